@@ -1,0 +1,54 @@
+// A read-only view of the caller's data, one sample a row.
+#pragma once
+
+#include <cstdint>
+
+#include "base/index.h"
+
+namespace widemargin {
+
+// Dense and row-major in either precision, or CSR in float64 with sorted, distinct columns.
+struct Matrix {
+  Index rows = 0;
+  Index columns = 0;
+  const double* float64 = nullptr;  // the values: one of these two is set
+  const float* float32 = nullptr;
+  const std::int32_t* column_of = nullptr;  // CSR only
+  const Index* row_start = nullptr;         // CSR only
+
+  [[nodiscard]] bool is_sparse() const { return row_start != nullptr; }
+  [[nodiscard]] Index stored() const {
+    return is_sparse() ? row_start[rows] - row_start[0] : rows * columns;
+  }
+
+  [[nodiscard]] Matrix slice(Range range) const {
+    Matrix part = *this;
+    part.rows = range.size();
+    if (is_sparse()) {
+      part.row_start += range.begin;
+    } else if (float32 != nullptr) {
+      part.float32 += range.begin * columns;
+    } else {
+      part.float64 += range.begin * columns;
+    }
+    return part;
+  }
+
+  // Calls visit(column, value) for each stored entry of a row, from left to right.
+  template <class Visit>
+  void for_each_entry(Index row, const Visit& visit) const {
+    const Index width = columns;
+    if (is_sparse()) {
+      const Index end = row_start[row + 1];
+      for (Index at = row_start[row]; at < end; ++at) visit(Index{column_of[at]}, float64[at]);
+    } else if (float32 != nullptr) {
+      const float* values = float32 + row * width;
+      for (Index column = 0; column < width; ++column) visit(column, double{values[column]});
+    } else {
+      const double* values = float64 + row * width;
+      for (Index column = 0; column < width; ++column) visit(column, values[column]);
+    }
+  }
+};
+
+}  // namespace widemargin

@@ -1,0 +1,34 @@
+// A small generator that gives the same sequence on every platform.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <utility>
+
+#include "base/index.h"
+
+namespace widemargin {
+
+class Random {
+ public:
+  explicit Random(std::uint64_t seed = 0) : state_(seed) {}
+
+  // Uniform on [0, bound), from the high bits of Knuth's 64-bit linear congruence.
+  Index below(Index bound) {
+    state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+    return static_cast<Index>(static_cast<double>(state_ >> 12) * 0x1p-52 *
+                              static_cast<double>(bound));
+  }
+
+  template <class T>
+  void shuffle(std::span<T> items) {
+    for (Index left = std::ssize(items); left > 1; --left) {
+      std::swap(items[left - 1], items[below(left)]);
+    }
+  }
+
+ private:
+  std::uint64_t state_;
+};
+
+}  // namespace widemargin

@@ -1,0 +1,34 @@
+// How a solver ended, with the evidence.
+#pragma once
+
+#include <cstdint>
+
+#include "base/index.h"
+
+namespace widemargin {
+
+// The names that users see are in src/widemargin/_report.py, in this order.
+enum class Status : std::uint8_t {
+  optimal,
+  max_iter,
+  max_time,
+  stalled,    // progress stopped, or slowed past any use, short of the tolerance
+  imprecise,  // float64 rounding at this scale exceeds the tolerance
+  no_margin,  // nu classification: the best w is zero
+  unbounded,  // C is infinite and no model fits every row
+  skipped,    // not attempted, as another problem of the fit is unbounded
+};
+
+struct Report {
+  Status status = Status::skipped;
+  Index steps = 0;
+  double kkt_violation = 0;
+  double primal_objective = 0;
+  double dual_objective = 0;
+  double duality_gap = 0;
+  double squared_norm = 0;  // |w|^2 in feature space; may be negative under an indefinite kernel
+  double norm_bound = 0;    // if unbounded: any w that fits every row is at least this long
+  double kernel_scale = 0;  // the size of the largest kernel value
+};
+
+}  // namespace widemargin

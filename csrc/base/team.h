@@ -1,0 +1,94 @@
+// What one call into the core runs on: its threads, instruction set, clock and line to the caller.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <functional>
+#include <limits>
+#include <memory>
+#include <thread>
+
+#include "base/index.h"
+#include "base/isa.h"
+
+namespace widemargin {
+
+struct Progress {
+  Index problems_done = 0;
+  double violation = 0;  // the latest value of whatever the tolerance bounds
+};
+
+struct TeamSettings {
+  int threads = 1;
+  Isa isa = Isa::baseline;
+  double max_seconds = std::numeric_limits<double>::infinity();
+  // Called a few dozen times a second, on the calling thread alone. False cancels the call.
+  bool (*poll)(void* host, const Progress& progress) = nullptr;
+  void* host = nullptr;
+};
+
+// Thrown when a callback asks to stop. The host knows why.
+struct Cancelled : std::exception {
+  [[nodiscard]] const char* what() const noexcept override { return "cancelled"; }
+};
+
+class Team {
+ public:
+  explicit Team(const TeamSettings& settings);
+  ~Team();
+  Team(const Team&) = delete;
+  Team& operator=(const Team&) = delete;
+
+  // Runs task(0) ... task(count - 1), started in that order. The caller works too, so loops nest.
+  // The first exception stops the whole team and is rethrown here. Tasks must not depend on which
+  // thread runs them, and must call check() if they can last more than some milliseconds.
+  template <class Task>
+  void for_each(Index count, const Task& task) {
+    run(count, std::cref(task));
+  }
+
+  // Cuts `range` into pieces of `grain` and runs task(piece) on each.
+  template <class Task>
+  void for_each_piece(Range range, Index grain, const Task& task) {
+    for_each(ceil_div(range.size(), grain), [&](Index piece) {
+      const Index begin = range.begin + piece * grain;
+      task(Range{begin, begin + grain < range.end ? begin + grain : range.end});
+    });
+  }
+
+  // Throws if the call was cancelled or another task failed. Costs one reading of the clock.
+  void check();
+
+  [[nodiscard]] int threads() const { return settings_.threads; }
+  [[nodiscard]] Isa isa() const { return settings_.isa; }
+  [[nodiscard]] double max_seconds() const { return settings_.max_seconds; }
+  [[nodiscard]] double elapsed_seconds() const;
+  [[nodiscard]] bool out_of_time() const { return elapsed_seconds() >= settings_.max_seconds; }
+
+  void note_violation(double violation) { violation_.store(violation, std::memory_order_relaxed); }
+  void note_problem_done() { problems_done_.fetch_add(1, std::memory_order_relaxed); }
+
+ private:
+  struct Loop;
+  struct Board;
+
+  void run(Index count, const std::function<void(Index)>& task);
+  void drain(Loop& loop) noexcept;
+  void wait_for_helpers(const Loop& loop) noexcept;
+  void poll() noexcept;
+  void fail(std::exception_ptr error) noexcept;
+
+  TeamSettings settings_;
+  std::shared_ptr<Board> board_;  // shared with the workers, which may outlast the team
+  std::thread::id caller_ = std::this_thread::get_id();
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  double last_poll_ = 0;
+  int workers_ = 0;
+  std::atomic<bool> failed_{false};
+  std::exception_ptr error_;
+  std::atomic<double> violation_{std::numeric_limits<double>::quiet_NaN()};
+  std::atomic<Index> problems_done_{0};
+};
+
+}  // namespace widemargin
