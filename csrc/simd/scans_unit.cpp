@@ -1,0 +1,96 @@
+#include "simd/dispatch.h"
+#include "simd/scans.h"
+#include "simd/vec.h"
+
+namespace widemargin::simd {
+namespace {
+
+template <class T>
+constexpr T kInfinity = static_cast<T>(__builtin_inf());
+
+// The greatest value of a pass and where it stands. Values come two vectors at a time, and places
+// are kept as floating-point numbers, which is exact at any working set's size.
+template <class T>
+class Leader {
+ public:
+  WIDEMARGIN_INLINE explicit Leader(Index begin) {
+    WIDEMARGIN_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) next_[lane] = T(lane);
+    next_ += static_cast<T>(begin);
+    place_[0] = place_[1] = next_;
+  }
+
+  WIDEMARGIN_INLINE void offer(int half, Vec<T> value) {
+    place_[half] = value > value_[half] ? next_ : place_[half];
+    value_[half] = max(value, value_[half]);
+    if (half == 1) next_ += T{2 * kLanes<T>};
+  }
+
+  [[nodiscard]] WIDEMARGIN_INLINE T value() const { return greatest<T>(max(value_[0], value_[1])); }
+
+  [[nodiscard]] WIDEMARGIN_INLINE Index place(T best) const {
+    const Vec<T> none = splat(kInfinity<T>);
+    const Vec<T> first = value_[0] == best ? place_[0] : none;
+    const Vec<T> second = value_[1] == best ? place_[1] + T{kLanes<T>} : none;
+    return static_cast<Index>(least<T>(min(first, second)));
+  }
+
+ private:
+  Vec<T> value_[2] = {splat(-kInfinity<T>), splat(-kInfinity<T>)};
+  Vec<T> place_[2] = {};
+  Vec<T> next_ = {};
+};
+
+template <class T>
+Extremes<T> take_step(const Slopes<T>& slopes, const T* raised, const T* lowered, T step,
+                      Index begin, Index end) {
+  const auto [gradient, raise_offset, lower_offset, diagonal] = slopes;
+  Leader<T> descent(begin);
+  Vec<T> lower[2] = {splat(-kInfinity<T>), splat(-kInfinity<T>)};
+  for (Index base = begin; base < end; base += 2 * kLanes<T>) {
+    WIDEMARGIN_UNROLL for (int half = 0; half < 2; ++half) {
+      const Index p = base + half * kLanes<T>;
+      const Vec<T> g =
+          mul_add(splat(step), load(raised + p) - load(lowered + p), load(gradient + p));
+      store(gradient + p, g);
+      descent.offer(half, -(g + load(raise_offset + p)));
+      lower[half] = max(g + load(lower_offset + p), lower[half]);
+    }
+  }
+  const T steepest = descent.value();
+  return {-steepest, greatest<T>(max(lower[0], lower[1])), descent.place(steepest)};
+}
+
+template <class T>
+Index best_to_lower(const Slopes<T>& slopes, Index raised, const T* row, T least_curvature,
+                    Index begin, Index end) {
+  const auto [gradient, raise_offset, lower_offset, diagonal] = slopes;
+  const T raise = gradient[raised] + raise_offset[raised];
+  const T own = diagonal[raised];
+  Leader<T> decrease(begin);
+  for (Index base = begin; base < end; base += 2 * kLanes<T>) {
+    WIDEMARGIN_UNROLL for (int half = 0; half < 2; ++half) {
+      const Index p = base + half * kLanes<T>;
+      const Vec<T> slope = max(load(gradient + p) + load(lower_offset + p) - raise, Vec<T>{});
+      const Vec<T> curvature = mul_add(splat(T{-2}), load(row + p), load(diagonal + p) + own);
+      decrease.offer(half, slope * slope / max(curvature, splat(least_curvature)));
+    }
+  }
+  return decrease.place(decrease.value());
+}
+
+template <class T>
+constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>};
+
+}  // namespace
+
+template <>
+const Scans<float>& table_for<Scans<float>, kIsa>() {
+  return kScans<float>;
+}
+
+template <>
+const Scans<double>& table_for<Scans<double>, kIsa>() {
+  return kScans<double>;
+}
+
+}  // namespace widemargin::simd
