@@ -1,0 +1,108 @@
+// How rows of data become the inputs of a tile, for one kernel and one data set.
+//
+// Dense data, and sparse data that is narrow or full enough, puts every column in the panels. Wide
+// sparse data puts only its frequent columns there; the rare ones go through a RareIndex.
+//
+// Where the kernel allows, features are centred on their medians, in float64. A median ignores
+// outliers, and it turns a standardised indicator column back into zeros, which tiles can skip.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "kernel/kernel.h"
+#include "kernel/source.h"
+#include "simd/tiles.h"
+
+namespace widemargin {
+
+// Rows with their sizes: the centred |x|^2, or |x|_1 for the Laplacian and chi-squared kernels.
+struct SizedRows {
+  Matrix matrix;
+  std::vector<double> sizes;
+};
+
+class Embedding {
+ public:
+  // Fits the embedding to `samples` of `data`, and measures those rows.
+  Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
+            SourceNeeds needs, Team& team);
+
+  [[nodiscard]] const SizedRows& own_rows() const { return own_rows_; }
+  [[nodiscard]] Index features() const { return std::ssize(centre_); }
+  [[nodiscard]] std::span<const double> centre() const { return centre_; }
+  [[nodiscard]] bool is_linear() const { return kernel_.kind == KernelKind::linear; }
+  [[nodiscard]] bool is_wide() const { return wide_; }
+  [[nodiscard]] bool compresses() const;
+  [[nodiscard]] bool fits_float32() const { return fits_float32_; }
+  [[nodiscard]] simd::Metric metric() const { return metric_; }
+  [[nodiscard]] double value_cost() const;
+  [[nodiscard]] Rounding rounding(double size) const;
+  [[nodiscard]] double bias(double size) const;
+
+  [[nodiscard]] bool is_rare(Index column) const {
+    return wide_ && (column >= std::ssize(feature_of_) || feature_of_[column] < 0);
+  }
+
+  // Of the embedding's own rows, as they stand in the panels.
+  [[nodiscard]] std::vector<double> weighted_sum(std::span<const Index> samples,
+                                                 std::span<const double> weights) const;
+
+  // `scratch` has room for features() values.
+  double size_of(const Matrix& matrix, Index row, double* scratch) const;
+
+  template <class T>
+  [[nodiscard]] simd::Formula<T> formula() const {
+    return {metric_, link_, static_cast<T>(scale_), kernel_.degree};
+  }
+
+  // Writes features() values. Differences in float64 are exact enough without centring, which
+  // would only add a rounding.
+  template <class T>
+  void load(const Matrix& matrix, Index row, T* out) const {
+    const bool raw = sizeof(T) == sizeof(double) && metric_ != simd::Metric::dot;
+    load_from(raw ? origin_.data() : centre_.data(), matrix, row, out);
+  }
+
+ private:
+  template <class T>
+  void load_from(const double* centre, const Matrix& matrix, Index row, T* out) const {
+    if (matrix.is_sparse() || wide_) {
+      for (Index k = 0; k < features(); ++k) out[k] = static_cast<T>(0 - centre[k]);
+    }
+    if (!wide_) {
+      matrix.for_each_entry(row,
+                            [=](Index k, double x) { out[k] = static_cast<T>(x - centre[k]); });
+      return;
+    }
+    matrix.for_each_entry(row, [&](Index column, double x) {
+      if (is_rare(column)) return;
+      const Index k = feature_of_[column];
+      out[k] = static_cast<T>(x - centre[k]);
+    });
+  }
+
+  void choose_features(std::span<const Index> samples);
+  void choose_centre(std::span<const Index> samples, bool centred);
+  void choose_formula(std::span<const Index> samples, bool last_digits);
+  [[nodiscard]] bool uses_one_norm() const;
+
+  Kernel kernel_;
+  SizedRows own_rows_;
+  bool wide_ = false;
+  std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
+  std::vector<double> centre_;
+  std::vector<double> origin_;   // zeros
+  double nonzero_features_ = 0;  // in a typical centred row
+  double rare_matches_ = 0;      // rare columns that two typical rows share
+  double sum_roughness_ = 0;     // of a sum over one row's entries
+  simd::Metric metric_ = simd::Metric::dot;
+  simd::Link link_ = simd::Link::identity;
+  double scale_ = 1;
+  bool fits_float32_ = false;
+};
+
+}  // namespace widemargin

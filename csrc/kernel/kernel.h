@@ -1,0 +1,33 @@
+// Which kernel, with its parameters.
+#pragma once
+
+#include <cstdint>
+
+#include "base/index.h"
+
+namespace widemargin {
+
+// The names that users see are in src/widemargin/_kernels.py, in this order.
+enum class KernelKind : std::uint8_t {
+  linear,     // x.z
+  poly,       // (gamma x.z + coef0)^degree
+  rbf,        // exp(-gamma |x - z|^2)
+  sigmoid,    // tanh(gamma x.z + coef0)
+  laplacian,  // exp(-gamma sum |x_k - z_k|)
+  chi2,       // exp(-gamma sum (x_k - z_k)^2 / (x_k + z_k))
+  precomputed,
+  callback,
+};
+
+struct Kernel {
+  KernelKind kind = KernelKind::rbf;
+  double gamma = 1;
+  double coef0 = 0;
+  int degree = 3;
+  // Writes K[left, right] to `out`, row-major. Runs on the calling thread; false cancels the call.
+  bool (*callback)(void* host, const Index* left, Index left_count, const Index* right,
+                   Index right_count, double* out) = nullptr;
+  void* host = nullptr;
+};
+
+}  // namespace widemargin

@@ -1,0 +1,135 @@
+#include "kernel/rare_index.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+namespace widemargin {
+namespace {
+
+using simd::Metric;
+using Entries = std::vector<std::pair<Index, double>>;
+
+// A distance this far below the terms that it came from has lost digits, and is summed afresh.
+constexpr double kCancelled = 1e-2;
+
+double one_column(Metric metric, double x, double z) {
+  if (metric == Metric::manhattan) return std::abs(x - z);
+  if (metric == Metric::chi2) return x + z > 0 ? (x - z) / (x + z) * (x - z) : 0;
+  return (x - z) * (x - z);
+}
+
+void collect_rare(const Embedding& embedding, const Matrix& matrix, Index row, Entries& entries) {
+  entries.clear();
+  matrix.for_each_entry(row, [&](Index column, double x) {
+    if (x != 0 && embedding.is_rare(column)) entries.emplace_back(column, x);
+  });
+}
+
+template <class Distance>
+double merged_distance(const Entries& left, const Entries& right, const Distance& distance) {
+  double sum = 0;
+  auto x = left.begin();
+  auto z = right.begin();
+  while (x != left.end() || z != right.end()) {
+    const bool take_x = z == right.end() || (x != left.end() && x->first <= z->first);
+    const bool take_z = x == left.end() || (z != right.end() && z->first <= x->first);
+    sum += distance(take_x ? (x++)->second : 0, take_z ? (z++)->second : 0);
+  }
+  return sum;
+}
+
+}  // namespace
+
+template <class T>
+RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> samples)
+    : embedding_(&embedding), samples_(samples.begin(), samples.end()) {
+  const Matrix& data = embedding.own_rows().matrix;
+  const auto for_each_rare = [&](Index position, const auto& visit) {
+    data.for_each_entry(samples[position], [&](Index column, double x) {
+      if (embedding.is_rare(column)) visit(column, x);
+    });
+  };
+  // Counts become ends; filling backwards turns the ends into starts.
+  column_start_.assign(data.columns + 1, 0);
+  for (Index p = 0; p < std::ssize(samples); ++p) {
+    for_each_rare(p, [&](Index column, double) { ++column_start_[column]; });
+  }
+  std::partial_sum(column_start_.begin(), column_start_.end(), column_start_.begin());
+  positions_.resize(column_start_.back());
+  values_.resize(column_start_.back());
+  for (Index p = std::ssize(samples) - 1; p >= 0; --p) {
+    for_each_rare(p, [&](Index column, double x) {
+      const Index at = --column_start_[column];
+      positions_[at] = static_cast<std::int32_t>(p);
+      values_[at] = static_cast<T>(x);
+    });
+  }
+  if (embedding.metric() == Metric::dot) return;
+  from_origin_.resize(samples.size());
+  for (Index p = 0; p < std::ssize(samples); ++p) {
+    for_each_rare(
+        p, [&](Index, double x) { from_origin_[p] += one_column(embedding.metric(), x, 0); });
+  }
+}
+
+template <class T>
+void RareIndex<T>::measure(const Matrix& matrix, Index row, Range range, T* out) const {
+  std::fill(out + range.begin, out + range.end, T{0});
+  const Metric metric = embedding_->metric();
+  if (metric == Metric::dot) {
+    add_shared(matrix, row, range, out, [](T x, T z) { return x * z; });
+  } else {
+    measure_distance(matrix, row, range, out,
+                     [metric](double x, double z) { return one_column(metric, x, z); });
+  }
+}
+
+// Frequent columns have empty lists, so they need no test.
+template <class T>
+template <class Term>
+void RareIndex<T>::add_shared(const Matrix& matrix, Index row, Range range, T* out,
+                              const Term& term) const {
+  const Index columns = std::ssize(column_start_) - 1;
+  const std::int32_t* positions = positions_.data();
+  const T* values = values_.data();
+  const bool to_the_end = range.end >= std::ssize(samples_);
+  matrix.for_each_entry(row, [&](Index column, double x) {
+    if (column >= columns || x == 0) return;
+    Index at = column_start_[column];
+    Index end = column_start_[column + 1];
+    if (range.begin > 0)
+      at = std::lower_bound(positions + at, positions + end, range.begin) - positions;
+    if (!to_the_end) end = std::lower_bound(positions + at, positions + end, range.end) - positions;
+    for (; at < end; ++at) out[positions[at]] += term(static_cast<T>(x), values[at]);
+  });
+}
+
+// d(x, z) = d(x, 0) + d(0, z) + a correction for each column that the two share.
+template <class T>
+template <class Distance>
+void RareIndex<T>::measure_distance(const Matrix& matrix, Index row, Range range, T* out,
+                                    const Distance& distance) const {
+  add_shared(matrix, row, range, out, [&](T x, T z) {
+    return static_cast<T>(distance(x, z) - (distance(x, 0) + distance(0, z)));
+  });
+  Entries own;
+  Entries other;
+  collect_rare(*embedding_, matrix, row, own);
+  const double own_from_origin = merged_distance(own, other, distance);
+  for (Index p = range.begin; p < std::min(range.end, std::ssize(samples_)); ++p) {
+    const double apart = own_from_origin + from_origin_[p];
+    double sum = apart + out[p];
+    if (!(sum >= kCancelled * apart)) {
+      collect_rare(*embedding_, embedding_->own_rows().matrix, samples_[p], other);
+      sum = merged_distance(own, other, distance);
+    }
+    out[p] = static_cast<T>(sum);
+  }
+}
+
+template class RareIndex<float>;
+template class RareIndex<double>;
+
+}  // namespace widemargin

@@ -1,0 +1,37 @@
+// The rare columns of wide sparse data, as an inverted index: for each column, who has it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "kernel/embedding.h"
+
+namespace widemargin {
+
+template <class T>
+class RareIndex {
+ public:
+  // Indexes `samples` of the embedding's own rows by their positions in that list.
+  RareIndex(const Embedding& embedding, std::span<const Index> samples);
+
+  // out[p] = the rare columns' part of the metric between a row of `matrix` and position p.
+  void measure(const Matrix& matrix, Index row, Range range, T* out) const;
+
+ private:
+  template <class Term>
+  void add_shared(const Matrix& matrix, Index row, Range range, T* out, const Term& term) const;
+  template <class Distance>
+  void measure_distance(const Matrix& matrix, Index row, Range range, T* out,
+                        const Distance& distance) const;
+
+  const Embedding* embedding_;
+  std::vector<Index> samples_;
+  std::vector<Index> column_start_;
+  std::vector<std::int32_t> positions_;  // ascending within a column
+  std::vector<T> values_;
+  std::vector<double> from_origin_;  // by position: the rare part of the distance to zero
+};
+
+}  // namespace widemargin

@@ -1,0 +1,110 @@
+#include "kernel/row_cache.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "kernel/sweep.h"
+
+namespace widemargin {
+namespace {
+
+// One tile of rows is held even if the budget is smaller.
+constexpr Index kLeastRows = 12;
+// Bounds the allocation between two polls.
+constexpr Index kMostBatchValues = Index{1} << 24;
+
+}  // namespace
+
+template <class T>
+void RowCache<T>::swap(std::span<const Swap> swaps, Team& team) {
+  columns_->swap(swaps, team);
+  std::vector<Row*> rows;
+  for (Row& row : rows_) rows.push_back(&row);
+  sweep({0, std::ssize(rows)}, 4 * static_cast<double>(swaps.size()), team, [&](Range piece) {
+    for (Row* row : std::span(rows).subspan(piece.begin, piece.size())) {
+      T* values = row->values.data();
+      for (const auto [front, back] : swaps) {
+        if (back >= row->valid) {
+          row->valid = std::min(row->valid, front / simd::kPadding * simd::kPadding);
+          break;
+        }
+        std::swap(values[front], values[back]);
+      }
+    }
+  });
+}
+
+template <class T>
+void RowCache<T>::accumulate(std::span<const Index> samples, std::span<const double> weights,
+                             Range range, double* sums, Team& team) {
+  const Index batch = std::max(kLeastRows, std::min(budget_ / 2, kMostBatchValues) / range.end);
+  for (Index first = 0; first < std::ssize(samples); first += batch) {
+    const Index size = std::min(batch, std::ssize(samples) - first);
+    const std::vector<Row*> rows = claim(samples.subspan(first, size), range.end);
+    complete(rows, range, team);
+    std::vector<const T*> values(size);
+    std::ranges::transform(rows, values.begin(), [](Row* row) { return row->values.data(); });
+    add_rows<T>(values.data(), weights.subspan(first, size), range, sums, team);
+  }
+}
+
+template <class T>
+const T* RowCache<T>::known_row(Index sample, Index end) const {
+  const auto found = row_of_.find(sample);
+  const bool known = found != row_of_.end() && found->second->valid >= end;
+  return known ? found->second->values.data() : nullptr;
+}
+
+// The rows of `samples`, each with room for `length` values.
+template <class T>
+auto RowCache<T>::claim(std::span<const Index> samples, Index length) -> std::vector<Row*> {
+  std::vector<Row*> claimed;
+  for (const Index sample : samples) {
+    const auto found = row_of_.find(sample);
+    if (found == row_of_.end()) {
+      rows_.emplace_front().sample = sample;
+      row_of_.emplace(sample, rows_.begin());
+    } else {
+      rows_.splice(rows_.begin(), rows_, found->second);
+    }
+    claimed.push_back(&rows_.front());
+    held_ += std::max<Index>(length - rows_.front().values.capacity(), 0);
+  }
+  while (held_ > budget_ && rows_.size() > claimed.size()) {
+    held_ -= rows_.back().values.capacity();
+    row_of_.erase(rows_.back().sample);
+    rows_.pop_back();
+    ++evictions_;
+  }
+  for (Row* row : claimed) {
+    if (row->values.capacity() >= length) continue;
+    Buffer<T> longer(length);
+    std::copy_n(row->values.data(), row->valid, longer.data());
+    row->values = std::move(longer);
+  }
+  return claimed;
+}
+
+// Computes what the rows lack of `range`; those that lack the same part go together.
+template <class T>
+void RowCache<T>::complete(std::vector<Row*> rows, Range range, Team& team) {
+  std::erase_if(rows, [&](Row* row) { return row->valid >= range.end; });
+  const auto start_of = [&](Row* row) { return std::max(row->valid, range.begin); };
+  std::ranges::sort(rows, {}, start_of);
+  for (auto next = rows.begin(); next != rows.end();) {
+    const Index start = start_of(*next);
+    std::vector<Index> samples;
+    std::vector<T*> values;
+    for (; next != rows.end() && start_of(*next) == start; ++next) {
+      samples.push_back((*next)->sample);
+      values.push_back((*next)->values.data());
+      if ((*next)->valid == start) (*next)->valid = range.end;
+    }
+    columns_->fill_rows(samples, {start, range.end}, values.data(), team);
+  }
+}
+
+template class RowCache<float>;
+template class RowCache<double>;
+
+}  // namespace widemargin

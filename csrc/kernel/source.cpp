@@ -1,0 +1,56 @@
+#include "kernel/source.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "base/buffer.h"
+#include "kernel/given_source.h"
+#include "kernel/native_source.h"
+#include "kernel/sweep.h"
+
+namespace widemargin {
+namespace {
+
+constexpr Index kScratchValues = Index{1} << 20;
+
+// The solver squares kernel values and sums of them, which must stay within float64.
+constexpr double kLargestMagnitude = 1e60;
+
+}  // namespace
+
+template <class T>
+void Columns<T>::accumulate(std::span<const Index> samples, std::span<const double> weights,
+                            Range range, double* sums, Team& team) {
+  const Index count = std::ssize(samples);
+  if (count == 0) return;
+  const Index batch = std::min(count, std::clamp<Index>(kScratchValues / range.end, 12, 192));
+  Buffer<T> scratch(batch * range.end);
+  std::vector<T*> rows(batch);
+  for (Index t = 0; t < batch; ++t) rows[t] = scratch.data() + t * range.end;
+  for (Index first = 0; first < count; first += batch) {
+    const Index size = std::min(batch, count - first);
+    fill_rows(samples.subspan(first, size), range, rows.data(), team);
+    add_rows<T>(rows.data(), weights.subspan(first, size), range, sums, team);
+  }
+}
+
+template class Columns<float>;
+template class Columns<double>;
+
+std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
+                                    const Kernel& kernel, SourceNeeds needs, Team& team) {
+  const bool given = kernel.kind == KernelKind::precomputed || kernel.kind == KernelKind::callback;
+  auto source = given ? make_given_source(data, samples, kernel, team)
+                      : make_native_source(data, samples, kernel, needs, team);
+  const auto in_range = [&](Index sample) {
+    return source->rounding(sample).magnitude <= kLargestMagnitude;
+  };
+  if (!std::ranges::all_of(samples, in_range)) {
+    throw std::invalid_argument(
+        "The kernel values exceed 1e120, too large a scale to solve in float64. Scale the "
+        "features, for example with StandardScaler, or lower gamma or degree.");
+  }
+  return source;
+}
+
+}  // namespace widemargin

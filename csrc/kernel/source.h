@@ -1,0 +1,104 @@
+// The seam between the solver and a kernel. Dense, sparse, precomputed and callback kernels all
+// offer two things: rows of K, and sums += K @ weights.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/index.h"
+#include "base/matrix.h"
+#include "base/team.h"
+#include "kernel/kernel.h"
+
+namespace widemargin {
+
+// The function sum over t of weights[t] * K(samples[t], .). Samples are sorted and distinct.
+struct Expansion {
+  std::vector<Index> samples;
+  std::vector<double> weights;
+
+  [[nodiscard]] Index size() const { return std::ssize(samples); }
+};
+
+// A list of swaps is sorted by `front`, and every `front` comes before every `back`.
+struct Swap {
+  Index front;
+  Index back;
+};
+
+// A list of samples, prepared to serve as the columns of K in precision T. Ranges count positions
+// in the list; their ends are multiples of simd::kPadding, to which the list is padded.
+template <class T>
+class Columns {
+ public:
+  virtual ~Columns() = default;
+
+  virtual void swap(std::span<const Swap> swaps, Team& team) = 0;
+
+  // rows[t][p] = K(samples[t], p)
+  virtual void fill_rows(std::span<const Index> samples, Range range, T* const* rows,
+                         Team& team) = 0;
+
+  // sums[p] += sum over t of weights[t] * K(samples[t], p)
+  virtual void accumulate(std::span<const Index> samples, std::span<const double> weights,
+                          Range range, double* sums, Team& team);
+
+  // K(sample, [0, end)) if it can be had without work, or else null.
+  [[nodiscard]] virtual const T* known_row(Index /*sample*/, Index /*end*/) const {
+    return nullptr;
+  }
+};
+
+// K(x, z) is about magnitude(x) * magnitude(z) at most, and its rounding error is at most about
+// unit roundoff * roughness(x) * magnitude(z).
+struct Rounding {
+  double magnitude;
+  double roughness32;
+  double roughness64;
+};
+
+struct SourceTraits {
+  double value_cost;  // of one kernel value, in cycles of a typical core
+  Index bytes_per_sample;
+  bool wants_cache;
+  bool wants_float32;
+  bool calling_thread_only;
+};
+
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  [[nodiscard]] virtual SourceTraits traits() const = 0;
+  [[nodiscard]] virtual Rounding rounding(Index sample) const = 0;
+
+  // A source may shift the data where that leaves the dual alone. This is the constant that the
+  // shift takes from an expansion whose weights sum to zero.
+  [[nodiscard]] virtual double lost_constant(const Expansion& /*expansion*/) const { return 0; }
+
+  template <class T>
+  std::unique_ptr<Columns<T>> columns(std::span<const Index> samples, Team& team) const {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      return columns32(samples, team);
+    } else {
+      return columns64(samples, team);
+    }
+  }
+
+ private:
+  virtual std::unique_ptr<Columns<float>> columns32(std::span<const Index>, Team&) const = 0;
+  virtual std::unique_ptr<Columns<double>> columns64(std::span<const Index>, Team&) const = 0;
+};
+
+struct SourceNeeds {
+  bool weights_sum_to_zero;  // so the linear kernel may be centred
+  bool last_digits;          // so RBF must not expand |x - z|^2
+};
+
+// `samples` are the rows of `data` that will be used. Both must outlive the source.
+// Throws std::invalid_argument if kernel values would be too large to work with.
+std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
+                                    const Kernel& kernel, SourceNeeds needs, Team& team);
+
+}  // namespace widemargin

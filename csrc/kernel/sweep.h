@@ -1,0 +1,41 @@
+// Spreads a pass over a range of columns across a team. No sum's order depends on the cut.
+#pragma once
+
+#include <algorithm>
+#include <span>
+
+#include "base/index.h"
+#include "base/team.h"
+#include "simd/dispatch.h"
+#include "simd/tiles.h"
+
+namespace widemargin {
+
+// About 60 us: long beside the cost of taking a task, short enough to share out evenly.
+constexpr double kTaskCycles = 2e5;
+
+template <class Task>
+void sweep(Range range, double cycles_per_position, Team& team, const Task& task) {
+  const auto grain = static_cast<Index>(kTaskCycles / std::max(cycles_per_position, 1.0));
+  team.for_each_piece(range, round_up(grain + 1, 2 * simd::kPadding), task);
+}
+
+template <class T>
+const simd::Tiles<T>& tiles_for(Isa isa) {
+  return simd::dispatch<simd::Tiles<T>>(isa);
+}
+
+// sums[p] += sum over t of weights[t] * rows[t][p]
+template <class T>
+void add_rows(const T* const* rows, std::span<const double> weights, Range range, double* sums,
+              Team& team) {
+  const Index count = std::ssize(weights);
+  // Rows stream from memory, so pieces are long enough for the prefetcher to get going.
+  constexpr Index kLeastGrain = 1024;
+  const Index grain = round_up(static_cast<Index>(2 * kTaskCycles) / (count + 1) + 1, kLeastGrain);
+  team.for_each_piece(range, grain, [&](Range piece) {
+    tiles_for<T>(team.isa()).add_rows(rows, weights.data(), count, piece.begin, piece.end, sums);
+  });
+}
+
+}  // namespace widemargin
