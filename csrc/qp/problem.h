@@ -1,0 +1,83 @@
+// The one problem behind every kernel machine, in signed variables b:
+//
+//   minimise  b'Kb / 2 - t'b + epsilon |b|_1   over   low <= b <= high,
+//
+// with the sum of b fixed in each of one or two groups. Every box contains zero.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "base/index.h"
+#include "base/report.h"
+#include "kernel/source.h"
+
+namespace widemargin::qp {
+
+constexpr int kMostGroups = 2;
+
+struct Variable {
+  Index sample = 0;  // its row of K; two variables may share one
+  double target = 0;
+  double low = 0;
+  double high = 0;
+  double value = 0;
+  std::uint8_t group = 0;
+};
+
+struct Problem {
+  std::vector<Variable> variables;  // their values are a feasible start, and fix the sums
+  int groups = 1;
+  double epsilon = 0;
+  double tolerance = 0;             // on the KKT violation, in float64
+  bool relative_to_margin = false;  // the tolerance is times half the gap between the two levels
+};
+
+// Overrides that let small test problems reach the paths of large ones. Zero and false leave the
+// choice to the solver.
+struct Overrides {
+  Index working_set = 0;
+  bool cache = false;
+  bool float32 = false;
+};
+
+struct Options {
+  Index max_steps = -1;  // negative: no limit but the solver's own
+  bool shrinking = true;
+  Index cache_bytes = 0;
+  Overrides overrides;
+};
+
+// What the solver did, for tests and benchmarks.
+struct Counters {
+  Index rounds = 0;
+  Index shrinks = 0;
+  Index evictions = 0;
+  Index newton_steps = 0;
+  Index float32_rounds = 0;
+  Index rechecked_rows = 0;
+
+  Counters& operator+=(const Counters& other) {
+    rounds += other.rounds;
+    shrinks += other.shrinks;
+    evictions += other.evictions;
+    newton_steps += other.newton_steps;
+    float32_rounds += other.float32_rounds;
+    rechecked_rows += other.rechecked_rows;
+    return *this;
+  }
+};
+
+struct Solution {
+  Expansion expansion;
+  // By group: the multiplier of its sum, which is the slope of its free variables.
+  std::array<double, kMostGroups> level{};
+  // Every variable of group 0 that could still rise has at least this slope, rounding included.
+  double floor = 0;
+  double margin = 1;  // what the tolerance was relative to
+  Report report;
+  Counters counters;
+};
+
+}  // namespace widemargin::qp

@@ -1,0 +1,114 @@
+#include "qp/recheck.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "simd/tiles.h"
+
+namespace widemargin::qp {
+namespace {
+
+// A doubt is a model of independent roundings, and repeated rows break that model. So errors are
+// measured as well, on the rows in question and on a spread of others, and a row is trusted only
+// beyond this many times the largest error seen.
+constexpr double kSafety = 4;
+constexpr Index kWitnesses = 16;
+// Doubts below this share of the tolerance are covered by the descent's aim.
+constexpr double kNegligible = 1e-4;
+constexpr Index kSlabBytes = Index{16} << 20;
+constexpr double kLeastReach = 2;
+
+// `is_near(p, extremes of its group, error)` says whether that error in p's slope would matter.
+template <class IsNear>
+void recheck(Run& run, const IsNear& is_near) {
+  const State& state = run.state;
+  const Index witness_stride = ceil_div(state.size(), kWitnesses);
+  double reach = kLeastReach;
+  for (bool first = true;; first = false) {
+    const GroupExtremes extremes = state.extremes(state.size());
+    const double negligible = kNegligible * state.tolerance(extremes);
+    std::vector<Index> positions;
+    for (Index p = 0; p < state.size(); ++p) {
+      const double doubt = state[p].doubt;
+      if (doubt <= negligible) continue;
+      if (!std::isfinite(doubt + state.gradient()[p]) ||
+          is_near(p, extremes[state.group(p)], reach * doubt)) {
+        positions.push_back(p);
+      }
+    }
+    for (Index p = 0; first && p < state.size(); p += witness_stride) {
+      if (state[p].doubt > negligible) positions.push_back(p);
+    }
+    if (positions.empty()) return;
+    std::ranges::sort(positions);
+    positions.erase(std::ranges::unique(positions).begin(), positions.end());
+    const double ratio = recompute(run, positions);
+    reach = std::max(reach, kSafety * ratio);
+  }
+}
+
+}  // namespace
+
+void recheck_extremes(Run& run) {
+  const State& state = run.state;
+  recheck(run, [&](Index p, const Extremes& extremes, double error) {
+    return state.raise_slope(p) - error <= extremes.least_raise ||
+           state.lower_slope(p) + error >= extremes.greatest_lower;
+  });
+}
+
+void recheck_violators(Run& run) {
+  const State& state = run.state;
+  recheck(run, [&](Index p, const Extremes& extremes, double error) {
+    return state.raise_slope(p) - error <=
+               std::max(extremes.greatest_lower, extremes.least_raise) ||
+           state.lower_slope(p) + error >= std::min(extremes.greatest_lower, extremes.least_raise);
+  });
+}
+
+double recompute(Run& run, std::span<const Index> positions) {
+  State& state = run.state;
+  const Expansion expansion = state.expansion(state.size());
+  const Index slab = std::max<Index>(kSlabBytes / (run.source.traits().bytes_per_sample + 8), 256);
+  double worst = 0;
+  for (Index first = 0; first < std::ssize(positions); first += slab) {
+    const auto some = positions.subspan(first, std::min(slab, std::ssize(positions) - first));
+    std::vector<Index> samples(some.size());
+    std::ranges::transform(some, samples.begin(), [&](Index p) { return state[p].sample; });
+    std::vector<double> sums(round_up(std::ssize(some), simd::kPadding));
+    run.source.columns<double>(samples, run.team)
+        ->accumulate(expansion.samples, expansion.weights, {0, std::ssize(sums)}, sums.data(),
+                     run.team);
+    for (Index k = 0; k < std::ssize(some); ++k) {
+      const Index p = some[k];
+      const double gradient = sums[k] - state[p].target;
+      worst = std::max(worst, std::abs(gradient - state.gradient()[p]) / state[p].doubt);
+      state.gradient()[p] = gradient;
+      state.set_doubt(p, 0);
+    }
+  }
+  run.counters.rechecked_rows += std::ssize(positions);
+  return worst;
+}
+
+double residual_noise(const Run& run, const GroupExtremes& extremes) {
+  const State& state = run.state;
+  double mass = 0;
+  for (Index p = 0; p < state.size(); ++p) mass += std::pow(state[p].value * state[p].magnitude, 2);
+  const double unit = kTypicalShare * kRoundoff<double> * std::sqrt(mass);
+  // How far past the extremes of its group any slope might really lie.
+  double noise = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    const Extremes& e = extremes[state.group(p)];
+    const double inside =
+        std::min(state.raise_slope(p) - std::min(e.least_raise, e.greatest_lower),
+                 std::max(e.least_raise, e.greatest_lower) - state.lower_slope(p));
+    const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
+    const double error =
+        unit * run.source.rounding(state[p].sample).roughness64 + kRoundoff<double> * size;
+    if (error > inside) noise = std::max(noise, error - inside);
+  }
+  return std::isfinite(mass) ? noise : kInfinity;
+}
+
+}  // namespace widemargin::qp

@@ -1,0 +1,177 @@
+#include "qp/smo.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "kernel/sweep.h"
+
+namespace widemargin::qp {
+namespace {
+
+// A step that ends this close to a bound, relatively, was meant to reach it.
+constexpr double kSnap = 1e-12;
+// An indefinite block with wide boxes can run away; the outer level must see that before overflow.
+constexpr double kRunaway = 1e6;
+constexpr double kNewtonPatience = 1;
+constexpr double kNewtonSweeps = 2;
+
+// Keeps a step finite where the objective is flat or concave along it.
+template <class T>
+constexpr double kTinyCurvature = sizeof(T) == sizeof(float) ? 1e-20 : 1e-100;
+
+}  // namespace
+
+template <class T>
+Smo<T>::Smo(const Block<T>& block, Team& team, Counters& counters)
+    : block_(block),
+      team_(team),
+      counters_(counters),
+      scans_(simd::dispatch<simd::Scans<T>>(team.isa())),
+      newton_(kRoundoff<T>, team) {}
+
+template <class T>
+Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal, Index max_steps) {
+  load(state, extremes);
+  Violation worst = update_gradient(0, 0, 0);
+  const double runaway = kRunaway * worst.size;
+  const Index period = kNewtonSweeps * block_.slots();
+  const double step_cycles = 150 + 0.22 * sizeof(T) * static_cast<double>(block_.slots());
+  Index steps = 0;
+  Index until_pause = period;
+  while (worst.size > goal && worst.size < runaway && steps < max_steps) {
+    const Range range = block_.slots_of(worst.group);
+    const Index raised = worst.to_raise;
+    const Index lowered = scans_.best_to_lower(slopes(), raised, block_.row(raised),
+                                               least_curvature_, range.begin, range.end);
+    const double step = move_pair(raised, lowered);
+    if (step == 0) break;
+    worst = update_gradient(raised, lowered, step);
+    ++steps;
+    if (--until_pause > 0) continue;
+    until_pause = period;
+    team_.check();
+    if (team_.out_of_time()) break;
+    credit_ += step_cycles * static_cast<double>(period);
+    if (try_newton()) worst = update_gradient(0, 0, 0);
+  }
+  return steps;
+}
+
+// The gradient is taken relative to its group's level, which keeps its digits for the differences.
+template <class T>
+void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
+  const Index slots = block_.slots();
+  groups_ = state.groups();
+  epsilon_ = state.epsilon();
+  variables_.assign(slots, {});
+  for (Buffer<T>* buffer : {&gradient_, &raise_offset_, &lower_offset_, &diagonal_}) {
+    buffer->reserve(slots);
+  }
+  const std::array<double, kMostGroups> level{extremes[0].level(), extremes[1].level()};
+  double least_diagonal = kInfinity;
+  for (Index slot = 0; slot < slots; ++slot) {
+    const Index p = block_.position_of(slot);
+    gradient_[slot] = diagonal_[slot] = 0;
+    if (p != Block<T>::kEmpty) {
+      variables_[slot] = static_cast<const Variable&>(state[p]);
+      gradient_[slot] = static_cast<T>(state.gradient()[p] - level[state.group(p)]);
+      diagonal_[slot] = block_.row(slot)[slot];
+      least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
+    }
+    set_value(slot, variables_[slot].value);
+  }
+  least_curvature_ = static_cast<T>(4 * kRoundoff<T> * least_diagonal + kTinyCurvature<T>);
+}
+
+template <class T>
+void Smo<T>::set_value(Index slot, double value) {
+  variables_[slot].value = value;
+  raise_offset_[slot] = static_cast<T>(raise_offset_of(variables_[slot], epsilon_));
+  lower_offset_[slot] = static_cast<T>(lower_offset_of(variables_[slot], epsilon_));
+}
+
+template <class T>
+simd::Slopes<T> Smo<T>::slopes() {
+  return {gradient_.data(), raise_offset_.data(), lower_offset_.data(), diagonal_.data()};
+}
+
+template <class T>
+auto Smo<T>::update_gradient(Index raised, Index lowered, double step) -> Violation {
+  Violation worst;
+  for (int group = 0; group < groups_; ++group) {
+    const Range range = block_.slots_of(group);
+    const simd::Extremes<T> found = scans_.step(slopes(), block_.row(raised), block_.row(lowered),
+                                                static_cast<T>(step), range.begin, range.end);
+    const double size = double{found.greatest_lower} - found.least_raise;
+    if (size > worst.size) worst = {group, found.best_to_raise, size};
+  }
+  return worst;
+}
+
+// Minimises along one pair and returns the step, or 0 if rounding leaves nothing to do.
+template <class T>
+double Smo<T>::move_pair(Index raised, Index lowered) {
+  const double slope = (double{gradient_[lowered]} + lower_offset_[lowered]) -
+                       (double{gradient_[raised]} + raise_offset_[raised]);
+  if (!(slope > 0)) return 0;
+  const double own = diagonal_[raised];
+  const double other = diagonal_[lowered];
+  const double noise = 2 * kRoundoff<T> * (std::abs(own) + std::abs(other)) + kTinyCurvature<T>;
+  const double curvature = std::max(own + other - 2.0 * block_.row(raised)[lowered], noise);
+
+  const Variable& up = variables_[raised];
+  const Variable& down = variables_[lowered];
+  const double ceiling = ceiling_of(up, epsilon_);
+  const double floor = floor_of(down, epsilon_);
+  const double room = std::min(ceiling - up.value, down.value - floor);
+  const double step = std::min(slope / curvature, room);
+  double up_value = std::min(up.value + step, ceiling);
+  double down_value = std::max(down.value - step, floor);
+  if (step == room) {
+    if (ceiling - up_value <= kSnap * (std::abs(up.value) + step)) up_value = ceiling;
+    if (down_value - floor <= kSnap * (std::abs(down.value) + step)) down_value = floor;
+  }
+  if (up_value == up.value && down_value == down.value) return 0;
+  set_value(raised, up_value);
+  set_value(lowered, down_value);
+  return step;
+}
+
+// A Newton step is taken once SMO has spent as much as it would cost, so it can at worst double
+// the time, and it ends the crawl of an ill-conditioned block.
+template <class T>
+bool Smo<T>::try_newton() {
+  std::vector<Index> free;
+  for (Index slot = 0; slot < block_.slots(); ++slot) {
+    if (is_free(variables_[slot], epsilon_)) free.push_back(slot);
+  }
+  if (credit_ < kNewtonPatience * Newton::cycles(std::ssize(free))) return false;
+
+  std::vector<FreeVariable> moving;
+  std::vector<const T*> rows;
+  for (const Index slot : free) {
+    const Variable& v = variables_[slot];
+    moving.push_back({v.value, floor_of(v, epsilon_), ceiling_of(v, epsilon_),
+                      double{gradient_[slot]} + raise_offset_[slot], v.group});
+    rows.push_back(block_.row(slot));
+  }
+  const bool moved = newton_.step<T>(moving, rows, free, 2 * std::exchange(credit_, 0));
+  if (!moved) return false;
+  ++counters_.newton_steps;
+
+  std::vector<double> change(free.size());
+  for (Index f = 0; f < std::ssize(free); ++f) {
+    change[f] = moving[f].value - value(free[f]);
+    set_value(free[f], moving[f].value);
+  }
+  std::vector<double> sums(gradient_.data(), gradient_.data() + block_.slots());
+  add_rows<T>(rows.data(), change, {0, block_.slots()}, sums.data(), team_);
+  std::ranges::transform(sums, gradient_.data(), [](double x) { return static_cast<T>(x); });
+  return true;
+}
+
+template class Smo<float>;
+template class Smo<double>;
+
+}  // namespace widemargin::qp

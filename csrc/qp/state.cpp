@@ -1,0 +1,142 @@
+#include "qp/state.h"
+
+#include <cmath>
+#include <utility>
+
+#include "simd/tiles.h"
+
+namespace widemargin::qp {
+
+double Extremes::level() const {
+  if (std::isinf(least_raise)) return std::isinf(greatest_lower) ? 0 : greatest_lower;
+  return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
+}
+
+State::State(Problem problem, const Source& source)
+    : gradient_(round_up(std::ssize(problem.variables), simd::kPadding)),
+      raise_offset_(problem.variables.size()),
+      lower_offset_(problem.variables.size()),
+      group_(problem.variables.size()),
+      groups_(problem.groups),
+      epsilon_(problem.epsilon),
+      tolerance_(problem.tolerance),
+      relative_to_margin_(problem.relative_to_margin) {
+  variables_.reserve(problem.variables.size());
+  const auto open = [](double end) { return end == 0 || std::isinf(end); };
+  for (const Variable& variable : problem.variables) {
+    const Index p = size();
+    variables_.push_back({variable, source.rounding(variable.sample).magnitude});
+    gradient_[p] = -variable.target;
+    group_[p] = variable.group;
+    set_value(p, variable.value);
+    cone_ = cone_ && open(variable.low) && open(variable.high);
+    target_scale_ = std::max(target_scale_, std::abs(variable.target));
+  }
+}
+
+void State::set_value(Index p, double value) {
+  variables_[p].value = value;
+  raise_offset_[p] = raise_offset_of(variables_[p], epsilon_);
+  lower_offset_[p] = lower_offset_of(variables_[p], epsilon_);
+}
+
+void State::swap(std::span<const Swap> swaps) {
+  for (const auto [front, back] : swaps) {
+    std::swap(variables_[front], variables_[back]);
+    std::swap(gradient_[front], gradient_[back]);
+    std::swap(raise_offset_[front], raise_offset_[back]);
+    std::swap(lower_offset_[front], lower_offset_[back]);
+    std::swap(group_[front], group_[back]);
+  }
+}
+
+void State::scale(double factor) {
+  for (Index p = 0; p < size(); ++p) {
+    Tracked& variable = variables_[p];
+    gradient_[p] = factor * (gradient_[p] + variable.target) - variable.target;
+    variable.doubt *= factor;
+    set_value(p, factor * variable.value);
+  }
+}
+
+GroupExtremes State::extremes(Index end) const {
+  GroupExtremes all;
+  for (int g = 0; g < groups_; ++g) {
+    // Added to a slope, to hide the other group without a branch.
+    const std::array<double, kMostGroups> hide{g == 0 ? 0 : kInfinity, g == 1 ? 0 : kInfinity};
+    Extremes found;
+    for (Index p = 0; p < end; ++p) {
+      found.least_raise = std::min(found.least_raise, raise_slope(p) + hide[group_[p]]);
+      found.greatest_lower = std::max(found.greatest_lower, lower_slope(p) - hide[group_[p]]);
+    }
+    all[g] = found;
+  }
+  return all;
+}
+
+Expansion State::expansion(Index end) const {
+  std::vector<Term> terms;
+  for (const Tracked& variable : std::span(variables_).first(end)) {
+    if (variable.value != 0) terms.push_back({variable.sample, variable.value});
+  }
+  return collect(std::move(terms));
+}
+
+double State::curvature(Index end) const {
+  double sum = 0;
+  for (Index p = 0; p < end; ++p)
+    sum += variables_[p].value * (gradient_[p] + variables_[p].target);
+  return sum;
+}
+
+double State::gain(Index end) const {
+  double sum = 0;
+  for (const Tracked& variable : std::span(variables_).first(end)) {
+    sum += variable.target * variable.value - epsilon_ * std::abs(variable.value);
+  }
+  return sum;
+}
+
+std::vector<Index> State::samples() const {
+  std::vector<Index> samples(variables_.size());
+  std::ranges::transform(variables_, samples.begin(), &Variable::sample);
+  return samples;
+}
+
+double State::margin(const GroupExtremes& extremes) const {
+  return relative_to_margin_ ? std::max(extremes[0].level() - extremes[1].level(), 0.0) / 2 : 1;
+}
+
+namespace {
+
+Expansion merge_sorted(const std::vector<Term>& terms) {
+  Expansion expansion;
+  for (auto term = terms.begin(); term != terms.end();) {
+    const Index sample = term->sample;
+    double weight = 0;
+    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
+    if (weight == 0) continue;
+    expansion.samples.push_back(sample);
+    expansion.weights.push_back(weight);
+  }
+  return expansion;
+}
+
+}  // namespace
+
+Expansion collect(std::vector<Term> terms) {
+  std::ranges::sort(terms, {}, &Term::sample);
+  return merge_sorted(terms);
+}
+
+Expansion difference(const Expansion& after, const Expansion& before) {
+  std::vector<Term> terms;
+  terms.reserve(after.size() + before.size());
+  for (Index t = 0; t < after.size(); ++t) terms.push_back({after.samples[t], after.weights[t]});
+  for (Index t = 0; t < before.size(); ++t)
+    terms.push_back({before.samples[t], -before.weights[t]});
+  std::ranges::inplace_merge(terms, terms.begin() + after.size(), {}, &Term::sample);
+  return merge_sorted(terms);
+}
+
+}  // namespace widemargin::qp

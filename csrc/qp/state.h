@@ -1,0 +1,130 @@
+// The variables and their gradient, in an order that the solver rearranges.
+//
+// Raising variable p changes the objective at the rate raise_slope(p), and lowering it at minus
+// lower_slope(p); a forbidden move has an infinite slope. A point is optimal when, in each group,
+// no lower slope exceeds a raise slope. The KKT violation is the largest such excess.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "kernel/source.h"
+#include "qp/problem.h"
+
+namespace widemargin::qp {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+template <class T>
+constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
+
+// The epsilon term bends at zero, so a step stops there.
+inline double ceiling_of(const Variable& v, double epsilon) {
+  return epsilon > 0 && v.value < 0 ? 0 : v.high;
+}
+inline double floor_of(const Variable& v, double epsilon) {
+  return epsilon > 0 && v.value > 0 ? 0 : v.low;
+}
+inline double raise_offset_of(const Variable& v, double epsilon) {
+  if (v.value >= v.high) return kInfinity;
+  return v.value < 0 ? -epsilon : epsilon;
+}
+inline double lower_offset_of(const Variable& v, double epsilon) {
+  if (v.value <= v.low) return -kInfinity;
+  return v.value > 0 ? epsilon : -epsilon;
+}
+inline bool is_free(const Variable& v, double epsilon) {
+  return v.value > v.low && v.value < v.high && (epsilon == 0 || v.value != 0);
+}
+
+struct Extremes {
+  double least_raise = kInfinity;
+  double greatest_lower = -kInfinity;
+
+  [[nodiscard]] double violation() const { return std::max(greatest_lower - least_raise, 0.0); }
+  // The middle of the range that the group's multiplier may take, or its one finite end.
+  [[nodiscard]] double level() const;
+};
+
+struct GroupExtremes : std::array<Extremes, kMostGroups> {
+  [[nodiscard]] double violation() const { return std::max(at(0).violation(), at(1).violation()); }
+};
+
+// The box and value of one variable, and what is known of its rounding.
+struct Tracked : Variable {
+  double magnitude = 0;
+  double doubt = 0;       // an estimate of the rounding error in its gradient
+  bool selected = false;  // it is in the working set
+};
+
+class State {
+ public:
+  // The gradient is that of b = 0 until the caller adds K b.
+  State(Problem problem, const Source& source);
+
+  [[nodiscard]] Index size() const { return std::ssize(variables_); }
+  [[nodiscard]] int groups() const { return groups_; }
+  [[nodiscard]] double epsilon() const { return epsilon_; }
+  // No box has a finite non-zero end, so the problem may have no minimum.
+  [[nodiscard]] bool is_cone() const { return cone_; }
+  [[nodiscard]] double target_scale() const { return target_scale_; }
+
+  [[nodiscard]] const Tracked& operator[](Index p) const { return variables_[p]; }
+  [[nodiscard]] int group(Index p) const { return group_[p]; }
+  [[nodiscard]] double raise_slope(Index p) const { return gradient_[p] + raise_offset_[p]; }
+  [[nodiscard]] double lower_slope(Index p) const { return gradient_[p] + lower_offset_[p]; }
+  [[nodiscard]] bool is_free(Index p) const { return raise_offset_[p] == lower_offset_[p]; }
+
+  // K b - t, padded for vector code.
+  double* gradient() { return gradient_.data(); }
+  [[nodiscard]] const double* gradient() const { return gradient_.data(); }
+
+  // The caller updates the gradient.
+  void set_value(Index p, double value);
+  void set_doubt(Index p, double doubt) { variables_[p].doubt = doubt; }
+  void set_selected(Index p, bool selected) { variables_[p].selected = selected; }
+  void swap(std::span<const Swap> swaps);
+  void scale(double factor);
+
+  // These cover the positions [0, end).
+  [[nodiscard]] GroupExtremes extremes(Index end) const;
+  [[nodiscard]] Expansion expansion(Index end) const;
+  [[nodiscard]] double curvature(Index end) const;  // b'Kb
+  [[nodiscard]] double gain(Index end) const;       // t'b - epsilon |b|_1
+
+  [[nodiscard]] std::vector<Index> samples() const;
+
+  // What the tolerance is relative to: 1, or the margin of nu classification.
+  [[nodiscard]] double margin(const GroupExtremes& extremes) const;
+  [[nodiscard]] bool is_relative() const { return relative_to_margin_; }
+  [[nodiscard]] double tolerance(const GroupExtremes& extremes) const {
+    return tolerance_ * margin(extremes);
+  }
+
+ private:
+  std::vector<Tracked> variables_;
+  std::vector<double> gradient_;
+  std::vector<double> raise_offset_;
+  std::vector<double> lower_offset_;
+  std::vector<std::uint8_t> group_;
+  int groups_;
+  double epsilon_;
+  double tolerance_;
+  bool relative_to_margin_;
+  bool cone_ = true;
+  double target_scale_ = 0;  // the largest |t|
+};
+
+struct Term {
+  Index sample;
+  double weight;
+};
+
+// Sorts the terms, adds up those of one sample and drops zeros.
+Expansion collect(std::vector<Term> terms);
+Expansion difference(const Expansion& after, const Expansion& before);
+
+}  // namespace widemargin::qp

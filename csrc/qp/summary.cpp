@@ -1,0 +1,113 @@
+#include "qp/summary.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "qp/recheck.h"
+
+namespace widemargin::qp {
+namespace {
+
+constexpr Index kSampledRows = 128;
+
+// Far from the optimum the extremes are wild, and the free variables are the better guide.
+double rough_level(const State& state, Index end, int group, const Extremes& extremes) {
+  double sum = 0;
+  Index count = 0;
+  for (Index p = 0; p < end; ++p) {
+    if (state.group(p) != group || !state.is_free(p)) continue;
+    sum += state.raise_slope(p);
+    ++count;
+  }
+  return count > 0 ? sum / static_cast<double>(count) : extremes.level();
+}
+
+// The sum over variables of f(b) - min f, where f(b) = (gradient - level) b + epsilon |b| on the
+// box. An infinite end counts as the largest |b|: the least C with the same optimum.
+double duality_gap(const State& state, const std::array<double, kMostGroups>& level) {
+  double largest = 0;
+  for (Index p = 0; p < state.size(); ++p) largest = std::max(largest, std::abs(state[p].value));
+  double gap = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    const Tracked& v = state[p];
+    const double slope = state.gradient()[p] - level[v.group];
+    const auto f = [&](double b) {
+      b = std::isinf(b) ? std::copysign(largest, b) : b;
+      return slope * b + state.epsilon() * std::abs(b);
+    };
+    gap += f(v.value) - std::min({0.0, f(v.low), f(v.high)});
+  }
+  return gap;
+}
+
+// The part of a solution that needs the gradients of the first `known` variables only.
+Solution outline(const Run& run, Status status, Index known) {
+  const State& state = run.state;
+  const GroupExtremes extremes = state.extremes(known);
+  Solution solution;
+  solution.expansion = state.expansion(state.size());
+  for (int g = 0; g < state.groups(); ++g) {
+    solution.level[g] =
+        status == Status::optimal ? extremes[g].level() : rough_level(state, known, g, extremes[g]);
+  }
+  solution.floor = solution.level[0];
+  solution.counters = run.counters;
+  solution.report.status = status;
+  solution.report.steps = run.steps;
+  solution.report.kkt_violation = extremes.violation();
+  double weight = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    solution.report.kernel_scale =
+        std::max(solution.report.kernel_scale, std::pow(state[p].magnitude, 2));
+    weight += std::abs(state[p].value);
+  }
+  if (state.is_relative()) {
+    // With no margin to speak of, any scale that keeps the model finite will do.
+    const double rounding = kRoundoff<double> * weight * solution.report.kernel_scale;
+    const double margin = std::max((solution.level[0] - solution.level[1]) / 2, rounding);
+    solution.margin = status == Status::optimal ? margin : std::max(margin, extremes.violation());
+    if (solution.margin == 0) solution.margin = 1;
+  }
+  return solution;
+}
+
+}  // namespace
+
+Solution summarise(const Run& run, Status status) {
+  const State& state = run.state;
+  Solution solution = outline(run, status, state.size());
+  Report& report = solution.report;
+  report.squared_norm = state.curvature(state.size());
+  report.dual_objective = state.gain(state.size()) - report.squared_norm / 2;
+  report.duality_gap = duality_gap(state, solution.level);
+  report.primal_objective = report.dual_objective + report.duality_gap;
+  if (status == Status::unbounded) report.norm_bound = norm_bound(run, state.size());
+  if (status == Status::optimal) {
+    const GroupExtremes extremes = state.extremes(state.size());
+    // Whatever the descent's aim leaves of the tolerance covers the rounding of a prediction.
+    constexpr double kGuardShare = 1e-3;
+    const double guard = std::max(kGuardShare * state.tolerance(extremes),
+                                  64 * kRoundoff<double> * std::abs(solution.level[0]));
+    solution.floor = std::min(solution.level[0], extremes[0].least_raise) - guard;
+  }
+  return solution;
+}
+
+Solution summarise_unfinished(Run& run) {
+  State& state = run.state;
+  const Index count = std::min(kSampledRows, state.size());
+  std::vector<Swap> swaps;
+  for (Index k = 0; k < count; ++k) swaps.push_back({k, k * state.size() / count});
+  state.swap(swaps);
+  std::vector<Index> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  recompute(run, positions);
+  Solution solution = outline(run, Status::max_time, count);
+  Report& report = solution.report;
+  report.kkt_violation = report.squared_norm = report.duality_gap = std::nan("");
+  report.primal_objective = report.dual_objective = std::nan("");
+  return solution;
+}
+
+}  // namespace widemargin::qp

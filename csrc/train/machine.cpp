@@ -1,0 +1,173 @@
+#include "train/machine.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "qp/solve.h"
+#include "train/start.h"
+
+namespace widemargin {
+namespace {
+
+using Examples = std::span<const Example>;
+
+// The primal weight of one row's loss, C w, which may be infinite.
+qp::Variable one_sided(const Example& example, double target, double bound, bool positive) {
+  return {example.sample, target, positive ? 0 : -bound, positive ? bound : 0, example.start};
+}
+
+template <class Select>
+double total_weight(Examples examples, const Select& select) {
+  double sum = 0;
+  for (const Example& example : examples) sum += select(example) ? example.weight : 0;
+  return sum;
+}
+
+double total_weight(Examples examples) {
+  return total_weight(examples, [](const Example&) { return true; });
+}
+
+// A shift of the targets moves only the intercept, and centred ones keep their digits.
+double middle_target(Examples examples) {
+  std::vector<double> targets(examples.size());
+  std::ranges::transform(examples, targets.begin(), &Example::target);
+  const auto middle = targets.begin() + std::ssize(targets) / 2;
+  std::ranges::nth_element(targets, middle);
+  return *middle;
+}
+
+class Trainer {
+ public:
+  Trainer(const Machine& machine, Examples examples, const Source& source,
+          const qp::Options& options, Team& team)
+      : machine_(machine), examples_(examples), source_(source), options_(options), team_(team) {
+    problem_.tolerance = machine.tol;
+    problem_.variables.reserve(examples.size());
+  }
+
+  DecisionFunction c_svc() {
+    for (const Example& e : examples_) {
+      problem_.variables.push_back(one_sided(e, e.target, machine_.C * e.weight, e.target > 0));
+    }
+    make_feasible(problem_, 0, 0);
+    qp::Solution solution = solve();
+    return finish(solution, -solution.level[0]);
+  }
+
+  DecisionFunction epsilon_svr() {
+    const double middle = middle_target(examples_);
+    problem_.epsilon = machine_.epsilon;
+    for (const Example& e : examples_) {
+      const double bound = machine_.C * e.weight;
+      problem_.variables.push_back({e.sample, e.target - middle, -bound, bound, e.start});
+    }
+    make_feasible(problem_, 0, 0);
+    qp::Solution solution = solve();
+    return finish(solution, middle - solution.level[0]);
+  }
+
+  DecisionFunction nu_svr() {
+    const double middle = middle_target(examples_);
+    problem_.groups = 2;
+    for (const Example& e : examples_) {
+      for (const bool positive : {true, false}) {
+        problem_.variables.push_back(
+            one_sided(e, e.target - middle, machine_.C * e.weight, positive));
+        problem_.variables.back().group = positive ? 0 : 1;
+      }
+    }
+    fix_sums(machine_.C * machine_.nu * total_weight(examples_) / 2);
+    qp::Solution solution = solve();
+    return finish(solution, middle - (solution.level[0] + solution.level[1]) / 2);
+  }
+
+  DecisionFunction one_class() {
+    const double sum = machine_.nu * total_weight(examples_);
+    problem_.tolerance *= std::min(1.0, sum);
+    for (const Example& e : examples_)
+      problem_.variables.push_back(one_sided(e, 0, e.weight, true));
+    make_feasible(problem_, 0, sum);
+    qp::Solution solution = solve();
+    // At the floor, only rows at their bound can be outliers: at most a share nu.
+    return finish(solution, -solution.floor);
+  }
+
+  DecisionFunction nu_svc() {
+    // The model is the same at any scale of the weights, so they are brought to a mean of 1.
+    const double unit = total_weight(examples_) / static_cast<double>(examples_.size());
+    const double positive = total_weight(examples_, [](const Example& e) { return e.target > 0; });
+    const double negative = total_weight(examples_, [](const Example& e) { return e.target < 0; });
+    // Callers refuse an infeasible nu, but a calibration fold may fall just short of a feasible
+    // one.
+    const double sum =
+        std::min({machine_.nu * (positive + negative) / 2, positive, negative}) / unit;
+    double earlier = 0;
+    for (const Example& e : examples_) earlier += std::abs(e.start) / 2;
+    problem_.groups = 2;
+    problem_.relative_to_margin = true;
+    for (const Example& e : examples_) {
+      problem_.variables.push_back(one_sided(e, 0, e.weight / unit, e.target > 0));
+      problem_.variables.back().group = e.target > 0 ? 0 : 1;
+      problem_.variables.back().value *= earlier > 0 ? sum / earlier : 0;
+    }
+    fix_sums(sum);
+    qp::Solution solution = solve();
+    rescale_to_unit_margin(solution, 2 * sum);
+    return finish(solution, -(solution.level[0] + solution.level[1]) / 2 / solution.margin);
+  }
+
+ private:
+  void fix_sums(double sum) {
+    make_feasible(problem_, 0, sum);
+    make_feasible(problem_, 1, -sum);
+  }
+
+  qp::Solution solve() { return qp::solve(std::move(problem_), source_, options_, team_); }
+
+  // The result, report included, is that of c_svc with C = 1 / margin.
+  static void rescale_to_unit_margin(qp::Solution& solution, double total) {
+    const double margin = solution.margin;
+    for (double& weight : solution.expansion.weights) weight /= margin;
+    Report& report = solution.report;
+    report.kkt_violation /= margin;
+    report.squared_norm = report.squared_norm / margin / margin;
+    report.duality_gap = report.duality_gap / margin / margin;
+    report.dual_objective = total / margin - report.squared_norm / 2;
+    report.primal_objective = report.dual_objective + report.duality_gap;
+  }
+
+  DecisionFunction finish(qp::Solution& solution, double intercept) const {
+    intercept -= source_.lost_constant(solution.expansion);
+    return {std::move(solution.expansion), intercept, solution.report, solution.counters};
+  }
+
+  const Machine& machine_;
+  Examples examples_;
+  const Source& source_;
+  const qp::Options& options_;
+  Team& team_;
+  qp::Problem problem_;
+};
+
+}  // namespace
+
+DecisionFunction train_one(const Machine& machine, std::span<const Example> examples,
+                           const Source& source, const qp::Options& options, Team& team) {
+  Trainer trainer(machine, examples, source, options, team);
+  switch (machine.kind) {
+    case MachineKind::c_svc:
+      return trainer.c_svc();
+    case MachineKind::nu_svc:
+      return trainer.nu_svc();
+    case MachineKind::epsilon_svr:
+      return trainer.epsilon_svr();
+    case MachineKind::nu_svr:
+      return trainer.nu_svr();
+    case MachineKind::one_class:
+      break;
+  }
+  return trainer.one_class();
+}
+
+}  // namespace widemargin
