@@ -1,0 +1,19 @@
+"""Fast, exact support vector machines with scikit-learn's interface."""
+
+from widemargin._classifiers import SVC, NuSVC
+from widemargin._config import show_config
+from widemargin._one_class import OneClassSVM
+from widemargin._regressors import SVR, NuSVR
+from widemargin._report import NotSeparableError
+from widemargin._version import __version__
+
+__all__ = [
+    "SVC",
+    "SVR",
+    "NotSeparableError",
+    "NuSVC",
+    "NuSVR",
+    "OneClassSVM",
+    "__version__",
+    "show_config",
+]

@@ -1,0 +1,37 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from widemargin._config import Run
+from widemargin._kernels import Kernel
+from widemargin._training import Machine, Options, Task
+from widemargin._types import Floats, Ints, Matrix
+
+REPORT: np.dtype[np.void]
+
+def isa_is_available(isa: int) -> bool: ...
+def weighted_variance(data: Matrix, weights: Floats, run: Run) -> float: ...
+def train(
+    machine: Machine,
+    kernel: Kernel,
+    data: Matrix | Callable[[Ints, Ints], Floats],
+    task: Task,
+    start: Matrix | None,
+    options: Options,
+    run: Run,
+) -> dict[str, Any]: ...
+
+class Predictor:
+    def __init__(
+        self,
+        kernel: Kernel,
+        vectors: Matrix,
+        coefficients: Matrix,
+        intercepts: Floats,
+        classes: int,
+        run: Run,
+    ) -> None: ...
+    def decide(self, queries: Matrix, run: Run) -> Floats: ...
+    def screen(self, queries: Matrix, run: Run) -> NDArray[np.int32]: ...

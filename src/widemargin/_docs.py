@@ -1,0 +1,92 @@
+"""Docstring entries that several estimators share."""
+
+from collections.abc import Callable
+from inspect import cleandoc, signature
+from typing import TypeVar
+
+T = TypeVar("T", bound=type)
+
+PARAMETERS = {
+    "C": """C : float, default=1.0
+    The price of a row's error, against the width of the margin. ``numpy.inf`` allows no error,
+    and ``fit`` raises ``NotSeparableError`` if that cannot be done.""",
+    "kernel": """kernel : str or callable, default="rbf"
+    One of "linear", "poly", "rbf", "sigmoid", "laplacian", "chi2" and "precomputed"; or a function
+    ``kernel(A, B)`` that returns the block of values between two sets of rows.""",
+    "degree": """degree : int, default=3
+    The power of the "poly" kernel.""",
+    "gamma": """gamma : {"scale", "auto"} or float, default="scale"
+    The kernel's coefficient. "scale" is ``1 / (n_features * X.var())``, with the variance weighted
+    by ``sample_weight``; "auto" is ``1 / n_features``.""",
+    "coef0": """coef0 : float, default=0.0
+    The constant in the "poly" and "sigmoid" kernels.""",
+    "shrinking": """shrinking : bool, default=True
+    Set aside rows that are settled. It changes the time, not the optimum.""",
+    "probability": """probability : bool, default=False
+    Fit probabilities too, by five-fold cross-validation. ``predict`` then gives the most probable
+    class.""",
+    "tol": """tol : float, default=1e-3
+    The largest violation of the optimality (KKT) conditions, as recomputed in float64.""",
+    "cache_size": """cache_size : float or "auto", default="auto"
+    The most memory for cached kernel rows, in MB, over the whole fit. "auto" is 256 a thread, up
+    to 4096. It never changes the result.""",
+    "class_weight": """class_weight : dict or "balanced", default=None
+    Factors on the sample weights, by class. "balanced" gives each class the same total weight.""",
+    "verbose": """verbose : bool, default=False
+    Show a progress bar.""",
+    "max_iter": """max_iter : int, default=-1
+    The most solver steps for each binary problem. With -1, the solver stops by itself.""",
+    "decision_function_shape": """decision_function_shape : {"ovr", "ovo"}, default="ovr"
+    Whether ``decision_function`` has a column for each class or for each pair of classes.""",
+    "break_ties": """break_ties : bool, default=False
+    Break tied votes by the decision values, not in favour of the first class.""",
+    "random_state": """random_state : int, RandomState or None, default=None
+    Seeds the folds of ``probability=True``. Nothing else is random.""",
+    "n_jobs": """n_jobs : int, default=None
+    The number of threads; -1 is all cores. None is all the cores that this process may use, but
+    no more than ``OMP_NUM_THREADS``. It never changes the result.""",
+    "max_time": """max_time : float, default=None
+    Stop after about this many seconds, with a ``ConvergenceWarning`` and the model so far.""",
+    "warm_start": """warm_start : bool, default=False
+    Start from the last solution. It changes the time, not the optimum.""",
+}
+
+KERNEL_ATTRIBUTES = """\
+support_ : ndarray of shape (n_SV,)
+    The row numbers of the support vectors in X.
+support_vectors_ : {ndarray, sparse matrix} of shape (n_SV, n_features)
+    Those rows. Empty under a precomputed kernel.
+n_support_ : ndarray
+    How many there are, by class for a classifier.
+dual_coef_ : {ndarray, sparse matrix} of shape (max(n_classes - 1, 1), n_SV)
+    Their signed coefficients, in scikit-learn's layout.
+intercept_ : ndarray of shape (n_problems,)
+    The constant of each decision function.
+gamma_ : float
+    The value of ``gamma`` in use; 0 if the kernel has none.
+report_ : numpy.recarray of shape (n_problems,)
+    For each problem: ``status``, ``kkt_violation``, ``primal_objective``, ``dual_objective``,
+    ``duality_gap`` and ``steps``.
+fit_status_ : int
+    0 if every problem reached ``tol``, or else 1.
+n_iter_ : int or ndarray of shape (n_problems,)
+    The solver's steps.
+shape_fit_ : tuple of int
+    The shape of the training data.
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had string column names."""
+
+
+def documented(attributes: str, **own_parameters: str) -> Callable[[T], T]:
+    """Insert Parameters and Attributes sections before a class docstring's Examples."""
+
+    def decorate(cls: T) -> T:
+        entries = PARAMETERS | own_parameters
+        parameters = "\n".join(entries[name] for name in signature(cls).parameters)
+        sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
+        cls.__doc__ = cleandoc(cls.__doc__ or "").replace("Examples\n", f"{sections}\n\nExamples\n")
+        return cls
+
+    return decorate

@@ -1,0 +1,63 @@
+"""Sparse matrices in the form that the core takes."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn import get_config
+
+from widemargin._types import Matrix
+
+# The core keeps arrays as long as a row. Beyond this width, that may dwarf the data itself.
+WIDEST_DIRECT = 1 << 20
+# With this many columns more, and four for each entry of a row, the core treats data as wide.
+NARROW_COLUMNS = 256
+
+
+def canonical_csr(X: Any) -> Matrix:
+    """Float64 CSR with sorted, distinct columns. It shares X's arrays unless they must change."""
+    if X.ndim != 2:
+        raise ValueError(f"Expected a 2D sparse matrix, but got shape {X.shape}.")
+    X = X.tocsr()
+    fresh = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # X's own flags may be stale
+    fresh.check_format(full_check=True)
+    if not fresh.has_canonical_format:
+        fresh = fresh.copy()
+        fresh.sum_duplicates()
+    return fresh if fresh.dtype.kind == "c" else fresh.astype(np.float64, copy=False)
+
+
+def public_csr(values: Any) -> Matrix:
+    """CSR of the class that scikit-learn's own estimators give."""
+    arrays = get_config().get("sparse_interface") == "sparray"
+    return sp.csr_array(values) if arrays else sp.csr_matrix(values)
+
+
+class UsedColumns:
+    """Renumbers the columns of a hugely wide matrix, such as hashed features, without gaps."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.original_width = X.shape[1]
+        self.columns = np.unique(X.indices)
+        longest = int(np.diff(X.indptr).max(initial=0))
+        self.width = len(self.columns) + 4 * longest + NARROW_COLUMNS + 1
+
+    @classmethod
+    def if_needed(cls, X: Any) -> "UsedColumns | None":
+        return cls(X) if sp.issparse(X) and X.shape[1] > max(WIDEST_DIRECT, X.nnz) else None
+
+    def compact(self, X: Matrix) -> Matrix:
+        """Columns that were not in use follow the others, numbered afresh in each row."""
+        X = sp.csr_array(X)
+        place_in_row = np.arange(X.nnz) - np.repeat(X.indptr[:-1], np.diff(X.indptr))
+        indices = np.where(
+            np.isin(X.indices, self.columns),
+            np.searchsorted(self.columns, X.indices),
+            len(self.columns) + place_in_row,
+        )
+        width = max(self.width, int(indices.max(initial=0)) + 1)
+        return sp.csr_array((X.data, indices, X.indptr), (X.shape[0], width)).sorted_indices()
+
+    def expand(self, X: Matrix) -> Matrix:
+        parts = X.data, self.columns[X.indices], X.indptr
+        return sp.csr_array(parts, (X.shape[0], self.original_width))
