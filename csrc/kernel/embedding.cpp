@@ -15,8 +15,8 @@ using simd::Metric;
 // Sparse data this narrow, or this full, is faster and little larger in dense panels.
 constexpr Index kNarrowColumns = 256;
 constexpr double kFullDensity = 0.25;
-// A column of density p costs 0.2 p cycles a value in the panels, and 2 p^2 in the index.
-constexpr double kFrequentDensity = 0.1;
+// A column of density p costs about 0.4 p cycles a value in the panels, and 2 p^2 in the index.
+constexpr double kFrequentDensity = 0.2;
 // A compressed entry takes three loads where a dense one takes a third of one.
 constexpr double kCompressedDensity = 0.3;
 // Any centre is correct, so the median of a few rows will do.
@@ -62,6 +62,7 @@ void Embedding::choose_features(std::span<const Index> samples) {
           static_cast<double>(counts[column]) / static_cast<double>(samples.size());
       if (density >= kFrequentDensity) {
         feature_of_[column] = static_cast<std::int32_t>(features++);
+        frequent_.push_back(column);
       } else {
         rare_matches_ += density * density;
       }

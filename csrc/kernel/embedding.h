@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -34,6 +35,7 @@ class Embedding {
   [[nodiscard]] const SizedRows& own_rows() const { return own_rows_; }
   [[nodiscard]] Index features() const { return std::ssize(centre_); }
   [[nodiscard]] std::span<const double> centre() const { return centre_; }
+  [[nodiscard]] std::span<const Index> frequent_columns() const { return frequent_; }
   [[nodiscard]] bool is_linear() const { return kernel_.kind == KernelKind::linear; }
   [[nodiscard]] bool is_wide() const { return wide_; }
   [[nodiscard]] bool compresses() const;
@@ -73,15 +75,18 @@ class Embedding {
     if (matrix.is_sparse() || wide_) {
       for (Index k = 0; k < features(); ++k) out[k] = static_cast<T>(0 - centre[k]);
     }
+    if (features() == 0) return;
     if (!wide_) {
       matrix.for_each_entry(row,
                             [=](Index k, double x) { out[k] = static_cast<T>(x - centre[k]); });
       return;
     }
+    // Rare and frequent entries alternate unpredictably, so the rare are written to a dummy.
+    T dummy;
     matrix.for_each_entry(row, [&](Index column, double x) {
-      if (is_rare(column)) return;
-      const Index k = feature_of_[column];
-      out[k] = static_cast<T>(x - centre[k]);
+      const Index k = column < std::ssize(feature_of_) ? feature_of_[column] : -1;
+      const std::array<T*, 2> to{&dummy, out + std::max<Index>(k, 0)};
+      *to[k >= 0 ? 1 : 0] = static_cast<T>(x - centre[std::max<Index>(k, 0)]);
     });
   }
 
@@ -94,6 +99,7 @@ class Embedding {
   SizedRows own_rows_;
   bool wide_ = false;
   std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
+  std::vector<Index> frequent_;
   std::vector<double> centre_;
   std::vector<double> origin_;   // zeros
   double nonzero_features_ = 0;  // in a typical centred row

@@ -124,6 +124,7 @@ class GivenSource final : public Source {
   [[nodiscard]] SourceTraits traits() const override {
     return {.value_cost = is_callback() ? kCallbackCost : kLookupCost,
             .bytes_per_sample = 8,
+            .whole_size = 0,
             .wants_cache = is_callback(),
             .wants_float32 = false,
             .calling_thread_only = is_callback()};

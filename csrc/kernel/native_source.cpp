@@ -14,6 +14,8 @@ namespace {
 
 // Below this many cycles a value, recomputing beats the cache's page faults and memory traffic.
 constexpr double kCachedValueCost = 8;
+// Most rows of wide data become support vectors, and each block needs an index of its own.
+constexpr Index kWideWholeSize = 2048;
 // Terms are packed a batch at a time, small enough to stay in L2 while the panels stream past.
 constexpr Index kBatchValues = Index{1} << 16;
 
@@ -89,6 +91,7 @@ class NativeSource final : public Source {
     return {
         .value_cost = cost,
         .bytes_per_sample = 8 * embedding_.features() + indexed,
+        .whole_size = embedding_.is_wide() ? kWideWholeSize : 0,
         .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !embedding_.is_linear()),
         .wants_float32 = embedding_.fits_float32(),
         .calling_thread_only = false};

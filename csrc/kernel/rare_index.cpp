@@ -46,31 +46,28 @@ template <class T>
 RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> samples)
     : embedding_(&embedding), samples_(samples.begin(), samples.end()) {
   const Matrix& data = embedding.own_rows().matrix;
-  const auto for_each_rare = [&](Index position, const auto& visit) {
-    data.for_each_entry(samples[position], [&](Index column, double x) {
-      if (embedding.is_rare(column)) visit(column, x);
-    });
-  };
-  // Counts become ends; filling backwards turns the ends into starts.
+  // Counts become ends; filling backwards turns the ends into starts. Frequent columns are counted
+  // too and then cleared, which is faster than a test of each entry.
   column_start_.assign(data.columns + 1, 0);
-  for (Index p = 0; p < std::ssize(samples); ++p) {
-    for_each_rare(p, [&](Index column, double) { ++column_start_[column]; });
-  }
+  for (const Index row : samples)
+    data.for_each_entry(row, [&](Index column, double) { ++column_start_[column]; });
+  for (const Index column : embedding.frequent_columns()) column_start_[column] = 0;
   std::partial_sum(column_start_.begin(), column_start_.end(), column_start_.begin());
-  positions_.resize(column_start_.back());
-  values_.resize(column_start_.back());
+  const Index spare = column_start_.back();
+  postings_.reserve(spare + 1);
   for (Index p = std::ssize(samples) - 1; p >= 0; --p) {
-    for_each_rare(p, [&](Index column, double x) {
-      const Index at = --column_start_[column];
-      positions_[at] = static_cast<std::int32_t>(p);
-      values_[at] = static_cast<T>(x);
+    data.for_each_entry(samples[p], [&](Index column, double x) {
+      const Index rare = embedding.is_rare(column) ? 1 : 0;
+      const Index at = column_start_[column] -= rare;
+      postings_[spare + rare * (at - spare)] = {static_cast<std::int32_t>(p), static_cast<T>(x)};
     });
   }
   if (embedding.metric() == Metric::dot) return;
   from_origin_.resize(samples.size());
   for (Index p = 0; p < std::ssize(samples); ++p) {
-    for_each_rare(
-        p, [&](Index, double x) { from_origin_[p] += one_column(embedding.metric(), x, 0); });
+    data.for_each_entry(samples[p], [&](Index column, double x) {
+      if (embedding.is_rare(column)) from_origin_[p] += one_column(embedding.metric(), x, 0);
+    });
   }
 }
 
@@ -92,18 +89,30 @@ template <class Term>
 void RareIndex<T>::add_shared(const Matrix& matrix, Index row, Range range, T* out,
                               const Term& term) const {
   const Index columns = std::ssize(column_start_) - 1;
-  const std::int32_t* positions = positions_.data();
-  const T* values = values_.data();
-  const bool to_the_end = range.end >= std::ssize(samples_);
+  const Posting* postings = postings_.data();
+  // The lists are short and scattered, so all are located, and their loads begun, before any is
+  // read.
+  struct List {
+    Index begin;
+    Index end;
+    T x;
+  };
+  std::vector<List> lists(matrix.slice({row, row + 1}).stored() + 1);
+  Index count = 0;
   matrix.for_each_entry(row, [&](Index column, double x) {
     if (column >= columns || x == 0) return;
-    Index at = column_start_[column];
-    Index end = column_start_[column + 1];
-    if (range.begin > 0)
-      at = std::lower_bound(positions + at, positions + end, range.begin) - positions;
-    if (!to_the_end) end = std::lower_bound(positions + at, positions + end, range.end) - positions;
-    for (; at < end; ++at) out[positions[at]] += term(static_cast<T>(x), values[at]);
+    const List list{column_start_[column], column_start_[column + 1], static_cast<T>(x)};
+    __builtin_prefetch(postings + list.begin);
+    lists[count] = list;
+    count += list.begin < list.end ? 1 : 0;
   });
+  for (const auto [begin, end, x] : std::span(lists).first(count)) {
+    const Posting* at = postings + begin;
+    const Posting* last = postings + end;
+    if (range.begin > 0)
+      at = std::ranges::lower_bound(at, last, range.begin, {}, &Posting::position);
+    for (; at < last && at->position < range.end; ++at) out[at->position] += term(x, at->value);
+  }
 }
 
 // d(x, z) = d(x, 0) + d(0, z) + a correction for each column that the two share.

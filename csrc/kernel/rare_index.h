@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/matrix.h"
 #include "kernel/embedding.h"
 
@@ -20,6 +21,11 @@ class RareIndex {
   void measure(const Matrix& matrix, Index row, Range range, T* out) const;
 
  private:
+  struct Posting {
+    std::int32_t position;
+    T value;
+  };
+
   template <class Term>
   void add_shared(const Matrix& matrix, Index row, Range range, T* out, const Term& term) const;
   template <class Distance>
@@ -29,8 +35,7 @@ class RareIndex {
   const Embedding* embedding_;
   std::vector<Index> samples_;
   std::vector<Index> column_start_;
-  std::vector<std::int32_t> positions_;  // ascending within a column
-  std::vector<T> values_;
+  Buffer<Posting> postings_;         // by position within a column
   std::vector<double> from_origin_;  // by position: the rare part of the distance to zero
 };
 

@@ -19,6 +19,11 @@ constexpr double kLargestMagnitude = 1e60;
 }  // namespace
 
 template <class T>
+void Columns<T>::fill_square(std::span<const Index> samples, T* const* rows, Team& team) {
+  fill_rows(samples, {0, round_up(std::ssize(samples), simd::kPadding)}, rows, team);
+}
+
+template <class T>
 void Columns<T>::accumulate(std::span<const Index> samples, std::span<const double> weights,
                             Range range, double* sums, Team& team) {
   const Index count = std::ssize(samples);

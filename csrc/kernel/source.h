@@ -40,6 +40,9 @@ class Columns {
   virtual void fill_rows(std::span<const Index> samples, Range range, T* const* rows,
                          Team& team) = 0;
 
+  // The same where `samples` is the list itself, less its padding.
+  virtual void fill_square(std::span<const Index> samples, T* const* rows, Team& team);
+
   // sums[p] += sum over t of weights[t] * K(samples[t], p)
   virtual void accumulate(std::span<const Index> samples, std::span<const double> weights,
                           Range range, double* sums, Team& team);
@@ -61,6 +64,7 @@ struct Rounding {
 struct SourceTraits {
   double value_cost;  // of one kernel value, in cycles of a typical core
   Index bytes_per_sample;
+  Index whole_size;  // up to this many variables, all of K is worth computing at the start
   bool wants_cache;
   bool wants_float32;
   bool calling_thread_only;

@@ -1,15 +1,17 @@
 #include "qp/active_set.h"
 
 #include <algorithm>
+#include <cmath>
+#include <utility>
 
+#include "kernel/row_cache.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
 namespace {
 
 // Shrinking for less does not repay the swaps and the snapshot.
-constexpr double kLeastShrink = 0.3;
-constexpr double kShrinkDepth = 0;
+constexpr double kLeastShrink = 0.2;
 constexpr double kRestoreFactor = 8;
 // Past max_time, a pass that completes the report may still run this long: a share, and seconds.
 constexpr double kGraceShare = 0.25;
@@ -21,23 +23,33 @@ Range padded(Range range) { return {range.begin, round_up(range.end, simd::kPadd
 }  // namespace
 
 template <class T>
+Columns<T>& ActiveSet<T>::columns() {
+  if (columns_) return *columns_;
+  columns_ = run_.source.columns<T>(state_.samples(), run_.team);
+  if (run_.source.traits().wants_cache || run_.options.overrides.cache) {
+    columns_ = std::make_unique<RowCache<T>>(std::move(columns_), run_.options.cache_bytes,
+                                             run_.counters.evictions);
+  }
+  return *columns_;
+}
+
+template <class T>
 void ActiveSet<T>::update(const Expansion& change) {
   if (change.size() == 0) return;
-  columns_->accumulate(change.samples, change.weights, padded({0, size_}), state_.gradient(),
-                       team_);
+  columns().accumulate(change.samples, change.weights, padded({0, size_}), state_.gradient(),
+                       run_.team);
   values_since_restore_ += static_cast<double>(change.size() * size_);
-  most_moved_ = std::max(most_moved_, change.size());
 }
 
 template <class T>
 bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
-  const double deadline = team_.max_seconds() * (1 + kGraceShare) + kGraceSeconds;
+  const double deadline = run_.team.max_seconds() * (1 + kGraceShare) + kGraceSeconds;
   for (Index first = 0; first < change.size(); first += kTermsBetweenClocks) {
-    if (team_.elapsed_seconds() > deadline) return false;
+    if (run_.team.elapsed_seconds() > deadline) return false;
     const Index count = std::min(kTermsBetweenClocks, change.size() - first);
-    columns_->accumulate(std::span(change.samples).subspan(first, count),
+    columns().accumulate(std::span(change.samples).subspan(first, count),
                          std::span(change.weights).subspan(first, count), padded(range),
-                         state_.gradient(), team_);
+                         state_.gradient(), run_.team);
   }
   return true;
 }
@@ -45,18 +57,23 @@ bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
   std::array<Extremes, kMostGroups> edge = extremes;
-  for (Extremes& e : edge) {
-    const double depth = std::isfinite(e.violation()) ? kShrinkDepth * e.violation() : 0;
-    e.least_raise += depth;
-    e.greatest_lower -= depth;
+  Index staying = 0;
+  for (int g = 0; g < state_.groups(); ++g) {
+    Extremes& e = edge[g];
+    // The variables at the extremes stay even where they do not cross, as they fix the level.
+    if (e.violation() == 0) {
+      const double level = e.level();
+      std::swap(e.least_raise, e.greatest_lower);
+      if (std::isinf(e.least_raise)) e.least_raise = level;
+      if (std::isinf(e.greatest_lower)) e.greatest_lower = level;
+    }
+    staying += static_cast<Index>(state_.excess(g, e.greatest_lower, e.least_raise, size_).count);
   }
   const auto stays = [&](Index p) {
     const Extremes& e = edge[state_.group(p)];
     return static_cast<int>(state_.raise_slope(p) <= e.greatest_lower) |
            static_cast<int>(state_.lower_slope(p) >= e.least_raise);
   };
-  Index staying = 0;
-  for (Index p = 0; p < size_; ++p) staying += stays(p);
   const Index size = round_up(std::max<Index>(staying, 1), simd::kPadding);
   if (static_cast<double>(size) > (1 - kLeastShrink) * static_cast<double>(size_)) return false;
 
@@ -68,31 +85,26 @@ bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
     swaps.push_back({front++, back});
   }
   state_.swap(swaps);
-  columns_->swap(swaps, team_);
+  if (columns_) columns_->swap(swaps, run_.team);
   shelves_.push_back({{size, size_}, state_.expansion(size)});
   size_ = size;
   return true;
 }
 
-// Innermost shelf first, so that cached rows grow without gaps.
 template <class T>
-bool ActiveSet<T>::restore() {
-  for (; !shelves_.empty(); shelves_.pop_back()) {
-    const Shelf& shelf = shelves_.back();
-    if (!add_in_time(difference(state_.expansion(size_), shelf.snapshot), shelf.range))
-      return false;
-    size_ = shelf.range.end;
-  }
+bool ActiveSet<T>::restore_shelf() {
+  const Shelf& shelf = shelves_.back();
+  if (!add_in_time(difference(state_.expansion(size_), shelf.snapshot), shelf.range)) return false;
+  size_ = shelf.range.end;
+  shelves_.pop_back();
   values_since_restore_ = 0;
   return true;
 }
 
 template <class T>
 bool ActiveSet<T>::restore_is_due() const {
-  // Any active variable may have moved, but not many more than ever move in a few rounds.
-  const auto moved = static_cast<double>(size_);
-  return !is_whole() &&
-         values_since_restore_ > kRestoreFactor * moved * static_cast<double>(state_.size());
+  return !is_whole() && values_since_restore_ > kRestoreFactor * static_cast<double>(size_) *
+                                                    static_cast<double>(state_.size());
 }
 
 template <class T>

@@ -7,21 +7,23 @@
 #include <memory>
 #include <vector>
 
-#include "base/team.h"
 #include "kernel/source.h"
-#include "qp/state.h"
+#include "qp/run.h"
 
 namespace widemargin::qp {
 
 template <class T>
 class ActiveSet {
  public:
-  ActiveSet(State& state, std::unique_ptr<Columns<T>> columns, Team& team)
-      : state_(state), columns_(std::move(columns)), team_(team), size_(state.size()) {}
+  explicit ActiveSet(Run& run) : run_(run), state_(run.state), size_(state_.size()) {}
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] bool is_whole() const { return size_ == state_.size(); }
-  [[nodiscard]] const Columns<T>& columns() const { return *columns_; }
+
+  // K(sample, active positions) if it is cached, or else null.
+  [[nodiscard]] const T* known_row(Index sample) const {
+    return columns_ ? columns_->known_row(sample, size_) : nullptr;
+  }
 
   // Adds K @ change to the active gradients.
   void update(const Expansion& change);
@@ -32,8 +34,10 @@ class ActiveSet {
   // Shelves the variables that are in no violating pair, if enough of them are. True if it did.
   bool shrink(const GroupExtremes& extremes);
 
-  // Makes every variable active; false if that was given up for lack of time.
-  bool restore();
+  // Makes the innermost shelf active; false if that was given up for lack of time. The outer
+  // shelves are the largest and the least likely to matter, so they wait until the inner are
+  // settled.
+  bool restore_shelf();
 
   // Whether the updates since the last restore have cost so much that one more is cheap insurance
   // against polishing the wrong active set.
@@ -48,15 +52,16 @@ class ActiveSet {
     Expansion snapshot;  // of the variables in front of the shelf
   };
 
+  // Packed on first use: a problem that fits in one block never needs them.
+  Columns<T>& columns();
   bool add_in_time(const Expansion& change, Range range);
 
+  Run& run_;
   State& state_;
   std::unique_ptr<Columns<T>> columns_;
-  Team& team_;
   Index size_;
   std::vector<Shelf> shelves_;
   double values_since_restore_ = 0;
-  Index most_moved_ = 0;
 };
 
 }  // namespace widemargin::qp

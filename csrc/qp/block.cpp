@@ -28,19 +28,21 @@ void Block<T>::lay_out(const State& state, std::span<const Index> positions) {
 
 template <class T>
 void Block<T>::fill(const State& state, std::span<const Index> positions, const Source& source,
-                    const Columns<T>& active_columns, Index active, Team& team) {
+                    const ActiveSet<T>& active, Team& team) {
   const std::vector<Index> last_samples = sample_of_;
   const std::vector<Index> last_positions = position_of_;
   lay_out(state, positions);
   if (sample_of_ == last_samples && position_of_ == last_positions) return;
-  if (values_.capacity() < slots() * stride_) values_.reserve(slots() * stride_ * 3 / 2);
+  // Room to grow into costs nothing until it is touched, and fresh pages are dear.
+  const Index room = std::min(2 * slots(), active.size() + 2 * simd::kPadding);
+  if (values_.capacity() < slots() * stride_) values_.reserve(room * (room + simd::kPadding));
 
   std::vector<Index> known;
   std::vector<Index> unknown;
   std::vector<const T*> known_rows;
   for (Index slot = 0; slot < slots(); ++slot) {
     if (position_of_[slot] == kEmpty) continue;
-    const T* cached = active_columns.known_row(sample_of_[slot], active);
+    const T* cached = active.known_row(sample_of_[slot]);
     (cached != nullptr ? known : unknown).push_back(slot);
     if (cached != nullptr) known_rows.push_back(cached);
   }
@@ -51,7 +53,10 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
     rows.push_back(writable_row(slot));
   }
   if (known.empty()) {
-    source.columns<T>(sample_of_, team)->fill_rows(samples, {0, slots()}, rows.data(), team);
+    rows.clear();
+    for (Index slot = 0; slot <= unknown.back(); ++slot) rows.push_back(writable_row(slot));
+    const auto members = std::span(sample_of_).first(rows.size());
+    source.columns<T>(members, team)->fill_square(members, rows.data(), team);
     return;
   }
 
@@ -66,7 +71,7 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   // Unknown against unknown is computed at the front of each row and then spread out; the rest of
   // the row follows by symmetry.
   const Range front{0, round_up(std::ssize(unknown), simd::kPadding)};
-  source.columns<T>(samples, team)->fill_rows(samples, front, rows.data(), team);
+  source.columns<T>(samples, team)->fill_square(samples, rows.data(), team);
   for (const Index slot : unknown) {
     T* out = writable_row(slot);
     std::fill(out + front.end, out + slots(), T{0});

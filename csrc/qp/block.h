@@ -10,6 +10,7 @@
 #include "base/buffer.h"
 #include "base/team.h"
 #include "kernel/source.h"
+#include "qp/active_set.h"
 #include "qp/state.h"
 
 namespace widemargin::qp {
@@ -19,9 +20,9 @@ class Block {
  public:
   static constexpr Index kEmpty = -1;
 
-  // Takes what it can from the rows that `active_columns` already knows.
+  // Takes what it can from the rows that the active set already knows.
   void fill(const State& state, std::span<const Index> positions, const Source& source,
-            const Columns<T>& active_columns, Index active, Team& team);
+            const ActiveSet<T>& active, Team& team);
 
   [[nodiscard]] Index slots() const { return std::ssize(position_of_); }
   [[nodiscard]] Range slots_of(int group) const { return ranges_[group]; }

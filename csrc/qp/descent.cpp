@@ -4,7 +4,6 @@
 #include <cmath>
 #include <optional>
 
-#include "kernel/row_cache.h"
 #include "kernel/sweep.h"
 #include "qp/active_set.h"
 #include "qp/block.h"
@@ -19,6 +18,7 @@ namespace {
 constexpr double kRoundGoal = 0.2;
 constexpr double kWholeGoal = 0.1;
 constexpr double kLastGoal = 0.7;
+constexpr double kNoiseShare = 0.02;
 constexpr double kStepsPerSlot = 20;
 // Rounds in a row that may fail to lower the objective.
 constexpr int kMostIdleRounds = 4;
@@ -49,20 +49,12 @@ struct Limits<double> {
 double squared(double x) { return x * x; }
 
 template <class T>
-std::unique_ptr<Columns<T>> all_columns(Run& run) {
-  auto columns = run.source.columns<T>(run.state.samples(), run.team);
-  if (!run.source.traits().wants_cache && !run.options.overrides.cache) return columns;
-  return std::make_unique<RowCache<T>>(std::move(columns), run.options.cache_bytes,
-                                       run.counters.evictions);
-}
-
-template <class T>
 class Descent {
  public:
   explicit Descent(Run& run)
       : run_(run),
         state_(run.state),
-        active_(state_, all_columns<T>(run), run.team),
+        active_(run),
         working_set_(state_, run.source.traits(), run.options.overrides.working_set),
         smo_(block_, run.team, run.counters),
         own_limit_(Limits<T>::kSteps + Limits<T>::kStepsPerVariable * state_.size()) {}
@@ -75,13 +67,15 @@ class Descent {
       const GroupExtremes extremes = state_.extremes(active_.size());
       const std::optional<Status> stop = reason_to_stop(extremes);
       if (!stop && !active_.restore_is_due()) {
-        if (run_.options.shrinking) shrink(extremes);
+        if (run_.options.shrinking && !working_set_.takes_everything()) shrink(extremes);
         round(extremes);
       } else if (active_.is_whole() && stop) {
         add_doubts(first);
         return *stop;
-      } else if (!active_.restore()) {
-        return give_up();
+      } else {
+        do {
+          if (!active_.restore_shelf()) return give_up();
+        } while (stop != Status::optimal && !active_.is_whole());
       }
     }
   }
@@ -134,7 +128,7 @@ class Descent {
   void round(const GroupExtremes& extremes) {
     working_set_.select(active_.size(), extremes);
     const std::vector<Index>& members = working_set_.positions();
-    block_.fill(state_, members, run_.source, active_.columns(), active_.size(), run_.team);
+    block_.fill(state_, members, run_.source, active_, run_.team);
     const bool whole = std::ssize(members) == active_.size();
     const double goal =
         std::max((whole ? kWholeGoal : kRoundGoal) * extremes.violation(),
@@ -237,7 +231,7 @@ class Descent {
   // The violation that rounding alone could produce.
   [[nodiscard]] double noise(const GroupExtremes& extremes) const {
     const double level = std::abs(extremes[0].level()) + std::abs(extremes[1].level());
-    return kTypicalShare * kRoundoff<T> * typical_roughness_ * std::sqrt(travel_) +
+    return kNoiseShare * kRoundoff<T> * typical_roughness_ * std::sqrt(travel_) +
            2 * kRoundoff<double> * (level + state_.epsilon());
   }
 

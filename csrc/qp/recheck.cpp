@@ -16,7 +16,7 @@ constexpr Index kWitnesses = 16;
 // Doubts below this share of the tolerance are covered by the descent's aim.
 constexpr double kNegligible = 1e-4;
 constexpr Index kSlabBytes = Index{16} << 20;
-constexpr double kLeastReach = 2;
+constexpr double kLeastReach = 0.5;
 
 // `is_near(p, extremes of its group, error)` says whether that error in p's slope would matter.
 template <class IsNear>

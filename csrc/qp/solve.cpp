@@ -72,7 +72,7 @@ Status judge(const Run& run, Status status) {
 }  // namespace
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
-  Run run{State(std::move(problem), source), source, options, team};
+  Run run{State(std::move(problem), source, team.isa()), source, options, team};
   const Status status = judge(run, optimise(run));
   return run.gradient_known ? summarise(run, status) : summarise_unfinished(run);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <utility>
 
+#include "simd/dispatch.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
@@ -12,22 +13,23 @@ double Extremes::level() const {
   return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
 }
 
-State::State(Problem problem, const Source& source)
-    : gradient_(round_up(std::ssize(problem.variables), simd::kPadding)),
-      raise_offset_(problem.variables.size()),
-      lower_offset_(problem.variables.size()),
-      group_(problem.variables.size()),
+State::State(Problem problem, const Source& source, Isa isa)
+    : scans_(simd::dispatch<simd::Scans<double>>(isa)),
+      gradient_(round_up(std::ssize(problem.variables), simd::kPadding)),
       groups_(problem.groups),
       epsilon_(problem.epsilon),
       tolerance_(problem.tolerance),
       relative_to_margin_(problem.relative_to_margin) {
+  for (int g = 0; g < groups_; ++g) {
+    raise_offset_[g].assign(gradient_.size(), kInfinity);
+    lower_offset_[g].assign(gradient_.size(), -kInfinity);
+  }
   variables_.reserve(problem.variables.size());
   const auto open = [](double end) { return end == 0 || std::isinf(end); };
   for (const Variable& variable : problem.variables) {
     const Index p = size();
     variables_.push_back({variable, source.rounding(variable.sample).magnitude});
     gradient_[p] = -variable.target;
-    group_[p] = variable.group;
     set_value(p, variable.value);
     cone_ = cone_ && open(variable.low) && open(variable.high);
     target_scale_ = std::max(target_scale_, std::abs(variable.target));
@@ -36,17 +38,18 @@ State::State(Problem problem, const Source& source)
 
 void State::set_value(Index p, double value) {
   variables_[p].value = value;
-  raise_offset_[p] = raise_offset_of(variables_[p], epsilon_);
-  lower_offset_[p] = lower_offset_of(variables_[p], epsilon_);
+  raise_offset_[group(p)][p] = raise_offset_of(variables_[p], epsilon_);
+  lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
 }
 
 void State::swap(std::span<const Swap> swaps) {
   for (const auto [front, back] : swaps) {
     std::swap(variables_[front], variables_[back]);
     std::swap(gradient_[front], gradient_[back]);
-    std::swap(raise_offset_[front], raise_offset_[back]);
-    std::swap(lower_offset_[front], lower_offset_[back]);
-    std::swap(group_[front], group_[back]);
+    for (int g = 0; g < groups_; ++g) {
+      std::swap(raise_offset_[g][front], raise_offset_[g][back]);
+      std::swap(lower_offset_[g][front], lower_offset_[g][back]);
+    }
   }
 }
 
@@ -62,16 +65,16 @@ void State::scale(double factor) {
 GroupExtremes State::extremes(Index end) const {
   GroupExtremes all;
   for (int g = 0; g < groups_; ++g) {
-    // Added to a slope, to hide the other group without a branch.
-    const std::array<double, kMostGroups> hide{g == 0 ? 0 : kInfinity, g == 1 ? 0 : kInfinity};
-    Extremes found;
-    for (Index p = 0; p < end; ++p) {
-      found.least_raise = std::min(found.least_raise, raise_slope(p) + hide[group_[p]]);
-      found.greatest_lower = std::max(found.greatest_lower, lower_slope(p) - hide[group_[p]]);
-    }
-    all[g] = found;
+    const simd::Survey<double> found = scans_.survey(slopes(g), round_up(end, simd::kPadding));
+    all[g] = {found.least_raise, found.greatest_lower, static_cast<Index>(found.free_count)};
+    all[g].centre = found.free_count > 0 ? found.free_sum / found.free_count : all[g].level();
   }
   return all;
+}
+
+simd::Excess<double> State::excess(int group, double raise_level, double lower_level,
+                                   Index end) const {
+  return scans_.excess(slopes(group), raise_level, lower_level, round_up(end, simd::kPadding));
 }
 
 Expansion State::expansion(Index end) const {

@@ -13,6 +13,7 @@
 
 #include "kernel/source.h"
 #include "qp/problem.h"
+#include "simd/scans.h"
 
 namespace widemargin::qp {
 
@@ -43,6 +44,10 @@ inline bool is_free(const Variable& v, double epsilon) {
 struct Extremes {
   double least_raise = kInfinity;
   double greatest_lower = -kInfinity;
+  Index free = 0;
+  // The mean slope of the free variables, or else level(). Far from the optimum the extremes are
+  // wild, and this is the better guess at the multiplier.
+  double centre = 0;
 
   [[nodiscard]] double violation() const { return std::max(greatest_lower - least_raise, 0.0); }
   // The middle of the range that the group's multiplier may take, or its one finite end.
@@ -63,7 +68,7 @@ struct Tracked : Variable {
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
-  State(Problem problem, const Source& source);
+  State(Problem problem, const Source& source, Isa isa);
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
@@ -73,10 +78,19 @@ class State {
   [[nodiscard]] double target_scale() const { return target_scale_; }
 
   [[nodiscard]] const Tracked& operator[](Index p) const { return variables_[p]; }
-  [[nodiscard]] int group(Index p) const { return group_[p]; }
-  [[nodiscard]] double raise_slope(Index p) const { return gradient_[p] + raise_offset_[p]; }
-  [[nodiscard]] double lower_slope(Index p) const { return gradient_[p] + lower_offset_[p]; }
-  [[nodiscard]] bool is_free(Index p) const { return raise_offset_[p] == lower_offset_[p]; }
+  [[nodiscard]] int group(Index p) const { return variables_[p].group; }
+  [[nodiscard]] double raise_slope(Index p) const {
+    return gradient_[p] + raise_offset_[own_group(p)][p];
+  }
+  [[nodiscard]] double lower_slope(Index p) const {
+    return gradient_[p] + lower_offset_[own_group(p)][p];
+  }
+  [[nodiscard]] bool is_free(Index p) const { return qp::is_free(variables_[p], epsilon_); }
+
+  // Padded for vector code. The other group's variables have infinite offsets.
+  [[nodiscard]] simd::Slopes<const double> slopes(int group) const {
+    return {gradient_.data(), raise_offset_[group].data(), lower_offset_[group].data(), nullptr};
+  }
 
   // K b - t, padded for vector code.
   double* gradient() { return gradient_.data(); }
@@ -89,8 +103,10 @@ class State {
   void swap(std::span<const Swap> swaps);
   void scale(double factor);
 
-  // These cover the positions [0, end).
+  // These cover the positions [0, end), where `end` is size() or a multiple of simd::kPadding.
   [[nodiscard]] GroupExtremes extremes(Index end) const;
+  [[nodiscard]] simd::Excess<double> excess(int group, double raise_level, double lower_level,
+                                            Index end) const;
   [[nodiscard]] Expansion expansion(Index end) const;
   [[nodiscard]] double curvature(Index end) const;  // b'Kb
   [[nodiscard]] double gain(Index end) const;       // t'b - epsilon |b|_1
@@ -105,11 +121,14 @@ class State {
   }
 
  private:
+  // With one group, this spares a pass over the slopes from reading the variables.
+  [[nodiscard]] int own_group(Index p) const { return groups_ == 1 ? 0 : variables_[p].group; }
+
+  const simd::Scans<double>& scans_;
   std::vector<Tracked> variables_;
   std::vector<double> gradient_;
-  std::vector<double> raise_offset_;
-  std::vector<double> lower_offset_;
-  std::vector<std::uint8_t> group_;
+  std::array<std::vector<double>, kMostGroups> raise_offset_;
+  std::array<std::vector<double>, kMostGroups> lower_offset_;
   int groups_;
   double epsilon_;
   double tolerance_;

@@ -11,18 +11,6 @@ namespace {
 
 constexpr Index kSampledRows = 128;
 
-// Far from the optimum the extremes are wild, and the free variables are the better guide.
-double rough_level(const State& state, Index end, int group, const Extremes& extremes) {
-  double sum = 0;
-  Index count = 0;
-  for (Index p = 0; p < end; ++p) {
-    if (state.group(p) != group || !state.is_free(p)) continue;
-    sum += state.raise_slope(p);
-    ++count;
-  }
-  return count > 0 ? sum / static_cast<double>(count) : extremes.level();
-}
-
 // The sum over variables of f(b) - min f, where f(b) = (gradient - level) b + epsilon |b| on the
 // box. An infinite end counts as the largest |b|: the least C with the same optimum.
 double duality_gap(const State& state, const std::array<double, kMostGroups>& level) {
@@ -48,8 +36,7 @@ Solution outline(const Run& run, Status status, Index known) {
   Solution solution;
   solution.expansion = state.expansion(state.size());
   for (int g = 0; g < state.groups(); ++g) {
-    solution.level[g] =
-        status == Status::optimal ? extremes[g].level() : rough_level(state, known, g, extremes[g]);
+    solution.level[g] = status == Status::optimal ? extremes[g].level() : extremes[g].centre;
   }
   solution.floor = solution.level[0];
   solution.counters = run.counters;

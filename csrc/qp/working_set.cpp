@@ -10,42 +10,56 @@ namespace widemargin::qp {
 namespace {
 
 constexpr double kLeastSize = 128;
-constexpr double kMostSize = 1024;
+constexpr double kMostSize = 2048;
 constexpr double kMostCachedSize = 512;
-constexpr double kActiveShare = 0.05;
+constexpr double kActiveShare = 0.03;
 constexpr double kCachedActiveShare = 0.03;
 constexpr double kFreeFactor = 2;
 constexpr double kCachedFreeFactor = 0.25;
 constexpr double kWholeFactor = 1.5;
-constexpr double kKeptShare = 0.5;
+constexpr double kKeptShare = 0.4;
 
-// The `count` least keys offered, in linear time: the bar drops each time the buffer fills.
-class Shortlist {
- public:
-  Shortlist(Index count, double bar) : count_(count), bar_(bar) {}
+// The worst violators tend to be near copies of each other, of which only one can move. So while
+// violators far outnumber the places, each one's excess is multiplied by u^-3, for u uniform on
+// (0, 1]: a random sample that still favours the worst.
+constexpr double kCrowd = 3;
+constexpr double kCachedCrowd = 1000;
+constexpr Index kJitters = 4096;
+using Jitters = std::array<float, kJitters>;
 
-  void offer(double key, Index position) {
-    if (!(key < bar_)) return;
-    entries_.emplace_back(key, position);
-    if (std::ssize(entries_) == 2 * count_) trim();
+constexpr Jitters kJitter = [] {
+  Jitters table{};
+  for (Index k = 0; k < kJitters; ++k) {
+    constexpr Index kGoldenStep = 2531;  // spreads any run of entries evenly
+    const float u = static_cast<float>(k * kGoldenStep % kJitters + 1) / kJitters;
+    table[k] = 1 / (u * u * u);
   }
+  return table;
+}();
 
-  const std::vector<std::pair<double, Index>>& finish() {
-    if (std::ssize(entries_) > count_) trim();
-    return entries_;
+// The positions of the `count` least keys under `bar`, in linear time: the bar drops each time the
+// list has doubled.
+template <class Key>
+std::vector<std::pair<double, Index>> shortlist(Index end, Index count, double bar,
+                                                const Key& key_of) {
+  std::vector<std::pair<double, Index>> list;
+  list.reserve(2 * count);
+  const auto trim = [&list, count] {
+    std::ranges::nth_element(list, list.begin() + count - 1, {},
+                             [](const auto& entry) { return entry.first; });
+    list.resize(count);
+    return list.back().first;
+  };
+  for (Index p = 0; p < end; ++p) {
+    const double key = key_of(p);
+    if (key < bar) [[unlikely]] {
+      list.emplace_back(key, p);
+      if (std::ssize(list) == 2 * count) bar = trim();
+    }
   }
-
- private:
-  void trim() {
-    std::ranges::nth_element(entries_, entries_.begin() + count_ - 1);
-    entries_.resize(count_);
-    bar_ = entries_.back().first;
-  }
-
-  Index count_;
-  double bar_;
-  std::vector<std::pair<double, Index>> entries_;
-};
+  if (std::ssize(list) > count) trim();
+  return list;
+}
 
 }  // namespace
 
@@ -54,16 +68,15 @@ WorkingSet::WorkingSet(State& state, const SourceTraits& traits, Index fixed_siz
   relocate(0);
 }
 
-Index WorkingSet::wanted_size(Index active) const {
+Index WorkingSet::wanted_size(Index active, Index free) const {
   if (fixed_size_ > 0) return fixed_size_;
-  Index free = 0;
-  for (Index p = 0; p < active; ++p) free += state_.is_free(p) ? 1 : 0;
+  if (takes_everything()) return active;
   const bool cached = traits_.wants_cache;
   const double wanted =
       std::max((cached ? kCachedActiveShare : kActiveShare) * static_cast<double>(active),
                (cached ? kCachedFreeFactor : kFreeFactor) * static_cast<double>(free));
   const double size = std::clamp(wanted, kLeastSize, cached ? kMostCachedSize : kMostSize);
-  if (static_cast<double>(active) <= kWholeFactor * size) return active;
+  if (static_cast<double>(active) <= std::min(kWholeFactor * size, kMostSize)) return active;
   return round_up(static_cast<Index>(size), simd::kPadding);
 }
 
@@ -75,24 +88,42 @@ void WorkingSet::add(Index position) {
 
 void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Index count) {
   const Index each = std::max<Index>(count / (Index{2} * state_.groups()), 1);
-  std::vector<Shortlist> to_raise;
-  std::vector<Shortlist> to_lower;
+  const Index shift = random_.below(kJitters);
   for (int g = 0; g < state_.groups(); ++g) {
-    to_raise.emplace_back(each, extremes[g].greatest_lower);
-    to_lower.emplace_back(each, -extremes[g].least_raise);
-  }
-  for (Index p = 0; p < active; ++p) {
-    to_raise[state_.group(p)].offer(state_.raise_slope(p), p);
-    to_lower[state_.group(p)].offer(-state_.lower_slope(p), p);
-  }
-  for (int g = 0; g < state_.groups(); ++g) {
-    for (const auto& entry : to_raise[g].finish()) add(entry.second);
-    for (const auto& entry : to_lower[g].finish()) add(entry.second);
+    const Extremes& e = extremes[g];
+    if (e.violation() == 0) continue;
+    const simd::Slopes<const double> slopes = state_.slopes(g);
+    const bool crowded =
+        state_.excess(g, e.centre, e.centre, active).count - static_cast<double>(e.free) >
+        (traits_.wants_cache ? kCachedCrowd : kCrowd) * 2 * static_cast<double>(each);
+    // `sign` makes the worst slope the least.
+    const auto add_side = [&](const double* offset, double sign, double worst, double opposite) {
+      const auto slope = [=, gradient = slopes.gradient](Index p) {
+        return gradient[p] + offset[p];
+      };
+      const auto plain = [=](Index p) { return sign * slope(p); };
+      const auto jittered = [=, centre = e.centre](Index p) {
+        return sign * (slope(p) - centre) * kJitter[(p + shift) & (kJitters - 1)];
+      };
+      if (!crowded) {
+        for (const auto& entry : shortlist(active, each, sign * opposite, plain)) add(entry.second);
+        return;
+      }
+      const double bar = sign * (opposite - e.centre);
+      for (const auto& entry : shortlist(active, std::max<Index>(each - 1, 1), bar, jittered))
+        add(entry.second);
+      // The worst of all is always in, so that every round makes progress.
+      Index p = 0;
+      while (p + 1 < active && slope(p) != worst) ++p;
+      add(p);
+    };
+    add_side(slopes.raise_offset, 1, e.least_raise, e.greatest_lower);
+    add_side(slopes.lower_offset, -1, e.greatest_lower, e.least_raise);
   }
 }
 
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
-  const Index size = wanted_size(active);
+  const Index size = wanted_size(active, extremes[0].free + extremes[1].free);
   std::vector<Index> last = std::exchange(positions_, {});
   for (const Index p : last) state_.set_selected(p, false);
   if (size >= active) {

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/random.h"
 #include "kernel/source.h"
 #include "qp/state.h"
 
@@ -14,6 +15,11 @@ class WorkingSet {
   // A positive `fixed_size` overrides the choice of size.
   WorkingSet(State& state, const SourceTraits& traits, Index fixed_size);
 
+  // Whether every round takes all the variables, so that one block serves them all.
+  [[nodiscard]] bool takes_everything() const {
+    return fixed_size_ == 0 && state_.size() <= traits_.whole_size;
+  }
+
   void select(Index active, const GroupExtremes& extremes);
 
   // Finds the members again after the variables were rearranged, and drops the shelved ones.
@@ -23,13 +29,14 @@ class WorkingSet {
   [[nodiscard]] const std::vector<Index>& positions() const { return positions_; }
 
  private:
-  [[nodiscard]] Index wanted_size(Index active) const;
+  [[nodiscard]] Index wanted_size(Index active, Index free) const;
   void add(Index position);
   void add_violators(Index active, const GroupExtremes& extremes, Index count);
 
   State& state_;
   SourceTraits traits_;
   Index fixed_size_;
+  Random random_;
   std::vector<Index> positions_;
 };
 

@@ -1,4 +1,4 @@
-// The two passes of an SMO step over a working set.
+// Passes over slopes: the two of an SMO step, and the outer level's survey.
 //
 // Raising variable p changes the objective at the rate gradient[p] + raise_offset[p], and lowering
 // it at minus (gradient[p] + lower_offset[p]). An infinite offset forbids the move, so no pass
@@ -25,6 +25,21 @@ struct Extremes {
 };
 
 template <class T>
+struct Survey {
+  T least_raise;
+  T greatest_lower;
+  T free_count;  // of variables whose two offsets are equal
+  T free_sum;    // of their slopes
+};
+
+// Of the slopes that lie on the wrong side of a level.
+template <class T>
+struct Excess {
+  T count;
+  T sum;  // of their distances from it
+};
+
+template <class T>
 struct Scans {
   // gradient += step * (raised - lowered), for two rows of K; then finds the extremes.
   Extremes<T> (*step)(const Slopes<T>&, const T* raised, const T* lowered, T step, Index begin,
@@ -34,6 +49,11 @@ struct Scans {
   // (difference of slopes)^2 / curvature. Fan, Chen and Lin, JMLR 6 (2005).
   Index (*best_to_lower)(const Slopes<T>&, Index raised, const T* row, T least_curvature,
                          Index begin, Index end);
+
+  // These read neither the diagonal nor anything from `end` on.
+  Survey<T> (*survey)(const Slopes<const T>&, Index end);
+  // A raise slope is on the wrong side below `raise_level`, a lower slope above `lower_level`.
+  Excess<T> (*excess)(const Slopes<const T>&, T raise_level, T lower_level, Index end);
 };
 
 }  // namespace widemargin::simd

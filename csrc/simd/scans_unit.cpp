@@ -79,7 +79,38 @@ Index best_to_lower(const Slopes<T>& slopes, Index raised, const T* row, T least
 }
 
 template <class T>
-constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>};
+Survey<T> survey(const Slopes<const T>& slopes, Index end) {
+  Vec<T> least_raise = splat(kInfinity<T>);
+  Vec<T> greatest_lower = -least_raise;
+  Vec<T> count = {};
+  Vec<T> sum = {};
+  for (Index p = 0; p < end; p += kLanes<T>) {
+    const Vec<T> raise = load(slopes.gradient + p) + load(slopes.raise_offset + p);
+    least_raise = min(raise, least_raise);
+    greatest_lower = max(load(slopes.gradient + p) + load(slopes.lower_offset + p), greatest_lower);
+    const auto free = load(slopes.raise_offset + p) == load(slopes.lower_offset + p);
+    count += free ? splat(T{1}) : Vec<T>{};
+    sum += free ? raise : Vec<T>{};
+  }
+  return {least<T>(least_raise), greatest<T>(greatest_lower), total<T>(count), total<T>(sum)};
+}
+
+template <class T>
+Excess<T> excess(const Slopes<const T>& slopes, T raise_level, T lower_level, Index end) {
+  Vec<T> count = {};
+  Vec<T> sum = {};
+  for (Index p = 0; p < end; p += kLanes<T>) {
+    const Vec<T> g = load(slopes.gradient + p);
+    const Vec<T> beyond = max(raise_level - (g + load(slopes.raise_offset + p)),
+                              (g + load(slopes.lower_offset + p)) - lower_level);
+    count += beyond >= 0 ? splat(T{1}) : Vec<T>{};
+    sum += max(beyond, Vec<T>{});
+  }
+  return {total<T>(count), total<T>(sum)};
+}
+
+template <class T>
+constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, excess<T>};
 
 }  // namespace
 
