@@ -143,7 +143,8 @@ class Descent {
     if (state_.is_cone() || state_.is_relative())
       run_.radius = std::max(run_.radius, block_.radius());
     if (state_.is_cone()) follow_ray();
-    if (state_.is_relative()) check_margin();
+    const bool exact = sizeof(T) == sizeof(double) && active_.is_whole();
+    if (exact && has_no_margin(run_)) verdict_ = Status::no_margin;
   }
 
   // Takes the block's values into the state, and returns the fall in the objective.
@@ -204,15 +205,6 @@ class Descent {
     if (!(factor > kLeastFactor)) return;
     active_.scale(factor);
     travel_ *= squared(factor);
-  }
-
-  // In nu classification, sqrt(b'Kb) / |b|_1 is half a distance between the reduced hulls.
-  void check_margin() {
-    if (sizeof(T) == sizeof(float) || !active_.is_whole()) return;
-    double weight = 0;
-    for (Index p = 0; p < state_.size(); ++p) weight += std::abs(state_[p].value);
-    const double least = squared(kLeastMargin * run_.radius * weight);
-    if (std::abs(state_.curvature(state_.size())) <= least) verdict_ = Status::no_margin;
   }
 
   [[nodiscard]] double roughness(Index p) const {
@@ -279,6 +271,19 @@ Status descend(Run& run) {
 
 template Status descend<float>(Run&);
 template Status descend<double>(Run&);
+
+bool has_no_margin(const Run& run) {
+  const State& state = run.state;
+  if (!state.is_relative()) return false;
+  double weight = 0;
+  double magnitude = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    weight += std::abs(state[p].value);
+    if (state[p].value != 0) magnitude = std::max(magnitude, state[p].magnitude);
+  }
+  const double least = std::max(kLeastMargin * run.radius, kRoundoff<double> * magnitude);
+  return std::abs(state.curvature(state.size())) <= squared(least * weight);
+}
 
 double norm_bound(const Run& run, Index active) {
   const State& state = run.state;

@@ -57,9 +57,10 @@ Status judge(const Run& run, Status status) {
   if (!run.gradient_known || is_limit(status) || status == Status::unbounded) return status;
   const State& state = run.state;
   const GroupExtremes extremes = state.extremes(state.size());
+  if (status == Status::no_margin || has_no_margin(run) || state.margin(extremes) == 0)
+    return Status::no_margin;
   const double noise = residual_noise(run, extremes);
-  if (!(noise <= state.tolerance(extremes)) && status != Status::no_margin)
-    status = Status::imprecise;
+  if (!(noise <= state.tolerance(extremes))) status = Status::imprecise;
   if (status == Status::optimal) return status;
   if (state.is_relative() && !(extremes.violation() + noise < state.margin(extremes))) {
     return Status::no_margin;

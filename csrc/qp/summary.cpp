@@ -10,6 +10,7 @@ namespace widemargin::qp {
 namespace {
 
 constexpr Index kSampledRows = 128;
+constexpr double kLeastRelativeMargin = 1e-10;
 
 // The sum over variables of f(b) - min f, where f(b) = (gradient - level) b + epsilon |b| on the
 // box. An infinite end counts as the largest |b|: the least C with the same optimum.
@@ -50,10 +51,12 @@ Solution outline(const Run& run, Status status, Index known) {
     weight += std::abs(state[p].value);
   }
   if (state.is_relative()) {
-    // With no margin to speak of, any scale that keeps the model finite will do.
-    const double rounding = kRoundoff<double> * weight * solution.report.kernel_scale;
-    const double margin = std::max((solution.level[0] - solution.level[1]) / 2, rounding);
-    solution.margin = status == Status::optimal ? margin : std::max(margin, extremes.violation());
+    solution.margin = (solution.level[0] - solution.level[1]) / 2;
+    if (status != Status::optimal) {
+      // Any scale gives the same predictions; this one keeps decision values clear of rounding.
+      const double least = kLeastRelativeMargin * weight * solution.report.kernel_scale;
+      solution.margin = std::max({solution.margin, least, extremes.violation()});
+    }
     if (solution.margin == 0) solution.margin = 1;
   }
   return solution;
