@@ -138,7 +138,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if self.probability and self._calibration is not None:
-            return self.classes_.take(self.predict_proba(X).argmax(axis=1))
+            likeliest: Ints = self.predict_proba(X).argmax(axis=1)
+            return self.classes_.take(likeliest)
         X = self._check_queries(X)
         run = Run.start(self.n_jobs)
         winners = self._model.screen(X, run)

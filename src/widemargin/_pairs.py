@@ -46,7 +46,8 @@ def votes(scores: Floats, classes: int) -> Floats:
 def one_vs_rest(scores: Floats, classes: int) -> Floats:
     """Votes, plus each class's summed scores squeezed into (-1/3, 1/3) to break ties."""
     confidence = _sum_by_class(scores, -scores, classes)
-    return votes(scores, classes) + confidence / (3 * (np.abs(confidence) + 1))
+    values: Floats = votes(scores, classes) + confidence / (3 * (np.abs(confidence) + 1))
+    return values
 
 
 def own_pairs(labels: Ints, classes: int) -> tuple[Ints, Floats]:

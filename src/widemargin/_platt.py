@@ -14,10 +14,14 @@ NEWTON_STEPS = 100
 
 
 def assign_folds(labels: Ints, weights: Floats, random_state: Seed) -> Ints:
-    """Stratified folds of the rows with weight. A class's only row is never held out."""
+    """Stratified folds of the rows with weight.
+
+    A class with fewer rows than folds is never held out: the loss of one row would bias the model
+    against it so far as to invert the sigmoid.
+    """
     rows = np.flatnonzero(weights)
     rows = rows[check_random_state(random_state).permutation(len(rows))]
-    rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
+    rows = rows[np.bincount(labels[rows])[labels[rows]] >= FOLDS]
     folds = np.full(len(labels), NEVER_HELD_OUT)
     folds[rows[np.argsort(labels[rows], kind="stable")]] = np.arange(len(rows)) % FOLDS
     return folds
