@@ -19,8 +19,8 @@ constexpr double kFullDensity = 0.25;
 constexpr double kFrequentDensity = 0.2;
 // A compressed entry takes three loads where a dense one takes a third of one.
 constexpr double kCompressedDensity = 0.3;
-// Any centre is correct, so the median of a few rows will do.
-constexpr Index kMedianRows = 31;
+// Any centre is correct, so a median of medians of threes, over a few rows, will do.
+constexpr Index kMedianRows = 27;
 // |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 units of roundoff: at most five digits.
 constexpr double kLargestExpandedExponent = 1e5;
 // Products of two numbers within this factor of 1 stay far inside float32's range.
@@ -74,22 +74,28 @@ void Embedding::choose_features(std::span<const Index> samples) {
 }
 
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
-  const Index count = std::min(kMedianRows, std::ssize(samples));
-  if (count == 0) return;
-  std::vector<double> rows(count * features());
+  const Index width = features();
+  const Index count = std::ssize(samples) < 4 * kMedianRows ? kMedianRows / 3 : kMedianRows;
+  std::vector<double> rows(count * width);
   for (Index r = 0; r < count; ++r) {
+    // The members of a three come from far apart, as the data may be sorted.
     const Index row = samples[r * std::ssize(samples) / count];
-    load_from(origin_.data(), own_rows_.matrix, row, rows.data() + r * features());
+    load_from(origin_.data(), own_rows_.matrix, row, rows.data() + r * width);
   }
-  std::vector<double> column(count);
-  Index nonzeros = 0;
-  for (Index k = 0; k < features(); ++k) {
-    for (Index r = 0; r < count; ++r) column[r] = rows[r * features() + k];
-    if (centred) {
-      std::ranges::nth_element(column, column.begin() + count / 2);
-      centre_[k] = column[count / 2];
+  if (centred) {
+    std::vector<double> medians = rows;
+    for (Index third = count / 3 * width; third >= width && third > 0; third /= 3) {
+      for (Index k = 0; k < third; ++k) {
+        const double a = medians[k];
+        const double b = medians[k + third];
+        medians[k] = std::max(std::min(a, b), std::min(std::max(a, b), medians[k + 2 * third]));
+      }
     }
-    nonzeros += count - std::ranges::count(column, centre_[k]);
+    std::copy_n(medians.begin(), width, centre_.begin());
+  }
+  Index nonzeros = 0;
+  for (Index r = 0; r < count; ++r) {
+    for (Index k = 0; k < width; ++k) nonzeros += rows[r * width + k] != centre_[k] ? 1 : 0;
   }
   nonzero_features_ = static_cast<double>(nonzeros) / static_cast<double>(count);
 }
@@ -181,7 +187,7 @@ Rounding Embedding::rounding(double size) const {
     return alike(1, sum_roughness_ * (1 + exponent + std::abs(kernel_.coef0)));
   if (link_ == Link::power) {
     const double magnitude = std::pow(exponent + std::abs(kernel_.coef0), kernel_.degree / 2.0);
-    return alike(magnitude, sum_roughness_ * kernel_.degree * magnitude);
+    return alike(magnitude, sum_roughness_ * std::max(kernel_.degree, 1) * magnitude);
   }
   if (metric_ == Metric::dot) return alike(1, sum_roughness_ * (1 + 2 * exponent));
   // A difference is as accurate as its inputs, which float32 rounds.

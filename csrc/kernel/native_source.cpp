@@ -16,8 +16,9 @@ namespace {
 constexpr double kCachedValueCost = 8;
 // Most rows of wide data become support vectors, and each block needs an index of its own.
 constexpr Index kWideWholeSize = 2048;
-// Terms are packed a batch at a time, small enough to stay in L2 while the panels stream past.
+// A batch of terms stays in L2 while the panels stream past; a part takes some 10 us to pack.
 constexpr Index kBatchValues = Index{1} << 16;
+constexpr Index kPartValues = Index{1} << 13;
 
 template <class T>
 class DenseColumns final : public Columns<T> {
@@ -30,54 +31,61 @@ class DenseColumns final : public Columns<T> {
   void swap(std::span<const Swap> swaps, Team& team) override { panels_.swap(swaps, team); }
 
   void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {
-    for_each_batch(samples, [&](Range batch) {
-      for_each_piece(range, team, [&](Range piece) {
-        tiles_.fill_rows(embedding_.formula<T>(), terms_.view(), panels_.view(), piece.begin,
-                         piece.end, rows + batch.begin, false);
-      });
+    meet(samples, range, team, [&](const simd::Terms<T>& terms, Index first, Range piece) {
+      tiles_.fill_rows(embedding_.formula<T>(), terms, panels_.view(), piece.begin, piece.end,
+                       rows + first, false);
     });
   }
 
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
                   double* sums, Team& team) override {
-    const auto add_terms = [&](std::span<const double> term_weights) {
-      const std::vector<T> packed = pack_weights<T>(term_weights);
-      for_each_piece(range, team, [&](Range piece) {
-        tiles_.accumulate(embedding_.formula<T>(), terms_.view(), packed.data(), panels_.view(),
-                          piece.begin, piece.end, sums);
-      });
+    const double one = 1;
+    const std::vector<T> packed =
+        pack_weights<T>(embedding_.is_linear() ? std::span(&one, 1) : weights);
+    const auto add = [&](const simd::Terms<T>& terms, Index first, Range piece) {
+      tiles_.accumulate(embedding_.formula<T>(), terms, packed.data() + first, panels_.view(),
+                        piece.begin, piece.end, sums);
     };
-    if (embedding_.is_linear()) {
-      const double one = 1;
-      terms_.pack_sum(embedding_, samples, weights, tiles_);
-      add_terms({&one, 1});
+    if (!embedding_.is_linear()) {
+      meet(samples, range, team, add);
       return;
     }
-    for_each_batch(samples,
-                   [&](Range batch) { add_terms(weights.subspan(batch.begin, batch.size())); });
+    PackedTerms<T> w;
+    w.pack_sum(embedding_, samples, weights, tiles_);
+    sweep(range, static_cast<double>(tiles_.height) * embedding_.value_cost(), team,
+          [&](Range piece) { add(w.view(), 0, piece); });
   }
 
  private:
-  template <class Visit>
-  void for_each_batch(std::span<const Index> samples, const Visit& visit) {
-    const Index step = round_up(kBatchValues / (embedding_.features() + 1) + 1, simd::kTermChunk);
-    for (Index first = 0; first < std::ssize(samples); first += step) {
-      const Range batch{first, std::min(first + step, std::ssize(samples))};
-      terms_.pack(embedding_, embedding_.own_rows(), samples.subspan(first, batch.size()), tiles_);
-      visit(batch);
-    }
-  }
-
+  // Calls task(terms, the index of their first sample, piece of `range`) to cover all of both, the
+  // terms in order. They are packed a batch at a time, and a batch a part to a thread.
   template <class Task>
-  void for_each_piece(Range range, Team& team, const Task& task) const {
-    const auto terms = static_cast<double>(round_up(terms_.view().count, tiles_.height));
-    sweep(range, terms * embedding_.value_cost(), team, task);
+  void meet(std::span<const Index> samples, Range range, Team& team, const Task& task) {
+    const Index part_size =
+        round_up(kPartValues / (embedding_.features() + 1) + 1, simd::kTermChunk);
+    const Index batch_size =
+        part_size * std::max<Index>(kBatchValues / (part_size * (embedding_.features() + 1)), 2);
+    for (Index first = 0; first < std::ssize(samples); first += batch_size) {
+      const Index count = std::min(batch_size, std::ssize(samples) - first);
+      const Index parts = ceil_div(count, part_size);
+      parts_.resize(std::max(parts, std::ssize(parts_)));
+      team.for_each_piece({0, count}, part_size, [&](Range part) {
+        parts_[part.begin / part_size].pack(embedding_, embedding_.own_rows(),
+                                            samples.subspan(first + part.begin, part.size()),
+                                            tiles_);
+      });
+      sweep(range, static_cast<double>(round_up(count, tiles_.height)) * embedding_.value_cost(),
+            team, [&](Range piece) {
+              for (Index part = 0; part < parts; ++part)
+                task(parts_[part].view(), first + part * part_size, piece);
+            });
+    }
   }
 
   const Embedding& embedding_;
   const simd::Tiles<T>& tiles_;
   PackedPanels<T> panels_;
-  PackedTerms<T> terms_;
+  std::vector<PackedTerms<T>> parts_;
 };
 
 class NativeSource final : public Source {

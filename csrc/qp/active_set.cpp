@@ -1,7 +1,6 @@
 #include "qp/active_set.h"
 
 #include <algorithm>
-#include <cmath>
 #include <utility>
 
 #include "kernel/row_cache.h"
@@ -56,32 +55,24 @@ bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
 
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
-  std::array<Extremes, kMostGroups> edge = extremes;
-  Index staying = 0;
-  for (int g = 0; g < state_.groups(); ++g) {
-    Extremes& e = edge[g];
-    // The variables at the extremes stay even where they do not cross, as they fix the level.
-    if (e.violation() == 0) {
-      const double level = e.level();
-      std::swap(e.least_raise, e.greatest_lower);
-      if (std::isinf(e.least_raise)) e.least_raise = level;
-      if (std::isinf(e.greatest_lower)) e.greatest_lower = level;
-    }
-    staying += static_cast<Index>(state_.excess(g, e.greatest_lower, e.least_raise, size_).count);
-  }
+  // The variables at the extremes stay even where those do not cross, as they fix the level.
+  const std::array<double, kMostGroups> low{extremes[0].low(), extremes[1].low()};
+  const std::array<double, kMostGroups> high{extremes[0].high(), extremes[1].high()};
   const auto stays = [&](Index p) {
-    const Extremes& e = edge[state_.group(p)];
-    return static_cast<int>(state_.raise_slope(p) <= e.greatest_lower) |
-           static_cast<int>(state_.lower_slope(p) >= e.least_raise);
+    const int g = state_.group(p);
+    return state_.raise_slope(p) <= high[g] || state_.lower_slope(p) >= low[g];
   };
+  Index staying = 0;
+  for (int g = 0; g < state_.groups(); ++g)
+    staying += state_.count_beyond(g, high[g], low[g], size_);
   const Index size = round_up(std::max<Index>(staying, 1), simd::kPadding);
   if (static_cast<double>(size) > (1 - kLeastShrink) * static_cast<double>(size_)) return false;
 
   std::vector<Swap> swaps;
   Index front = 0;
   for (Index back = size; back < size_; ++back) {
-    if (stays(back) == 0) continue;
-    while (stays(front) != 0) ++front;
+    if (!stays(back)) continue;
+    while (stays(front)) ++front;
     swaps.push_back({front++, back});
   }
   state_.swap(swaps);

@@ -17,9 +17,12 @@ namespace {
 // are wrong.
 constexpr double kRoundGoal = 0.2;
 constexpr double kWholeGoal = 0.1;
+constexpr double kRefreshGoal = 1e-4;
+// The last round goes a little past the aim, so that rounding does not call for another.
 constexpr double kLastGoal = 0.7;
-constexpr double kNoiseShare = 0.02;
-constexpr double kStepsPerSlot = 20;
+constexpr double kLastWholeGoal = 0.98;
+// A round's steps are bounded, so that the outer level sees a block that will not settle.
+constexpr Index kStepsPerSlot = 20;
 // Rounds in a row that may fail to lower the objective.
 constexpr int kMostIdleRounds = 4;
 // The margin, relative to the data's radius, below which there is said to be none.
@@ -31,6 +34,8 @@ struct Limits;
 template <>
 struct Limits<float> {
   static constexpr double kAim = 0.9;  // of the tolerance; the rest is left for rounding
+  // Errors in K only perturb the problem, so the descent goes on well below them.
+  static constexpr double kNoiseShare = kTypicalShare / 16;
   static constexpr double kLargestTravel = 1e24;
   // A problem that needs more is ill-conditioned, and float64 lets Newton steps go further.
   static constexpr Index kSteps = 20'000;
@@ -40,6 +45,7 @@ struct Limits<float> {
 template <>
 struct Limits<double> {
   static constexpr double kAim = 0.99;
+  static constexpr double kNoiseShare = kTypicalShare / 2;
   static constexpr double kLargestTravel = 1e200;
   // The guarantee that every fit ends. Hard problems take some hundreds of steps a variable.
   static constexpr Index kSteps = 2'000'000;
@@ -62,12 +68,14 @@ class Descent {
   Status descend() {
     if (!run_.started && !start()) return give_up();
     const Expansion first = state_.expansion(state_.size());
+    if (sizeof(T) == sizeof(double)) inherited_mass_ = state_.mass(state_.size());
     typical_roughness_ = median_roughness();
     for (;;) {
       const GroupExtremes extremes = state_.extremes(active_.size());
       const std::optional<Status> stop = reason_to_stop(extremes);
       if (!stop && !active_.restore_is_due()) {
-        if (run_.options.shrinking && !working_set_.takes_everything()) shrink(extremes);
+        const bool may_shrink = run_.options.shrinking && !working_set_.takes_everything();
+        if (may_shrink && active_.shrink(extremes)) ++run_.counters.shrinks;
         round(extremes);
       } else if (active_.is_whole() && stop) {
         add_doubts(first);
@@ -119,22 +127,14 @@ class Descent {
     return allowed < 0 ? own_limit_ - steps_ : std::min(own_limit_ - steps_, allowed - run_.steps);
   }
 
-  void shrink(const GroupExtremes& extremes) {
-    if (!active_.shrink(extremes)) return;
-    working_set_.relocate(active_.size());
-    ++run_.counters.shrinks;
-  }
-
   void round(const GroupExtremes& extremes) {
     working_set_.select(active_.size(), extremes);
     const std::vector<Index>& members = working_set_.positions();
     block_.fill(state_, members, run_.source, active_, run_.team);
     const bool whole = std::ssize(members) == active_.size();
-    const double goal =
-        std::max((whole ? kWholeGoal : kRoundGoal) * extremes.violation(),
-                 (whole ? 0.98 : kLastGoal) * Limits<T>::kAim * state_.tolerance(extremes));
-    const Index steps = smo_.run(state_, extremes, goal,
-                                 std::min<Index>(steps_left(), kStepsPerSlot * block_.slots()));
+    const double goal = round_goal(extremes, whole);
+    const Index steps =
+        smo_.run(state_, extremes, goal, std::min(steps_left(), kStepsPerSlot * block_.slots()));
     steps_ += steps;
     run_.steps += steps;
     idle_rounds_ = apply_moves(extremes, whole) > 0 ? 0 : idle_rounds_ + 1;
@@ -145,6 +145,15 @@ class Descent {
     if (state_.is_cone()) follow_ray();
     const bool exact = sizeof(T) == sizeof(double) && active_.is_whole();
     if (exact && has_no_margin(run_)) verdict_ = Status::no_margin;
+  }
+
+  [[nodiscard]] double round_goal(const GroupExtremes& extremes, bool whole) const {
+    const double aim = Limits<T>::kAim * state_.tolerance(extremes);
+    if (!whole) return std::max(kRoundGoal * extremes.violation(), kLastGoal * aim);
+    // A block of all the active variables is left only to shrink it, or to refresh its gradient.
+    const bool may_shrink = active_.size() > 2 * simd::kPadding && !working_set_.takes_everything();
+    return std::max((may_shrink ? kWholeGoal : kRefreshGoal) * extremes.violation(),
+                    kLastWholeGoal * aim);
   }
 
   // Takes the block's values into the state, and returns the fall in the objective.
@@ -223,7 +232,8 @@ class Descent {
   // The violation that rounding alone could produce.
   [[nodiscard]] double noise(const GroupExtremes& extremes) const {
     const double level = std::abs(extremes[0].level()) + std::abs(extremes[1].level());
-    return kNoiseShare * kRoundoff<T> * typical_roughness_ * std::sqrt(travel_) +
+    return Limits<T>::kNoiseShare * kRoundoff<T> * typical_roughness_ *
+               std::sqrt(travel_ + inherited_mass_) +
            2 * kRoundoff<double> * (level + state_.epsilon());
   }
 
@@ -256,7 +266,8 @@ class Descent {
   Index own_limit_;
   Index steps_ = 0;
   int idle_rounds_ = 0;
-  double travel_ = 0;  // the sum over all moves of (move * magnitude)^2
+  double travel_ = 0;          // the sum over all moves of (move * magnitude)^2
+  double inherited_mass_ = 0;  // of the start, whose rounding no recheck in float64 can remove
   double typical_roughness_ = 0;
   std::optional<Status> verdict_;
 };
@@ -287,10 +298,9 @@ bool has_no_margin(const Run& run) {
 
 double norm_bound(const Run& run, Index active) {
   const State& state = run.state;
-  double mass = 0;
-  for (Index p = 0; p < active; ++p) mass += squared(state[p].value * state[p].magnitude);
   const double gain = state.gain(active);
-  const double curvature = std::max(state.curvature(active), 0.0) + 8 * kRoundoff<double> * mass;
+  const double curvature =
+      std::max(state.curvature(active), 0.0) + 8 * kRoundoff<double> * state.mass(active);
   return gain > 0 ? gain / std::sqrt(curvature) : 0;
 }
 

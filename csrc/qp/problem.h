@@ -27,7 +27,7 @@ struct Variable {
 };
 
 struct Problem {
-  std::vector<Variable> variables;  // their values are a feasible start, and fix the sums
+  std::vector<Variable> variables;  // by sample; their values are a feasible start
   int groups = 1;
   double epsilon = 0;
   double tolerance = 0;             // on the KKT violation, in float64

@@ -52,17 +52,16 @@ void recheck(Run& run, const IsNear& is_near) {
 void recheck_extremes(Run& run) {
   const State& state = run.state;
   recheck(run, [&](Index p, const Extremes& extremes, double error) {
-    return state.raise_slope(p) - error <= extremes.least_raise ||
-           state.lower_slope(p) + error >= extremes.greatest_lower;
+    return state.raise_slope(p) - extremes.least_raise <= error ||
+           extremes.greatest_lower - state.lower_slope(p) <= error;
   });
 }
 
 void recheck_violators(Run& run) {
   const State& state = run.state;
   recheck(run, [&](Index p, const Extremes& extremes, double error) {
-    return state.raise_slope(p) - error <=
-               std::max(extremes.greatest_lower, extremes.least_raise) ||
-           state.lower_slope(p) + error >= std::min(extremes.greatest_lower, extremes.least_raise);
+    return state.raise_slope(p) - error <= extremes.high() ||
+           state.lower_slope(p) + error >= extremes.low();
   });
 }
 
@@ -93,16 +92,14 @@ double recompute(Run& run, std::span<const Index> positions) {
 
 double residual_noise(const Run& run, const GroupExtremes& extremes) {
   const State& state = run.state;
-  double mass = 0;
-  for (Index p = 0; p < state.size(); ++p) mass += std::pow(state[p].value * state[p].magnitude, 2);
+  const double mass = state.mass(state.size());
   const double unit = kTypicalShare * kRoundoff<double> * std::sqrt(mass);
   // How far past the extremes of its group any slope might really lie.
   double noise = 0;
   for (Index p = 0; p < state.size(); ++p) {
     const Extremes& e = extremes[state.group(p)];
     const double inside =
-        std::min(state.raise_slope(p) - std::min(e.least_raise, e.greatest_lower),
-                 std::max(e.least_raise, e.greatest_lower) - state.lower_slope(p));
+        std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
     const double error =
         unit * run.source.rounding(state[p].sample).roughness64 + kRoundoff<double> * size;

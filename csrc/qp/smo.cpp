@@ -14,7 +14,7 @@ constexpr double kSnap = 1e-12;
 // An indefinite block with wide boxes can run away; the outer level must see that before overflow.
 constexpr double kRunaway = 1e6;
 constexpr double kNewtonPatience = 4;
-constexpr double kNewtonSweeps = 2;
+constexpr Index kNewtonSweeps = 2;
 
 // Keeps a step finite where the objective is flat or concave along it.
 template <class T>

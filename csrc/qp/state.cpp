@@ -1,12 +1,32 @@
 #include "qp/state.h"
 
+#include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "simd/dispatch.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
+namespace {
+
+constexpr Index kWordBits = 64;
+
+Expansion merge_sorted(const std::vector<Term>& terms) {
+  Expansion expansion;
+  for (auto term = terms.begin(); term != terms.end();) {
+    const Index sample = term->sample;
+    double weight = 0;
+    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
+    if (weight == 0) continue;
+    expansion.samples.push_back(sample);
+    expansion.weights.push_back(weight);
+  }
+  return expansion;
+}
+
+}  // namespace
 
 double Extremes::level() const {
   if (std::isinf(least_raise)) return std::isinf(greatest_lower) ? 0 : greatest_lower;
@@ -24,11 +44,14 @@ State::State(Problem problem, const Source& source, Isa isa)
     raise_offset_[g].assign(gradient_.size(), kInfinity);
     lower_offset_[g].assign(gradient_.size(), -kInfinity);
   }
+  position_of_.resize(problem.variables.size());
+  std::iota(position_of_.begin(), position_of_.end(), 0);
+  nonzero_.resize(ceil_div(std::ssize(problem.variables), kWordBits));
   variables_.reserve(problem.variables.size());
   const auto open = [](double end) { return end == 0 || std::isinf(end); };
   for (const Variable& variable : problem.variables) {
     const Index p = size();
-    variables_.push_back({variable, source.rounding(variable.sample).magnitude});
+    variables_.push_back({variable, p, source.rounding(variable.sample).magnitude});
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
     cone_ = cone_ && open(variable.low) && open(variable.high);
@@ -38,6 +61,10 @@ State::State(Problem problem, const Source& source, Isa isa)
 
 void State::set_value(Index p, double value) {
   variables_[p].value = value;
+  const Index id = variables_[p].id;
+  const std::uint64_t bit = std::uint64_t{1} << (id % kWordBits);
+  std::uint64_t& word = nonzero_[id / kWordBits];
+  word = value != 0 ? word | bit : word & ~bit;
   raise_offset_[group(p)][p] = raise_offset_of(variables_[p], epsilon_);
   lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
 }
@@ -45,6 +72,8 @@ void State::set_value(Index p, double value) {
 void State::swap(std::span<const Swap> swaps) {
   for (const auto [front, back] : swaps) {
     std::swap(variables_[front], variables_[back]);
+    position_of_[variables_[front].id] = front;
+    position_of_[variables_[back].id] = back;
     std::swap(gradient_[front], gradient_[back]);
     for (int g = 0; g < groups_; ++g) {
       std::swap(raise_offset_[g][front], raise_offset_[g][back]);
@@ -72,23 +101,35 @@ GroupExtremes State::extremes(Index end) const {
   return all;
 }
 
-simd::Excess<double> State::excess(int group, double raise_level, double lower_level,
-                                   Index end) const {
-  return scans_.excess(slopes(group), raise_level, lower_level, round_up(end, simd::kPadding));
+Index State::count_beyond(int group, double raise_level, double lower_level, Index end) const {
+  return scans_.count_beyond(slopes(group), raise_level, lower_level,
+                             round_up(end, simd::kPadding));
 }
 
 Expansion State::expansion(Index end) const {
   std::vector<Term> terms;
-  for (const Tracked& variable : std::span(variables_).first(end)) {
-    if (variable.value != 0) terms.push_back({variable.sample, variable.value});
+  for (Index word = 0; word < std::ssize(nonzero_); ++word) {
+    for (std::uint64_t bits = nonzero_[word]; bits != 0; bits &= bits - 1) {
+      const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
+      if (p < end) terms.push_back({variables_[p].sample, variables_[p].value});
+    }
   }
-  return collect(std::move(terms));
+  return merge_sorted(terms);
 }
 
 double State::curvature(Index end) const {
   double sum = 0;
   for (Index p = 0; p < end; ++p)
     sum += variables_[p].value * (gradient_[p] + variables_[p].target);
+  return sum;
+}
+
+double State::mass(Index end) const {
+  double sum = 0;
+  for (const Tracked& variable : std::span(variables_).first(end)) {
+    const double size = variable.value * variable.magnitude;
+    sum += size * size;
+  }
   return sum;
 }
 
@@ -109,23 +150,6 @@ std::vector<Index> State::samples() const {
 double State::margin(const GroupExtremes& extremes) const {
   return relative_to_margin_ ? std::max(extremes[0].level() - extremes[1].level(), 0.0) / 2 : 1;
 }
-
-namespace {
-
-Expansion merge_sorted(const std::vector<Term>& terms) {
-  Expansion expansion;
-  for (auto term = terms.begin(); term != terms.end();) {
-    const Index sample = term->sample;
-    double weight = 0;
-    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
-    if (weight == 0) continue;
-    expansion.samples.push_back(sample);
-    expansion.weights.push_back(weight);
-  }
-  return expansion;
-}
-
-}  // namespace
 
 Expansion collect(std::vector<Term> terms) {
   std::ranges::sort(terms, {}, &Term::sample);

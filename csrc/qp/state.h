@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <span>
 #include <vector>
@@ -52,6 +53,14 @@ struct Extremes {
   [[nodiscard]] double violation() const { return std::max(greatest_lower - least_raise, 0.0); }
   // The middle of the range that the group's multiplier may take, or its one finite end.
   [[nodiscard]] double level() const;
+  // The two extremes in order, whether or not they cross; an infinite one gives way to the other.
+  [[nodiscard]] double low() const { return std::min(finite(least_raise), finite(greatest_lower)); }
+  [[nodiscard]] double high() const {
+    return std::max(finite(least_raise), finite(greatest_lower));
+  }
+  [[nodiscard]] double finite(double extreme) const {
+    return std::isinf(extreme) ? level() : extreme;
+  }
 };
 
 struct GroupExtremes : std::array<Extremes, kMostGroups> {
@@ -60,9 +69,9 @@ struct GroupExtremes : std::array<Extremes, kMostGroups> {
 
 // The box and value of one variable, and what is known of its rounding.
 struct Tracked : Variable {
+  Index id = 0;  // its place in the problem
   double magnitude = 0;
-  double doubt = 0;       // an estimate of the rounding error in its gradient
-  bool selected = false;  // it is in the working set
+  double doubt = 0;  // an estimate of the rounding error in its gradient
 };
 
 class State {
@@ -78,6 +87,7 @@ class State {
   [[nodiscard]] double target_scale() const { return target_scale_; }
 
   [[nodiscard]] const Tracked& operator[](Index p) const { return variables_[p]; }
+  [[nodiscard]] Index position_of(Index id) const { return position_of_[id]; }
   [[nodiscard]] int group(Index p) const { return variables_[p].group; }
   [[nodiscard]] double raise_slope(Index p) const {
     return gradient_[p] + raise_offset_[own_group(p)][p];
@@ -99,16 +109,17 @@ class State {
   // The caller updates the gradient.
   void set_value(Index p, double value);
   void set_doubt(Index p, double doubt) { variables_[p].doubt = doubt; }
-  void set_selected(Index p, bool selected) { variables_[p].selected = selected; }
   void swap(std::span<const Swap> swaps);
   void scale(double factor);
 
   // These cover the positions [0, end), where `end` is size() or a multiple of simd::kPadding.
   [[nodiscard]] GroupExtremes extremes(Index end) const;
-  [[nodiscard]] simd::Excess<double> excess(int group, double raise_level, double lower_level,
-                                            Index end) const;
+  // Those of a group with a raise slope up to `raise_level`, or a lower slope from `lower_level`.
+  [[nodiscard]] Index count_beyond(int group, double raise_level, double lower_level,
+                                   Index end) const;
   [[nodiscard]] Expansion expansion(Index end) const;
   [[nodiscard]] double curvature(Index end) const;  // b'Kb
+  [[nodiscard]] double mass(Index end) const;       // the sum of (b * magnitude)^2
   [[nodiscard]] double gain(Index end) const;       // t'b - epsilon |b|_1
 
   [[nodiscard]] std::vector<Index> samples() const;
@@ -126,6 +137,8 @@ class State {
 
   const simd::Scans<double>& scans_;
   std::vector<Tracked> variables_;
+  std::vector<Index> position_of_;      // by id
+  std::vector<std::uint64_t> nonzero_;  // a bit for each id, so that expansions come out sorted
   std::vector<double> gradient_;
   std::array<std::vector<double>, kMostGroups> raise_offset_;
   std::array<std::vector<double>, kMostGroups> lower_offset_;

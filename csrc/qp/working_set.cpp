@@ -63,11 +63,6 @@ std::vector<std::pair<double, Index>> shortlist(Index end, Index count, double b
 
 }  // namespace
 
-WorkingSet::WorkingSet(State& state, const SourceTraits& traits, Index fixed_size)
-    : state_(state), traits_(traits), fixed_size_(fixed_size) {
-  relocate(0);
-}
-
 Index WorkingSet::wanted_size(Index active, Index free) const {
   if (fixed_size_ > 0) return fixed_size_;
   if (takes_everything()) return active;
@@ -81,9 +76,10 @@ Index WorkingSet::wanted_size(Index active, Index free) const {
 }
 
 void WorkingSet::add(Index position) {
-  if (state_[position].selected) return;
-  state_.set_selected(position, true);
+  if (selected_[position]) return;
+  selected_[position] = true;
   positions_.push_back(position);
+  ids_.push_back(state_[position].id);
 }
 
 void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Index count) {
@@ -94,7 +90,7 @@ void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Inde
     if (e.violation() == 0) continue;
     const simd::Slopes<const double> slopes = state_.slopes(g);
     const bool crowded =
-        state_.excess(g, e.centre, e.centre, active).count - static_cast<double>(e.free) >
+        static_cast<double>(state_.count_beyond(g, e.centre, e.centre, active) - e.free) >
         (traits_.wants_cache ? kCachedCrowd : kCrowd) * 2 * static_cast<double>(each);
     // `sign` makes the worst slope the least.
     const auto add_side = [&](const double* offset, double sign, double worst, double opposite) {
@@ -124,8 +120,11 @@ void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Inde
 
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   const Index size = wanted_size(active, extremes[0].free + extremes[1].free);
-  std::vector<Index> last = std::exchange(positions_, {});
-  for (const Index p : last) state_.set_selected(p, false);
+  for (const Index p : std::exchange(positions_, {})) selected_[p] = false;
+  std::vector<Index> last;
+  for (const Index id : std::exchange(ids_, {})) {
+    if (state_.position_of(id) < active) last.push_back(state_.position_of(id));
+  }
   if (size >= active) {
     for (Index p = 0; p < active; ++p) add(p);
   } else {
@@ -134,18 +133,6 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
     const Index kept = std::min<Index>(bound.begin() - last.begin(), kKeptShare * size);
     add_violators(active, extremes, size - kept);
     for (auto p = last.begin(); p != last.end() && std::ssize(positions_) < size; ++p) add(*p);
-  }
-}
-
-void WorkingSet::relocate(Index active) {
-  positions_.clear();
-  for (Index p = 0; p < state_.size(); ++p) {
-    if (!state_[p].selected) continue;
-    if (p < active) {
-      positions_.push_back(p);
-    } else {
-      state_.set_selected(p, false);
-    }
   }
 }
 

@@ -13,7 +13,8 @@ namespace widemargin::qp {
 class WorkingSet {
  public:
   // A positive `fixed_size` overrides the choice of size.
-  WorkingSet(State& state, const SourceTraits& traits, Index fixed_size);
+  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size)
+      : state_(state), traits_(traits), fixed_size_(fixed_size), selected_(state.size()) {}
 
   // Whether every round takes all the variables, so that one block serves them all.
   [[nodiscard]] bool takes_everything() const {
@@ -21,9 +22,6 @@ class WorkingSet {
   }
 
   void select(Index active, const GroupExtremes& extremes);
-
-  // Finds the members again after the variables were rearranged, and drops the shelved ones.
-  void relocate(Index active);
 
   // Newest members first.
   [[nodiscard]] const std::vector<Index>& positions() const { return positions_; }
@@ -33,11 +31,13 @@ class WorkingSet {
   void add(Index position);
   void add_violators(Index active, const GroupExtremes& extremes, Index count);
 
-  State& state_;
+  const State& state_;
   SourceTraits traits_;
   Index fixed_size_;
   Random random_;
   std::vector<Index> positions_;
+  std::vector<Index> ids_;      // of the same variables, which a shrink may move
+  std::vector<bool> selected_;  // by position
 };
 
 }  // namespace widemargin::qp

@@ -32,13 +32,6 @@ struct Survey {
   T free_sum;    // of their slopes
 };
 
-// Of the slopes that lie on the wrong side of a level.
-template <class T>
-struct Excess {
-  T count;
-  T sum;  // of their distances from it
-};
-
 template <class T>
 struct Scans {
   // gradient += step * (raised - lowered), for two rows of K; then finds the extremes.
@@ -52,8 +45,8 @@ struct Scans {
 
   // These read neither the diagonal nor anything from `end` on.
   Survey<T> (*survey)(const Slopes<const T>&, Index end);
-  // A raise slope is on the wrong side below `raise_level`, a lower slope above `lower_level`.
-  Excess<T> (*excess)(const Slopes<const T>&, T raise_level, T lower_level, Index end);
+  // The variables with a raise slope up to `raise_level`, or a lower slope from `lower_level`.
+  Index (*count_beyond)(const Slopes<const T>&, T raise_level, T lower_level, Index end);
 };
 
 }  // namespace widemargin::simd

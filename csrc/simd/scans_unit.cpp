@@ -96,21 +96,19 @@ Survey<T> survey(const Slopes<const T>& slopes, Index end) {
 }
 
 template <class T>
-Excess<T> excess(const Slopes<const T>& slopes, T raise_level, T lower_level, Index end) {
+Index count_beyond(const Slopes<const T>& slopes, T raise_level, T lower_level, Index end) {
   Vec<T> count = {};
-  Vec<T> sum = {};
   for (Index p = 0; p < end; p += kLanes<T>) {
     const Vec<T> g = load(slopes.gradient + p);
-    const Vec<T> beyond = max(raise_level - (g + load(slopes.raise_offset + p)),
-                              (g + load(slopes.lower_offset + p)) - lower_level);
-    count += beyond >= 0 ? splat(T{1}) : Vec<T>{};
-    sum += max(beyond, Vec<T>{});
+    const auto beyond = (g + load(slopes.raise_offset + p) <= raise_level) |
+                        (g + load(slopes.lower_offset + p) >= lower_level);
+    count += beyond ? splat(T{1}) : Vec<T>{};
   }
-  return {total<T>(count), total<T>(sum)};
+  return static_cast<Index>(total<T>(count));
 }
 
 template <class T>
-constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, excess<T>};
+constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, count_beyond<T>};
 
 }  // namespace
 

@@ -32,7 +32,7 @@ void absorb(double& value, double limit, long double& missing) {
 void make_feasible(qp::Problem& problem, int group, double wanted) {
   long double missing = wanted;
   for (qp::Variable& v : problem.variables) {
-    if (v.group != group) continue;
+    if (v.group != group || v.value == 0) continue;
     v.value = std::clamp(v.value, v.low, v.high);
     if (is_near(v.value, v.low)) v.value = v.low;
     if (is_near(v.value, v.high)) v.value = v.high;
