@@ -39,7 +39,9 @@ class Solved:
         worst = self.dual.violation(self.multipliers) * self.scale
         if not self.dual.by_sign:
             lower, upper = ranges[0] + self.intercept
-        elif self.dual.p.any():  # nu regression: the levels are -b - epsilon and -b + epsilon
+        elif len(self.dual.y) > len(
+            self.rows
+        ):  # nu regression: the levels are -b - epsilon and -b + epsilon
             lower, upper = ranges.mean(axis=0) + self.intercept
         else:  # nu classification: they are 1 - b and -1 - b
             shifted = ranges + self.intercept - [[1], [-1]]
@@ -47,8 +49,8 @@ class Solved:
         return max(worst, lower, -upper) / self.tol_factor
 
 
-def problems(model, X, y=None, weights=None):
-    K = gram(model, X, X)
+def problems(model, X, y=None, weights=None, K=None):
+    K = gram(model, X, X) if K is None else K
     weights = np.ones(len(K)) if weights is None else np.asarray(weights, np.float64)
     coefficients = np.zeros((model.dual_coef_.shape[0], len(K)))
     coefficients[:, model.support_] = dense(model.dual_coef_)

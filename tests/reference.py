@@ -13,14 +13,15 @@ import numpy as np
 
 
 def kernel(name, A, B, gamma=1.0, coef0=0.0, degree=3):
-    A, B = np.asarray(A, np.float64), np.asarray(B, np.float64)
+    """In float64, or in long double if the input is."""
+    A, B = (np.asarray(M, np.promote_types(M.dtype, np.float64)) for M in (A, B))
     if name == "linear":
         return A @ B.T
     if name == "poly":
-        return (gamma * A @ B.T + coef0) ** degree
+        return (gamma * (A @ B.T) + coef0) ** degree
     if name == "sigmoid":
-        return np.tanh(gamma * A @ B.T + coef0)
-    distance = np.zeros((len(A), len(B)))
+        return np.tanh(gamma * (A @ B.T) + coef0)
+    distance = np.zeros((len(A), len(B)), A.dtype)
     for a, b in zip(A.T, B.T, strict=True):
         gap, total = a[:, None] - b, a[:, None] + b
         if name == "chi2":

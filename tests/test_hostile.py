@@ -1,0 +1,73 @@
+"""Each hostile problem ends in a verified optimum, a ConvergenceWarning or a ValueError."""
+
+import warnings
+from collections import Counter
+
+import hostile
+import numpy as np
+import oracle
+import pytest
+import scipy.sparse as sp
+from effort import LONG
+from sklearn.exceptions import ConvergenceWarning
+
+PROBLEMS, BATCH = (20_000 if LONG else 1000), 250
+
+pytestmark = pytest.mark.skipif(
+    np.finfo(np.longdouble).eps > 1e-18, reason="the check needs more digits than float64"
+)
+
+
+def verify(model, X, y, weights):
+    """In long double, and by the model's own outputs as well as by its coefficients."""
+    rows = X.astype(np.longdouble)
+    if model.kernel == "linear" and y is not None:
+        rows = rows - np.median(rows[model.support_] if len(model.support_) else rows, axis=0)
+    outputs = oracle.scores(model, X if weights is None else X * (weights > 0)[:, None])
+    for index, solved in enumerate(
+        oracle.problems(model, X, y, weights, oracle.gram(model, rows, rows))
+    ):
+        if len(solved.dual.y) == 0 or (hasattr(model, "classes_") and np.ptp(solved.dual.y) == 0):
+            continue  # a class without weight
+        dual, tol = solved.dual, model.tol * solved.tol_factor
+        assert dual.is_feasible(solved.multipliers)
+        sums = solved.scale * (dual.K @ dual.coefficients(solved.multipliers))
+        constants = outputs[solved.rows, index] - sums
+        solved.intercept = np.median(constants)
+        # No output can be nearer than its own last digit, and that of its inputs.
+        digits = np.abs(outputs[solved.rows, index]) + abs(model.intercept_[index])
+        if model.kernel == "linear":
+            digits += np.abs(X[solved.rows]) @ np.abs(oracle.dense(model.coef_)[index])
+        allowed = 2 * tol + 1e-14 * np.median(digits)
+        assert solved.violation() * solved.tol_factor <= allowed
+        # A row far outside the margin may have larger terms, and lose more to their rounding.
+        terms = solved.scale * (np.abs(dual.K) @ np.abs(dual.coefficients(solved.multipliers)))
+        assert (np.abs(constants - solved.intercept) <= allowed + 1e-14 * (digits + terms)).all()
+
+
+def outcome(seed):
+    model, X, y, weights = hostile.problem(seed)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        try:
+            model.fit(sp.csr_array(X) if seed % 5 == 0 else X, y, sample_weight=weights)
+        except ValueError:
+            return "refused"
+    assert np.isfinite(oracle.dense(model.dual_coef_)).all()
+    if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        return "warned"
+    with np.errstate(all="ignore"):
+        verify(model, X, y, weights)
+    return "verified"
+
+
+@pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))
+def test_no_problem_is_silently_wrong(first):
+    outcomes = Counter()
+    for seed in range(first, first + BATCH):
+        try:
+            outcomes[outcome(seed)] += 1
+        except AssertionError as error:
+            error.add_note(f"hostile.problem({seed})")
+            raise
+    assert outcomes["verified"] > BATCH / 2
