@@ -11,6 +11,7 @@ namespace {
 
 // Shrinking for less does not repay the swaps and the snapshot.
 constexpr double kLeastShrink = 0.2;
+// Restoring costs at most (active x all) kernel values, so this bounds its share of the work.
 constexpr double kRestoreFactor = 8;
 // Past max_time, a pass that completes the report may still run this long: a share, and seconds.
 constexpr double kGraceShare = 0.25;
@@ -38,6 +39,14 @@ void ActiveSet<T>::update(const Expansion& change) {
   columns().accumulate(change.samples, change.weights, padded({0, size_}), state_.gradient(),
                        run_.team);
   values_since_restore_ += static_cast<double>(change.size() * size_);
+}
+
+template <class T>
+std::vector<double> ActiveSet<T>::evaluate(const Expansion& expansion) {
+  const Range range = padded({0, size_});
+  std::vector<double> sums(range.end);
+  columns().accumulate(expansion.samples, expansion.weights, range, sums.data(), run_.team);
+  return sums;
 }
 
 template <class T>

@@ -28,7 +28,10 @@ class ActiveSet {
   // Adds K @ change to the active gradients.
   void update(const Expansion& change);
 
-  // The same for a change that may be long; false if it was given up for lack of time.
+  // K @ expansion at the active positions.
+  [[nodiscard]] std::vector<double> evaluate(const Expansion& expansion);
+
+  // update() for a change that may be long; false if it was given up for lack of time.
   bool update_in_time(const Expansion& change) { return add_in_time(change, {0, size_}); }
 
   // Shelves the variables that are in no violating pair, if enough of them are. True if it did.

@@ -16,6 +16,7 @@ namespace {
 // A block is solved until the violation falls to this share; more is wasted while other variables
 // are wrong.
 constexpr double kRoundGoal = 0.2;
+constexpr double kNeighbourhoodGoal = 0.05;
 constexpr double kWholeGoal = 0.1;
 constexpr double kRefreshGoal = 1e-4;
 // The last round goes a little past the aim, so that rounding does not call for another.
@@ -61,7 +62,8 @@ class Descent {
       : run_(run),
         state_(run.state),
         active_(run),
-        working_set_(state_, run.source.traits(), run.options.overrides.working_set),
+        working_set_(state_, run.source.traits(), run.options.overrides.working_set,
+                     [this](const Expansion& expansion) { return active_.evaluate(expansion); }),
         smo_(block_, run.team, run.counters),
         own_limit_(Limits<T>::kSteps + Limits<T>::kStepsPerVariable * state_.size()) {}
 
@@ -149,7 +151,8 @@ class Descent {
 
   [[nodiscard]] double round_goal(const GroupExtremes& extremes, bool whole) const {
     const double aim = Limits<T>::kAim * state_.tolerance(extremes);
-    if (!whole) return std::max(kRoundGoal * extremes.violation(), kLastGoal * aim);
+    const double share = working_set_.is_neighbourhood() ? kNeighbourhoodGoal : kRoundGoal;
+    if (!whole) return std::max(share * extremes.violation(), kLastGoal * aim);
     // A block of all the active variables is left only to shrink it, or to refresh its gradient.
     const bool may_shrink = active_.size() > 2 * simd::kPadding && !working_set_.takes_everything();
     return std::max((may_shrink ? kWholeGoal : kRefreshGoal) * extremes.violation(),

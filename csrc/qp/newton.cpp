@@ -18,6 +18,7 @@ constexpr Index kExtraColumns = 1 + kMostGroups;
 constexpr Index kVectorDoubles = 8;
 // A Hessian that needs a larger ridge than this is indefinite, not merely rounded.
 constexpr double kLargestRidge = 1e-3;
+// Times the root of the size: about the norm of a matrix of random roundings.
 constexpr double kRidge = 4;
 
 double dot(const double* x, const double* y, Index count) {
@@ -95,8 +96,8 @@ bool Newton::factorise() {
 
 void Newton::descend(std::span<FreeVariable> variables, double budget) {
   live_.assign(count_, 1);
-  const auto cycles_per_bound = static_cast<double>(count_ * (count_ + 50));
-  for (Index left = count_; left > 1 && budget > 0; --left, budget -= cycles_per_bound) {
+  const Index most_bounds = static_cast<Index>(budget) / (count_ * (count_ + 50)) + 1;
+  for (Index turn = 0; turn < std::min(most_bounds, count_ - 1); ++turn) {
     team_.check();
     const std::vector<double> slope = projected_slope(variables);
     const std::vector<double> change = direction(variables, slope);

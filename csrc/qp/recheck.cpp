@@ -16,6 +16,7 @@ constexpr Index kWitnesses = 16;
 // Doubts below this share of the tolerance are covered by the descent's aim.
 constexpr double kNegligible = 1e-4;
 constexpr Index kSlabBytes = Index{16} << 20;
+// In doubts: the first guess at how far an error reaches, before any is measured.
 constexpr double kLeastReach = 0.5;
 
 // `is_near(p, extremes of its group, error)` says whether that error in p's slope would matter.

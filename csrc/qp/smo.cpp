@@ -13,8 +13,11 @@ namespace {
 constexpr double kSnap = 1e-12;
 // An indefinite block with wide boxes can run away; the outer level must see that before overflow.
 constexpr double kRunaway = 1e6;
+// SMO spends this many times the cost of a Newton step before one is taken. So Newton adds little
+// to a fit that did not need it, and ends the crawl of one that did.
 constexpr double kNewtonPatience = 4;
-constexpr Index kNewtonSweeps = 2;
+// Steps between pauses, for each slot.
+constexpr Index kStepsBetweenPauses = 2;
 
 // Keeps a step finite where the objective is flat or concave along it.
 template <class T>
@@ -35,7 +38,7 @@ Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal
   load(state, extremes);
   Violation worst = update_gradient(0, 0, 0);
   const double runaway = kRunaway * worst.size;
-  const Index period = kNewtonSweeps * block_.slots();
+  const Index period = kStepsBetweenPauses * block_.slots();
   const double step_cycles = 150 + 0.22 * sizeof(T) * static_cast<double>(block_.slots());
   Index steps = 0;
   Index until_pause = period;
@@ -138,8 +141,6 @@ double Smo<T>::move_pair(Index raised, Index lowered) {
   return step;
 }
 
-// A Newton step is taken once SMO has spent as much as it would cost, so it can at worst double
-// the time, and it ends the crawl of an ill-conditioned block.
 template <class T>
 bool Smo<T>::try_newton() {
   std::vector<Index> free;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 
 #include "qp/descent.h"
 #include "qp/recheck.h"
@@ -73,7 +72,8 @@ Status judge(const Run& run, Status status) {
 }  // namespace
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
-  Run run{State(std::move(problem), source, team.isa()), source, options, team};
+  Run run{State(problem, source, team.isa()), source, options, team};
+  problem = {};  // frees its variables
   const Status status = judge(run, optimise(run));
   return run.gradient_known ? summarise(run, status) : summarise_unfinished(run);
 }

@@ -33,7 +33,7 @@ double Extremes::level() const {
   return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
 }
 
-State::State(Problem problem, const Source& source, Isa isa)
+State::State(const Problem& problem, const Source& source, Isa isa)
     : scans_(simd::dispatch<simd::Scans<double>>(isa)),
       gradient_(round_up(std::ssize(problem.variables), simd::kPadding)),
       groups_(problem.groups),
@@ -157,13 +157,21 @@ Expansion collect(std::vector<Term> terms) {
 }
 
 Expansion difference(const Expansion& after, const Expansion& before) {
-  std::vector<Term> terms;
-  terms.reserve(after.size() + before.size());
-  for (Index t = 0; t < after.size(); ++t) terms.push_back({after.samples[t], after.weights[t]});
-  for (Index t = 0; t < before.size(); ++t)
-    terms.push_back({before.samples[t], -before.weights[t]});
-  std::ranges::inplace_merge(terms, terms.begin() + after.size(), {}, &Term::sample);
-  return merge_sorted(terms);
+  Expansion change;
+  Index a = 0;
+  Index b = 0;
+  const auto sample_at = [](const Expansion& expansion, Index t) {
+    return t < expansion.size() ? expansion.samples[t] : std::numeric_limits<Index>::max();
+  };
+  while (a < after.size() || b < before.size()) {
+    const Index sample = std::min(sample_at(after, a), sample_at(before, b));
+    double weight = sample_at(after, a) == sample ? after.weights[a++] : 0;
+    if (sample_at(before, b) == sample) weight -= before.weights[b++];
+    if (weight == 0) continue;
+    change.samples.push_back(sample);
+    change.weights.push_back(weight);
+  }
+  return change;
 }
 
 }  // namespace widemargin::qp

@@ -77,7 +77,7 @@ struct Tracked : Variable {
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
-  State(Problem problem, const Source& source, Isa isa);
+  State(const Problem& problem, const Source& source, Isa isa);
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
@@ -88,12 +88,13 @@ class State {
 
   [[nodiscard]] const Tracked& operator[](Index p) const { return variables_[p]; }
   [[nodiscard]] Index position_of(Index id) const { return position_of_[id]; }
-  [[nodiscard]] int group(Index p) const { return variables_[p].group; }
+  // With one group, a pass over the slopes is spared from reading the variables.
+  [[nodiscard]] int group(Index p) const { return groups_ == 1 ? 0 : variables_[p].group; }
   [[nodiscard]] double raise_slope(Index p) const {
-    return gradient_[p] + raise_offset_[own_group(p)][p];
+    return gradient_[p] + raise_offset_[group(p)][p];
   }
   [[nodiscard]] double lower_slope(Index p) const {
-    return gradient_[p] + lower_offset_[own_group(p)][p];
+    return gradient_[p] + lower_offset_[group(p)][p];
   }
   [[nodiscard]] bool is_free(Index p) const { return qp::is_free(variables_[p], epsilon_); }
 
@@ -132,9 +133,6 @@ class State {
   }
 
  private:
-  // With one group, this spares a pass over the slopes from reading the variables.
-  [[nodiscard]] int own_group(Index p) const { return groups_ == 1 ? 0 : variables_[p].group; }
-
   const simd::Scans<double>& scans_;
   std::vector<Tracked> variables_;
   std::vector<Index> position_of_;      // by id

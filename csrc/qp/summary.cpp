@@ -87,8 +87,8 @@ Solution summarise(const Run& run, Status status) {
 Solution summarise_unfinished(Run& run) {
   State& state = run.state;
   const Index count = std::min(kSampledRows, state.size());
-  std::vector<Swap> swaps;
-  for (Index k = 0; k < count; ++k) swaps.push_back({k, k * state.size() / count});
+  std::vector<Swap> swaps(count);
+  for (Index k = 0; k < count; ++k) swaps[k] = {k, k * state.size() / count};
   state.swap(swaps);
   std::vector<Index> positions(count);
   std::iota(positions.begin(), positions.end(), 0);

@@ -1,7 +1,13 @@
-// Chooses the variables of one round: the worst violators from both ends of each group, topped up
-// from the last round's set, free variables first.
+// Chooses the variables of one round.
+//
+// While the free variables fit, it takes the worst violators from both ends of each group, topped
+// up from the last round's set, free variables first. When they do not, it takes a neighbourhood of
+// the very worst: the slow modes of K are among neighbours, and only a block that holds them
+// together can settle those.
 #pragma once
 
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "base/random.h"
@@ -12,9 +18,16 @@ namespace widemargin::qp {
 
 class WorkingSet {
  public:
+  // The values of an expansion at the active positions.
+  using Evaluate = std::function<std::vector<double>(const Expansion&)>;
+
   // A positive `fixed_size` overrides the choice of size.
-  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size)
-      : state_(state), traits_(traits), fixed_size_(fixed_size), selected_(state.size()) {}
+  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size, Evaluate evaluate)
+      : state_(state),
+        traits_(traits),
+        fixed_size_(fixed_size),
+        evaluate_(std::move(evaluate)),
+        selected_(state.size()) {}
 
   // Whether every round takes all the variables, so that one block serves them all.
   [[nodiscard]] bool takes_everything() const {
@@ -25,19 +38,23 @@ class WorkingSet {
 
   // Newest members first.
   [[nodiscard]] const std::vector<Index>& positions() const { return positions_; }
+  [[nodiscard]] bool is_neighbourhood() const { return neighbourhood_; }
 
  private:
   [[nodiscard]] Index wanted_size(Index active, Index free) const;
   void add(Index position);
   void add_violators(Index active, const GroupExtremes& extremes, Index count);
+  void add_neighbours(Index active, const GroupExtremes& extremes, Index count);
 
   const State& state_;
   SourceTraits traits_;
   Index fixed_size_;
+  Evaluate evaluate_;
   Random random_;
   std::vector<Index> positions_;
   std::vector<Index> ids_;      // of the same variables, which a shrink may move
   std::vector<bool> selected_;  // by position
+  bool neighbourhood_ = false;
 };
 
 }  // namespace widemargin::qp

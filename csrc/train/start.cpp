@@ -32,7 +32,7 @@ void absorb(double& value, double limit, long double& missing) {
 void make_feasible(qp::Problem& problem, int group, double wanted) {
   long double missing = wanted;
   for (qp::Variable& v : problem.variables) {
-    if (v.group != group || v.value == 0) continue;
+    if (int{v.group} != group || v.value == 0) continue;
     v.value = std::clamp(v.value, v.low, v.high);
     if (is_near(v.value, v.low)) v.value = v.low;
     if (is_near(v.value, v.high)) v.value = v.high;
@@ -42,7 +42,7 @@ void make_feasible(qp::Problem& problem, int group, double wanted) {
   // Data is often sorted, and a start from one corner of it is a poor one.
   std::vector<qp::Variable*> members;
   for (qp::Variable& v : problem.variables) {
-    if (v.group == group) members.push_back(&v);
+    if (int{v.group} == group) members.push_back(&v);
   }
   Random().shuffle(std::span(members));
   // Free variables go first, so that a rounding error frees no other.
@@ -50,7 +50,7 @@ void make_feasible(qp::Problem& problem, int group, double wanted) {
     if (missing != 0 && v->value > v->low && v->value < v->high && v->value != 0) {
       const double toward =
           missing > 0 ? (v->value < 0 ? 0 : v->high) : (v->value > 0 ? 0 : v->low);
-      const double moved = static_cast<double>(v->value + missing);
+      const auto moved = static_cast<double>(v->value + missing);
       if (missing > 0 ? moved < toward : moved > toward) {
         v->value = moved;
         return;

@@ -135,7 +135,7 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
 
   std::vector<Index> order(problems.count());  // largest first, so that the threads end together
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](Index at) { return problems.size(at); });
+  std::ranges::sort(order, {}, [&](Index at) { return std::pair{-problems.size(at), at}; });
   const Schedule schedule = plan(problems, problems.size(order[0]), source->traits(),
                                  options.cache_bytes, team.threads());
   qp::Options each = options;
