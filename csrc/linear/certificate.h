@@ -1,0 +1,41 @@
+// The proof of optimality: a primal and a dual objective, computed afresh from the data.
+#pragma once
+
+#include "linear/loss.h"
+#include "linear/problem.h"
+
+namespace widemargin::linear {
+
+// The optimum lies between the two objectives.
+struct Bounds {
+  double primal = kInfinity;
+  double dual = 0;
+  double rounding = 0;  // no smaller gap can be told from zero
+  double mismatch = 0;  // the part of the gap that lies between the model and the pull
+  double stretch = 1;   // the factor on the model that gives `primal`
+
+  [[nodiscard]] double gap() const;
+  // Relative to the dual objective, so that the model is within `tol` of the optimum too.
+  [[nodiscard]] bool within(double tol) const { return gap() <= tol * dual; }
+};
+
+// The dual objective is a true bound only if no free intercept is pulled.
+Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model, const Vector& pull);
+
+struct Certificate {
+  Bounds bounds;
+  Vector residuals;
+  double norm_bound = 0;  // no shorter model gives every row a margin of 1
+};
+
+// The shares must be within their bounds; all else that the dual asks of them is repaired.
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector shares);
+
+// Whether a hard margin is proved to be nothing beside the spread of the rows.
+bool is_inseparable(const Problem& problem, double norm_bound);
+
+// Writes the outcome into the iterate. It is optimal if the proof holds, and else `otherwise`.
+void conclude(const Problem& problem, const Certificate& proof, double tol, Status otherwise,
+              Iterate& iterate);
+
+}  // namespace widemargin::linear

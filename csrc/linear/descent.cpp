@@ -1,0 +1,217 @@
+#include "linear/descent.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "base/random.h"
+#include "linear/certificate.h"
+
+namespace widemargin::linear {
+namespace {
+
+// All rows are looked at again when the gap of the active ones has fallen by this factor.
+constexpr double kGapBetweenChecks = 0.1;
+constexpr double kLastGoal = 0.8;  // of the tolerance, so that the last check seldom fails
+// A row is set aside if it is held by this share of the last pass's worst violation. Few rows come
+// near the worst, and the checks bring mistakes back.
+constexpr double kSettledDepth = 0.2;
+// Momentum would amplify the noise of the random order. So it waits some passes, the moves under it
+// are shortened, and it ends if the gap grows.
+constexpr double kPassesBeforeMomentum = 3;
+constexpr double kShortening = 0.7;
+constexpr double kMostGapGrowth = 3;
+// Descent is said to crawl unless doubling its steps, from this many on, cuts the gap this much.
+constexpr Index kFirstReview = 12;
+constexpr double kGapBetweenReviews = 0.4;
+constexpr Index kEntriesBetweenPolls = Index{1} << 18;
+
+class Descent {
+ public:
+  Descent(const Problem& problem, const Loss& loss, Iterate& iterate)
+      : problem_(problem),
+        loss_(loss),
+        design_(problem.design),
+        iterate_(iterate),
+        before_(iterate.shares),
+        active_(problem.rows()),
+        residuals_(problem.outputs),
+        shares_(problem.outputs),
+        between_polls_(ceil_div(kEntriesBetweenPolls, design_.entries_a_row() * problem.outputs)),
+        least_stiffness_(kRoundoff * problem.stiffness()) {
+    std::iota(active_.begin(), active_.end(), 0);
+    const Vector pull = problem.pull(iterate.shares);
+    for (Index j = 0; j < problem.unknowns(); ++j) {
+      if (!problem.is_free(j)) iterate.model[j] = pull[j];
+    }
+    for (Index m = 1; m <= problem.outputs; ++m)
+      imbalance_.push_back(pull[m * design_.width() - 1]);
+  }
+
+  bool solve(double tol, Index steps) {
+    const Index most_visits = steps * problem_.rows();
+    double goal = -1;
+    while (has_room(most_visits)) {
+      leap();
+      const double gap = pass();
+      iterate_.report.steps = ceil_div(visits_, problem_.rows());
+      if (crawls(gap)) break;
+      streak_ = agreement_ > 0 && gap < kMostGapGrowth * least_gap_ ? streak_ + 1 : 0;
+      least_gap_ = streak_ > 0 ? std::min(gap, least_gap_) : gap;
+      if (goal < 0) goal = kGapBetweenChecks * gap;
+      if (gap > goal && !active_.empty()) continue;
+      const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.shares);
+      design_.team().note_violation(std::min(proof.bounds.gap() / proof.bounds.primal, 1.0));
+      if (proof.bounds.within(tol)) {
+        conclude(problem_, proof, tol, Status::optimal, iterate_);
+        return true;
+      }
+      const double still_to_fall = tol * proof.bounds.dual / proof.bounds.gap();
+      goal = gap * std::max(kGapBetweenChecks, kLastGoal * still_to_fall);
+      reactivate(proof.residuals);
+      visits_ += problem_.rows();
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] bool has_room(Index most_visits) const {
+    return !active_.empty() && visits_ + std::ssize(active_) <= most_visits &&
+           least_stiffness_ > 0 && !design_.team().out_of_time();
+  }
+
+  bool crawls(double gap) {
+    best_gap_ = std::min(best_gap_, gap);
+    if (iterate_.report.steps < next_review_) return false;
+    next_review_ *= 2;
+    return !(best_gap_ < kGapBetweenReviews * std::exchange(reviewed_gap_, best_gap_));
+  }
+
+  // Nesterov's momentum, which ends when a pass turns back. O'Donoghue and Candes, FoCM 15 (2015).
+  void leap() {
+    const double momentum = std::max(streak_ - kPassesBeforeMomentum, 0.0) / (streak_ + 3);
+    Vector& wanted = residuals_;
+    for (Index at = 0; at < std::ssize(active_); ++at) {
+      if (at % between_polls_ == 0) design_.team().check();
+      const Index i = active_[at];
+      for (Index m = 0; m < problem_.outputs; ++m) {
+        const double share = shares_[m] = iterate_.shares[m * problem_.stride() + i];
+        const double before = std::exchange(before_[m * problem_.stride() + i], share);
+        wanted[m] = share == 0 ? 0 : share + momentum * (share - before);
+      }
+      if (wanted == shares_) continue;
+      loss_.confine(i, wanted);
+      move(i, wanted);
+    }
+    agreement_ = 0;
+  }
+
+  // Returns the sum of the rows' gaps, each as it was before that row's move.
+  double pass() {
+    visits_ += std::ssize(active_);
+    random_.shuffle(std::span(active_));
+    double gap = 0;
+    double violation = 0;
+    Index kept = 0;
+    for (Index at = 0; at < std::ssize(active_); ++at) {
+      if (at % between_polls_ == 0) design_.team().check();
+      if (at + 1 < std::ssize(active_)) design_.prefetch(active_[at + 1]);
+      const Index i = active_[at];
+      for (Index m = 0; m < problem_.outputs; ++m) {
+        const double score = design_.multiply_row(i, &iterate_.model[m * design_.width()]);
+        residuals_[m] = problem_.target[m * problem_.stride() + i] - score;
+      }
+      const RowFit fit = judge(i);
+      if (is_settled(fit)) continue;
+      active_[kept++] = i;
+      gap += problem_.cost[i] * fit.gap;
+      violation = std::max(violation, fit.violation);
+      if (fit.violation > 0) relax(i);
+    }
+    active_.resize(kept);
+    violation_ = violation;
+    for (Index m = 0; problem_.free_intercept && m < problem_.outputs; ++m) {
+      iterate_.model[(m + 1) * design_.width() - 1] += imbalance_[m];
+    }
+    return gap;
+  }
+
+  RowFit judge(Index i) {
+    for (Index m = 0; m < problem_.outputs; ++m) {
+      shares_[m] = iterate_.shares[m * problem_.stride() + i];
+    }
+    return loss_.judge(i, residuals_, shares_);
+  }
+
+  // Held in place more firmly than any row was pushed in the last pass.
+  [[nodiscard]] bool is_settled(const RowFit& fit) const {
+    return fit.violation < -kSettledDepth * violation_;
+  }
+
+  // The row's own stiffness acts as a smoothing centred on its present shares.
+  void relax(Index i) {
+    const double cost = problem_.cost[i];
+    const double stiffness = std::max(cost * problem_.squared_length[i], least_stiffness_) /
+                             (streak_ > kPassesBeforeMomentum ? kShortening : 1);
+    Vector& wanted = residuals_;
+    add_scaled(wanted, stiffness, shares_);
+    loss_.project(i, stiffness, wanted);
+    for (Index m = 0; m < problem_.outputs; ++m) {
+      const double whole = wanted[m] - before_[m * problem_.stride() + i];
+      agreement_ += cost * stiffness * (wanted[m] - shares_[m]) * whole;
+    }
+    move(i, wanted);
+  }
+
+  void move(Index i, const Vector& wanted) {
+    for (Index m = 0; m < problem_.outputs; ++m) {
+      const double change = problem_.cost[i] * (wanted[m] - shares_[m]);
+      if (change == 0) continue;
+      iterate_.shares[m * problem_.stride() + i] = wanted[m];
+      design_.add_row(i, change, &iterate_.model[m * design_.width()]);
+      imbalance_[m] += change * design_.constant();
+    }
+  }
+
+  void reactivate(const Vector& residuals) {
+    active_.clear();
+    least_gap_ = kInfinity;
+    for (Index i = 0; i < problem_.rows(); ++i) {
+      for (Index m = 0; m < problem_.outputs; ++m) {
+        residuals_[m] = residuals[m * problem_.stride() + i];
+      }
+      if (!is_settled(judge(i))) active_.push_back(i);
+    }
+  }
+
+  const Problem& problem_;
+  const Loss& loss_;
+  const Design& design_;
+  Iterate& iterate_;
+  Random random_;
+  Vector before_;  // the shares before the last pass and its leap
+  std::vector<Index> active_;
+  Vector residuals_;  // of the row in hand
+  Vector shares_;     // likewise
+  Vector imbalance_;  // the pull on each intercept
+  Index between_polls_;
+  double least_stiffness_;
+  double violation_ = kInfinity;
+  double agreement_ = 0;          // between the moves of a pass and their sum with its leap
+  double streak_ = 0;             // passes since the momentum last ended
+  double least_gap_ = kInfinity;  // of those passes
+  double best_gap_ = kInfinity;   // of all passes
+  double reviewed_gap_ = kInfinity;
+  Index next_review_ = kFirstReview;
+  Index visits_ = 0;
+};
+
+}  // namespace
+
+bool solve_by_descent(const Problem& problem, const Loss& loss, double tol, Index steps,
+                      Iterate& iterate) {
+  return Descent(problem, loss, iterate).solve(tol, steps);
+}
+
+}  // namespace widemargin::linear

@@ -1,0 +1,31 @@
+// The equations of a Newton step: (P + A' J A / width) step = downhill.
+//
+// P is the identity, with zeros for free intercepts. J is diag(curvature); with several outputs,
+// each row's block of it also takes away the mean over that row's curved outputs.
+#pragma once
+
+#include <memory>
+
+#include "linear/problem.h"
+
+namespace widemargin::linear {
+
+class NewtonSystem {
+ public:
+  virtual ~NewtonSystem() = default;
+
+  // `accuracy` is the share of the right-hand side that may be left unsolved.
+  virtual Vector solve(const Vector& curvature, double width, Vector downhill, double accuracy) = 0;
+};
+
+std::unique_ptr<NewtonSystem> make_cholesky_system(const Problem& problem);
+std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem);
+
+// What stands in for P at a free intercept whose diagonal entry is otherwise `diagonal`. Without it
+// the matrix is singular when no row is curved, or when all intercepts can shift together.
+inline double intercept_ridge(const Problem& problem, double diagonal, double width) {
+  constexpr double kRidge = 1e-10;
+  return diagonal > 0 ? kRidge * diagonal : problem.stiffness() / width;
+}
+
+}  // namespace widemargin::linear

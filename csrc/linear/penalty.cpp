@@ -1,0 +1,140 @@
+#include "linear/penalty.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "linear/lasso.h"
+#include "linear/symmetric.h"
+
+namespace widemargin::linear {
+namespace {
+
+// How far the smoothed loss may outweigh each penalty at first: in a row's stiffness under L2, and
+// in the largest pull under L1.
+constexpr double kSafeStiffness = 1000;
+constexpr double kSafePull = 300;
+// A step may bring in this many weights, or as many as are in use.
+constexpr Index kLeastNewcomers = 64;
+
+class L2Penalty final : public Penalty {
+ public:
+  L2Penalty(const Problem& problem, std::unique_ptr<NewtonSystem> system)
+      : problem_(problem), system_(std::move(system)) {}
+
+  [[nodiscard]] double safe_smoothing() const override {
+    return problem_.stiffness() / kSafeStiffness;
+  }
+
+  Vector direction(const Quadratic& quadratic, double accuracy) override {
+    Vector downhill = quadratic.pull;
+    add_scaled(downhill, -1, quadratic.model);
+    for (const Index j : problem_.free_unknowns()) downhill[j] = quadratic.pull[j];
+    return system_->solve(quadratic.curvature, quadratic.width, std::move(downhill), accuracy);
+  }
+
+  [[nodiscard]] std::function<Bend(double)> along(const Vector& model,
+                                                  const Vector& direction) const override {
+    const double slope = problem_.inner(model, direction);
+    const double curvature = problem_.inner(direction, direction);
+    return [=](double step) { return Bend{slope + step * curvature, curvature}; };
+  }
+
+  [[nodiscard]] double longest_step() const override { return kInfinity; }
+
+ private:
+  const Problem& problem_;
+  std::unique_ptr<NewtonSystem> system_;
+};
+
+// Proximal Newton steps, as in Yuan, Ho and Lin, JMLR 13 (2012), over the weights that are not zero
+// and those that most want to leave it.
+class L1Penalty final : public Penalty {
+ public:
+  L1Penalty(const Problem& problem, bool gram) : problem_(problem), gram_(gram) {}
+
+  [[nodiscard]] double safe_smoothing() const override {
+    const auto [least, greatest] = std::ranges::minmax(problem_.pull(problem_.target));
+    return std::max(-least, greatest) / kSafePull;
+  }
+
+  Vector direction(const Quadratic& quadratic, double accuracy) override {
+    const Vector& model = quadratic.model;
+    Vector curvature = quadratic.curvature;
+    scale(curvature, 1 / quadratic.width);
+    Lasso lasso{problem_.design, curvature, working_set(quadratic)};
+    Vector direction(model.size());
+    if (lasso.columns.empty()) return direction;
+    for (const Index j : lasso.columns) {
+      lasso.weights.push_back(model[j]);
+      lasso.pull.push_back(quadratic.pull[j]);
+      lasso.price.push_back(price(j));
+      lasso.goal = std::max(lasso.goal, l1_violation(model[j], quadratic.pull[j], price(j)));
+    }
+    lasso.goal *= accuracy;
+    const bool fits = std::ssize(lasso.columns) <= kMostSymmetricSize;
+    (gram_ && fits ? solve_by_gram : solve_by_columns)(lasso);
+    for (Index k = 0; k < std::ssize(lasso.columns); ++k) {
+      direction[lasso.columns[k]] = lasso.weights[k] - model[lasso.columns[k]];
+    }
+    return direction;
+  }
+
+  // At a corner, the slope is that on the side of the steps from 0 to 1.
+  [[nodiscard]] std::function<Bend(double)> along(const Vector& model,
+                                                  const Vector& direction) const override {
+    std::vector<std::pair<double, double>> moves;
+    for (Index j = 0; j < std::ssize(model); ++j) {
+      if (direction[j] != 0 && price(j) > 0) moves.emplace_back(model[j], direction[j]);
+    }
+    return [moves = std::move(moves)](double step) {
+      double slope = 0;
+      for (const auto& [weight, speed] : moves) {
+        const double at = weight + step * speed;
+        const bool shrinks = at == 0 ? step > 0 : (at < 0) != (speed < 0);
+        slope += shrinks ? -std::abs(speed) : std::abs(speed);
+      }
+      return Bend{slope, 0};
+    };
+  }
+
+  // That step lands weights exactly on zero.
+  [[nodiscard]] double longest_step() const override { return 1; }
+
+ private:
+  [[nodiscard]] double price(Index j) const { return problem_.is_free(j) ? 0 : 1; }
+
+  [[nodiscard]] std::vector<Index> working_set(const Quadratic& quadratic) const {
+    std::vector<Index> chosen;
+    std::vector<Index> waiting;
+    for (Index j = 0; j < problem_.unknowns(); ++j) {
+      if (quadratic.model[j] != 0 || problem_.is_free(j)) {
+        chosen.push_back(j);
+      } else if (std::abs(quadratic.pull[j]) > 1) {
+        waiting.push_back(j);
+      }
+    }
+    const Index room = std::min(std::max(kLeastNewcomers, std::ssize(chosen)), std::ssize(waiting));
+    std::ranges::partial_sort(waiting, waiting.begin() + room, std::greater{},
+                              [&](Index j) { return std::pair(std::abs(quadratic.pull[j]), j); });
+    chosen.insert(chosen.end(), waiting.begin(), waiting.begin() + room);
+    std::ranges::sort(chosen);
+    return chosen;
+  }
+
+  const Problem& problem_;
+  bool gram_;
+};
+
+}  // namespace
+
+std::unique_ptr<Penalty> make_l2_penalty(const Problem& problem,
+                                         std::unique_ptr<NewtonSystem> system) {
+  return std::make_unique<L2Penalty>(problem, std::move(system));
+}
+
+std::unique_ptr<Penalty> make_l1_penalty(const Problem& problem, bool gram) {
+  return std::make_unique<L1Penalty>(problem, gram);
+}
+
+}  // namespace widemargin::linear

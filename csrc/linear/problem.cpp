@@ -1,0 +1,57 @@
+#include "linear/problem.h"
+
+#include <algorithm>
+
+namespace widemargin::linear {
+
+std::vector<Index> Problem::free_unknowns() const {
+  std::vector<Index> found;
+  for (Index m = 1; free_intercept && m <= outputs; ++m) found.push_back(m * design.width() - 1);
+  return found;
+}
+
+double Problem::inner(const Vector& a, const Vector& b) const {
+  const Index penalised = design.width() - (free_intercept ? 1 : 0);
+  double sum = 0;
+  for (Index first = 0; first < unknowns(); first += design.width()) {
+    sum += dot(std::span(a).subspan(first, penalised), std::span(b).subspan(first, penalised));
+  }
+  return sum;
+}
+
+void Problem::multiply(const Vector& model, Vector& scores) const {
+  design.team().for_each(outputs, [&](Index output) {
+    design.multiply(&model[output * design.width()], &scores[output * stride()]);
+  });
+}
+
+void Problem::add_transposed(const Vector& weights, Vector& sum) const {
+  design.team().for_each(outputs, [&](Index output) {
+    design.add_transposed(&weights[output * stride()], &sum[output * design.width()]);
+  });
+}
+
+Vector Problem::residuals(const Vector& model) const {
+  Vector values(target.size());
+  if (std::ranges::any_of(model, [](double weight) { return weight != 0; })) {
+    multiply(model, values);
+  }
+  for (Index at = 0; at < std::ssize(values); ++at) values[at] = target[at] - values[at];
+  return values;
+}
+
+Vector Problem::pull(const Vector& shares) const {
+  Vector multipliers = shares;
+  for (Index first = 0; first < std::ssize(shares); first += stride()) {
+    for (Index i = 0; i < rows(); ++i) multipliers[first + i] *= cost[i];
+  }
+  Vector sum(unknowns());
+  add_transposed(multipliers, sum);
+  return sum;
+}
+
+double Problem::stiffness() const {
+  return dot(cost, squared_length) / static_cast<double>(rows());
+}
+
+}  // namespace widemargin::linear

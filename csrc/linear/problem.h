@@ -1,0 +1,80 @@
+// The one problem behind every linear machine. With A the design and r = target - A w:
+//
+//   minimise  penalty(w) + the sum over rows of cost * loss(r),
+//   loss(r) = the greatest  a r - epsilon |a| - damping a^2 / 2  over shares low <= a <= high.
+//
+//   loss                  target   shares                              damping
+//   hinge                 y        [0, 1] or [-1, 0]                   0
+//   epsilon-insensitive   y        [-1, 1]                             0
+//   their squares         y        the same, without the outer bounds  1/2
+//   hard margin           y        the same, without the outer bounds  0
+//   Crammer-Singer        e_y      a <= e_y, summing to zero           0
+//
+// The last has one output for each class; the others have one. A row's dual multiplier is
+// cost * a. Under the penalty |w|^2 / 2, the optimal w is the "pull" A'(cost * a).
+#pragma once
+
+#include <cstdint>
+
+#include "base/report.h"
+#include "linear/design.h"
+#include "linear/vector.h"
+#include "simd/tiles.h"
+
+namespace widemargin::linear {
+
+// Arrays by row are padded with zeros to stride(), and hold one output after the other. A model
+// holds design.width() values for each output, the constant column's last.
+struct Problem {
+  Design design;
+  Index outputs = 1;
+  Vector cost{};
+  Vector squared_length{};  // of each row of the design
+  Vector target{};
+  Vector low{};
+  Vector high{};
+  double epsilon = 0;
+  double damping = 0;
+  bool classifies = false;
+  bool hard = false;
+  bool l1 = false;              // the penalty is |w|_1
+  bool free_intercept = false;  // the constant column's weight is not in the penalty
+
+  [[nodiscard]] Index rows() const { return design.size(); }
+  [[nodiscard]] Index stride() const { return round_up(rows(), simd::kPadding); }
+  [[nodiscard]] Index unknowns() const { return outputs * design.width(); }
+  [[nodiscard]] bool is_free(Index unknown) const {
+    return free_intercept && (unknown + 1) % design.width() == 0;
+  }
+  [[nodiscard]] std::vector<Index> free_unknowns() const;
+
+  // The inner product of the penalty: that of two models without their free intercepts.
+  [[nodiscard]] double inner(const Vector& a, const Vector& b) const;
+  // scores = A model, and sum += A' weights, for each output.
+  void multiply(const Vector& model, Vector& scores) const;
+  void add_transposed(const Vector& weights, Vector& sum) const;
+
+  [[nodiscard]] Vector residuals(const Vector& model) const;
+  [[nodiscard]] Vector pull(const Vector& shares) const;
+  // The mean of cost * squared_length: how far a row's share moves its own score.
+  [[nodiscard]] double stiffness() const;
+};
+
+// Lets small test problems reach the paths of large ones. The names that the Python layer uses are
+// in src/widemargin/_linear_training.py, in this order.
+enum class Method : std::uint8_t { automatic, cholesky, conjugate_gradients, descent };
+
+struct Options {
+  double tol = 0;  // on the duality gap, relative to the objective
+  Index max_steps = 0;
+  Method method = Method::automatic;
+};
+
+// A primal point and a dual one. Solvers improve it in place.
+struct Iterate {
+  Vector model;
+  Vector shares;
+  Report report;
+};
+
+}  // namespace widemargin::linear

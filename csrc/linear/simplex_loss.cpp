@@ -1,0 +1,206 @@
+// The Crammer-Singer loss: the greatest of 1 + f[m] - f[y] over the other classes m, or zero.
+//
+// A row's shares are e_y less a point of the simplex. Those below their bounds are "loose"; they
+// move together, keeping their sum.
+#include <algorithm>
+#include <numeric>
+
+#include "linear/loss.h"
+
+namespace widemargin::linear {
+namespace {
+
+// Takes from flow[from][to] until as much leaves each node as enters it. What a node sends in
+// excess must reach some node that is short, so it is cancelled along such paths.
+void cancel_surplus(std::vector<Vector>& flow) {
+  const Index nodes = std::ssize(flow);
+  Vector surplus(nodes);
+  for (Index from = 0; from < nodes; ++from) {
+    for (Index to = 0; to < nodes; ++to) surplus[from] += flow[from][to] - flow[to][from];
+  }
+  for (Index source = 0; source < nodes; ++source) {
+    while (surplus[source] > 0) {
+      std::vector<Index> before(nodes, -1);
+      std::vector<Index> reached{source};
+      before[source] = source;
+      Index next = 0;
+      for (; next < std::ssize(reached) && surplus[reached[next]] >= 0; ++next) {
+        for (Index to = 0; to < nodes; ++to) {
+          if (before[to] >= 0 || !(flow[reached[next]][to] > 0)) continue;
+          before[to] = reached[next];
+          reached.push_back(to);
+        }
+      }
+      if (next == std::ssize(reached)) break;  // the rest is rounding
+      const Index sink = reached[next];
+      double amount = std::min(surplus[source], -surplus[sink]);
+      for (Index at = sink; at != source; at = before[at]) {
+        amount = std::min(amount, flow[before[at]][at]);
+      }
+      for (Index at = sink; at != source; at = before[at]) flow[before[at]][at] -= amount;
+      surplus[source] -= amount;
+      surplus[sink] += amount;
+    }
+  }
+}
+
+class SimplexLoss final : public Loss {
+ public:
+  explicit SimplexLoss(const Problem& problem)
+      : Loss(problem), classes_(problem.outputs), stride_(problem.stride()), own_(problem.rows()) {
+    for (Index at = 0; at < std::ssize(problem.target); ++at) {
+      if (problem.target[at] != 0) own_[at % stride_] = at / stride_;
+    }
+  }
+
+  // a[m] = min(bound, z[m] / smoothing - level). Each pass lowers the level to where the shares
+  // that are loose at the last one sum as they should. Michelot, JOTA 50 (1986).
+  void project(Index i, double smoothing, std::span<double> points) const override {
+    const Index own = own_[i];
+    const double least = std::ranges::min(points);
+    for (double& point : points) point = (point - least) / smoothing;
+    double level = 1;  // no share is below -1
+    for (Index loose = classes_ + 1;;) {
+      double sum = 0;
+      Index count = 0;
+      for (Index m = 0; m < classes_; ++m) {
+        const bool is_loose = points[m] - level < bound(i, m);
+        sum += is_loose ? points[m] : bound(i, m);
+        count += is_loose ? 1 : 0;
+      }
+      if (count >= loose || count == 0) break;
+      loose = count;
+      level = sum / static_cast<double>(count);
+    }
+    const bool own_is_loose = points[own] - level < 1;
+    double others = 0;
+    for (Index m = 0; m < classes_; ++m) {
+      points[m] = m == own ? 0 : std::min(points[m] - level, 0.0);
+      others -= points[m];
+    }
+    points[own] = own_is_loose ? std::min(others, 1.0) : 1;
+  }
+
+  void confine(Index i, std::span<double> shares) const override { project(i, 1, shares); }
+
+  [[nodiscard]] RowFit judge(Index i, std::span<const double> residuals,
+                             std::span<const double> shares) const override {
+    const Index lowest = std::ranges::min_element(residuals) - residuals.begin();
+    double second = kInfinity;
+    for (Index m = 0; m < classes_; ++m) {
+      if (m != lowest) second = std::min(second, residuals[m]);
+    }
+    double violation = -kInfinity;
+    for (Index m = 0; m < classes_; ++m) {
+      const double partner = m == lowest ? second : residuals[lowest];
+      if (shares[m] < bound(i, m)) violation = std::max(violation, residuals[m] - partner);
+    }
+    return {residuals[own_[i]] - residuals[lowest] - dot(shares, residuals), violation};
+  }
+
+  // A row sends its multipliers from its own class to the others, so balance is a circulation.
+  void balance(Vector& shares) const override {
+    std::vector<Vector> sent(classes_, Vector(classes_));
+    for (Index m = 0; m < classes_; ++m) {
+      for (Index i = 0; i < problem_.rows(); ++i) {
+        if (m != own_[i]) sent[own_[i]][m] -= problem_.cost[i] * shares[m * stride_ + i];
+      }
+    }
+    std::vector<Vector> kept = sent;
+    cancel_surplus(kept);
+    for (Index i = 0; i < problem_.rows(); ++i) {
+      const Index own = own_[i];
+      double others = 0;
+      for (Index m = 0; m < classes_; ++m) {
+        double& share = shares[m * stride_ + i];
+        share = sent[own][m] > 0 ? share * (kept[own][m] / sent[own][m]) : 0;
+        others -= share;
+      }
+      shares[own * stride_ + i] = others;
+    }
+  }
+
+ private:
+  [[nodiscard]] double bound(Index i, Index m) const { return m == own_[i] ? 1 : 0; }
+  [[nodiscard]] Index end_of(Range rows) const { return std::min(rows.end, problem_.rows()); }
+
+  void shares_at(const Moving& moving, const double* rate, double step, Index i,
+                 Vector& shares) const {
+    for (Index m = 0, at = i; m < classes_; ++m, at += stride_) {
+      shares[m] = moving.point[at] - step * rate[at];
+    }
+    project(i, moving.smoothing, shares);
+  }
+
+  [[nodiscard]] Bend bend_rows(const Moving& moving, const double* rate, double step,
+                               Range rows) const override {
+    Bend sum{};
+    Vector shares(classes_);
+    for (Index i = rows.begin; i < end_of(rows); ++i) {
+      shares_at(moving, rate, step, i, shares);
+      double pull = 0;
+      double loose = 0;
+      double speeds = 0;
+      double squares = 0;
+      for (Index m = 0; m < classes_; ++m) {
+        const double speed = rate[m * stride_ + i] - rate[own_[i] * stride_ + i];
+        pull += shares[m] * speed;
+        if (shares[m] >= bound(i, m)) continue;
+        loose += 1;
+        speeds += speed;
+        squares += speed * speed;
+      }
+      sum.slope -= problem_.cost[i] * pull;
+      if (loose > 1) sum.curvature += problem_.cost[i] * (squares - speeds * speeds / loose);
+    }
+    return {sum.slope, sum.curvature / moving.smoothing};
+  }
+
+  void advance_rows(const Moving& moving, const double* rate, double step,
+                    Range rows) const override {
+    Vector shares(classes_);
+    for (Index i = rows.begin; i < end_of(rows); ++i) {
+      shares_at(moving, rate, step, i, shares);
+      Index loose = 0;
+      for (Index m = 0; m < classes_; ++m) loose += shares[m] < bound(i, m) ? 1 : 0;
+      for (Index m = 0, at = i; m < classes_; ++m, at += stride_) {
+        moving.point[at] -= step * rate[at];
+        moving.change[at] = problem_.cost[i] * (shares[m] - moving.share[at]);
+        moving.share[at] = shares[m];
+        moving.curvature[at] = loose > 1 && shares[m] < bound(i, m) ? problem_.cost[i] : 0;
+      }
+    }
+  }
+
+  [[nodiscard]] LossSums measure_rows(const Moving& moving, Range rows) const override {
+    const auto residual = [&](Index at) {
+      return moving.point[at] - moving.smoothing * moving.centre[at];
+    };
+    LossSums sums{};
+    for (Index i = rows.begin; i < end_of(rows); ++i) {
+      const Index own = own_[i] * stride_ + i;
+      double error = 0;
+      for (Index at = i; at < classes_ * stride_; at += stride_) {
+        error = std::max(error, residual(own) - residual(at));
+        sums.shift += problem_.cost[i] * squared(moving.share[at] - moving.centre[at]);
+      }
+      sums.loss += problem_.cost[i] * error;
+      sums.gain += problem_.cost[i] * moving.share[own];
+      sums.worst = std::max(sums.worst, error);
+    }
+    sums.gain_size = sums.gain;
+    return sums;
+  }
+
+  Index classes_;
+  Index stride_;
+  std::vector<Index> own_;  // each row's class
+};
+
+}  // namespace
+
+std::unique_ptr<Loss> make_simplex_loss(const Problem& problem) {
+  return std::make_unique<SimplexLoss>(problem);
+}
+
+}  // namespace widemargin::linear

@@ -1,0 +1,205 @@
+#include "linear/train.h"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "linear/samples.h"
+#include "linear/solve.h"
+
+namespace widemargin::linear {
+namespace {
+
+// Sums of squared multipliers and pulls must stay within float64.
+constexpr double kLargestCost = 1e80;
+constexpr double kLeastCost = 1e-120;
+// A free intercept's column, relative to a typical row. Only descent feels it: a larger one makes
+// the rows more parallel, and a smaller one the intercept slow.
+constexpr double kFreeConstant = 0.3;
+
+using Entries = std::vector<std::pair<Index, double>>;
+
+class Trainer {
+ public:
+  Trainer(const Objective& objective, const Task& task, Team& team)
+      : objective_(objective),
+        task_(task),
+        team_(team),
+        free_intercept_(objective.free_intercept && objective.intercept_scaling > 0),
+        rows_(rows_with_weight(task)),
+        samples_(task.data, rows_, free_intercept_, team),
+        constant_(free_intercept_ ? free_constant() : objective.intercept_scaling),
+        level_(free_intercept_ && task.targets != nullptr ? middle_target() : 0) {}
+
+  [[nodiscard]] Index problems() const { return std::max<Index>(std::ssize(task_.contrasts), 1); }
+  [[nodiscard]] Index outputs() const {
+    return task_.targets == nullptr && task_.contrasts.empty() ? task_.classes : 1;
+  }
+  [[nodiscard]] double nonzeros() const { return samples_.nonzeros(); }
+
+  [[nodiscard]] Problem pose(Index index) const {
+    const Contrast* contrast = task_.contrasts.empty() ? nullptr : &task_.contrasts[index];
+    Problem problem{.design = {samples_.matrix(), rows_of(contrast), constant_, team_},
+                    .outputs = outputs(),
+                    .epsilon = objective_.epsilon,
+                    .classifies = task_.targets == nullptr,
+                    .hard = std::isinf(objective_.C),
+                    .l1 = objective_.l1,
+                    .free_intercept = free_intercept_};
+    problem.damping = objective_.squared && !problem.hard ? 0.5 : 0;
+    for (Vector* by_row : {&problem.cost, &problem.squared_length, &problem.low, &problem.high}) {
+      by_row->resize(problem.stride());
+    }
+    problem.target.resize(problem.outputs * problem.stride());
+    for (Index i = 0; i < problem.rows(); ++i) pose_row(i, contrast, problem);
+    const double largest = std::ranges::max(problem.cost);
+    if (!(largest <= kLargestCost && largest >= kLeastCost)) {
+      throw std::invalid_argument(
+          "C times the largest weight must lie between 1e-120 and 1e80: float64 cannot solve the "
+          "problem at another scale.");
+    }
+    return problem;
+  }
+
+  // `first` is the number of the problem's first output.
+  [[nodiscard]] Iterate read(const Start& start, Index first, const Problem& problem) const {
+    Iterate iterate{Vector(problem.unknowns()), Vector(problem.target.size()), {}};
+    const Index columns = task_.data.columns;
+    const std::vector<Index>& rows = problem.design.rows();
+    for (Index m = 0; m < problem.outputs; ++m) {
+      if (start.coefficients != nullptr) {
+        double* model = &iterate.model[m * (columns + 1)];
+        std::copy_n(start.coefficients + (first + m) * columns, columns, model);
+        if (constant_ > 0)
+          model[columns] = (start.intercepts[first + m] - shift(model)) / constant_;
+      }
+      if (start.multipliers.rows == 0) continue;
+      start.multipliers.for_each_entry(first + m, [&](Index row, double multiplier) {
+        const Index i = std::ranges::lower_bound(rows, row) - rows.begin();
+        if (i == problem.rows() || rows[i] != row || problem.cost[i] == 0) return;
+        iterate.shares[m * problem.stride() + i] = multiplier / problem.cost[i];
+      });
+    }
+    return iterate;
+  }
+
+  // Copies one output's weights, and returns its intercept.
+  double write(const double* model, double* coefficients) const {
+    std::copy_n(model, task_.data.columns, coefficients);
+    return constant_ * model[task_.data.columns] + shift(model);
+  }
+
+ private:
+  static std::vector<Index> rows_with_weight(const Task& task) {
+    std::vector<Index> rows;
+    rows.reserve(task.data.rows);
+    for (Index row = 0; row < task.data.rows; ++row) {
+      if (task.weights[row] > 0) rows.push_back(row);
+    }
+    if (rows.empty()) throw std::invalid_argument("No row has any weight.");
+    return rows;
+  }
+
+  [[nodiscard]] std::vector<Index> rows_of(const Contrast* contrast) const {
+    if (contrast == nullptr || contrast->negative < 0) return rows_;
+    std::vector<Index> rows;
+    std::ranges::copy_if(rows_, std::back_inserter(rows), [&](Index row) {
+      return task_.labels[row] == contrast->positive || task_.labels[row] == contrast->negative;
+    });
+    return rows;
+  }
+
+  void pose_row(Index i, const Contrast* contrast, Problem& problem) const {
+    const Index row = problem.design.rows()[i];
+    const double bound = objective_.squared || problem.hard ? kInfinity : 1;
+    double weight = task_.weights[row];
+    if (contrast != nullptr) {
+      const bool positive = task_.labels[row] == contrast->positive;
+      weight *= positive ? contrast->positive_factor : contrast->negative_factor;
+      problem.target[i] = positive ? 1 : -1;
+      (positive ? problem.high : problem.low)[i] = problem.target[i] * bound;
+    } else if (problem.classifies) {
+      problem.target[task_.labels[row] * problem.stride() + i] = 1;
+    } else {
+      problem.target[i] = task_.targets[row] - level_;
+      problem.low[i] = -bound;
+      problem.high[i] = bound;
+    }
+    problem.cost[i] = problem.hard ? 1 : objective_.C * weight;
+    problem.squared_length[i] = samples_.squared_length(row) + squared(constant_);
+  }
+
+  [[nodiscard]] double free_constant() const {
+    double sum = 0;
+    for (const Index row : rows_) sum += samples_.squared_length(row);
+    constexpr double kLeastSum = 1e-200;
+    return sum > kLeastSum ? kFreeConstant * std::sqrt(sum / static_cast<double>(rows_.size())) : 1;
+  }
+
+  // Centred targets keep their digits. If the tube can hold them all, this centre does that.
+  [[nodiscard]] double middle_target() const {
+    Vector targets;
+    for (const Index row : rows_) targets.push_back(task_.targets[row]);
+    const auto [least, greatest] = std::ranges::minmax(targets);
+    if (greatest - least <= 2 * objective_.epsilon) return least + (greatest - least) / 2;
+    const auto middle = targets.begin() + std::ssize(targets) / 2;
+    std::ranges::nth_element(targets, middle);
+    return *middle;
+  }
+
+  // What centring the columns and targets takes from a model's intercept.
+  [[nodiscard]] double shift(const double* model) const {
+    return level_ - dot(samples_.offsets(), std::span(model, samples_.offsets().size()));
+  }
+
+  const Objective& objective_;
+  const Task& task_;
+  Team& team_;
+  bool free_intercept_;
+  std::vector<Index> rows_;
+  Samples samples_;
+  double constant_;
+  double level_;
+};
+
+Entries multipliers_of(const Problem& problem, const double* shares) {
+  Entries entries;
+  for (Index i = 0; i < problem.rows(); ++i) {
+    if (shares[i] != 0) entries.emplace_back(problem.design.rows()[i], problem.cost[i] * shares[i]);
+  }
+  return entries;
+}
+
+}  // namespace
+
+Trained train(const Objective& objective, const Task& task, const Start& start,
+              const Options& options, double* coefficients, double* intercepts, Team& team) {
+  const Trainer trainer(objective, task, team);
+  Trained trained{std::vector<Report>(trainer.problems()), {0}, {}, {}};
+  std::vector<Entries> multipliers(trainer.problems() * trainer.outputs());
+  team.for_each(trainer.problems(), [&](Index index) {
+    const Problem problem = trainer.pose(index);
+    const Index first = index * problem.outputs;
+    Iterate iterate = trainer.read(start, first, problem);
+    solve(problem, trainer.nonzeros(), options, iterate);
+    for (Index m = 0; m < problem.outputs; ++m) {
+      intercepts[first + m] = trainer.write(&iterate.model[m * problem.design.width()],
+                                            coefficients + (first + m) * task.data.columns);
+      if (!task.wants_multipliers) continue;
+      multipliers[first + m] = multipliers_of(problem, &iterate.shares[m * problem.stride()]);
+    }
+    trained.reports[index] = iterate.report;
+    team.note_problem_done();
+  });
+  for (const Entries& entries : multipliers) {
+    for (const auto& [sample, multiplier] : entries) {
+      trained.samples.push_back(sample);
+      trained.multipliers.push_back(multiplier);
+    }
+    trained.row_start.push_back(std::ssize(trained.samples));
+  }
+  return trained;
+}
+
+}  // namespace widemargin::linear
