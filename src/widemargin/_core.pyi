@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -6,7 +6,10 @@ from numpy.typing import NDArray
 
 from widemargin._config import Run
 from widemargin._kernels import Kernel
-from widemargin._training import Machine, Options, Task
+from widemargin._linear_training import Contrast, LinearModel, LinearOptions, Objective
+from widemargin._report import RawReports
+from widemargin._task import Task
+from widemargin._training import Machine, Options
 from widemargin._types import Floats, Ints, Matrix
 
 REPORT: np.dtype[np.void]
@@ -22,6 +25,16 @@ def train(
     options: Options,
     run: Run,
 ) -> dict[str, Any]: ...
+def train_linear(
+    objective: Objective,
+    data: Matrix,
+    task: Task,
+    contrasts: Sequence[Contrast],
+    start: LinearModel | None,
+    options: LinearOptions,
+    run: Run,
+) -> tuple[Floats, Floats, tuple[Floats, Ints, Ints], RawReports]: ...
+def linear_scores(queries: Matrix, coef: Floats, run: Run) -> Floats: ...
 
 class Predictor:
     def __init__(

@@ -247,3 +247,6 @@ cdef class Predictor(Pins):
         with call, nogil:
             self.predictor.get().screen(view, &out[0], dereference(call.team))
         return winners
+
+
+include "_linear.pxi"

@@ -132,3 +132,54 @@ cdef extern from "model/predictor.h" namespace "widemargin" nogil:
         Predictor(const Model&, Team&) except +
         void decide(const Matrix&, double*, Team&) except +
         void screen(const Matrix&, int32_t*, Team&) except +
+
+
+cdef extern from "linear/train.h" namespace "widemargin::linear" nogil:
+    cdef enum class Method:
+        pass
+
+    cdef struct Objective:
+        double C
+        double epsilon
+        double intercept_scaling
+        bool squared
+        bool l1
+        bool free_intercept
+
+    cdef struct Contrast:
+        int32_t positive
+        int32_t negative
+        double positive_factor
+        double negative_factor
+
+    cdef cppclass LinearTask "widemargin::linear::Task":
+        Matrix data
+        const double* weights
+        const double* targets
+        const int32_t* labels
+        int64_t classes
+        vector[Contrast] contrasts
+        bool wants_multipliers
+
+    cdef cppclass Start:
+        const double* coefficients
+        const double* intercepts
+        Matrix multipliers
+
+    cdef cppclass LinearOptions "widemargin::linear::Options":
+        double tol
+        int64_t max_steps
+        Method method
+
+    cdef cppclass LinearTrained "widemargin::linear::Trained":
+        vector[Report] reports
+        vector[int64_t] row_start
+        vector[int64_t] samples
+        vector[double] multipliers
+
+    LinearTrained train_linear "widemargin::linear::train"(
+        const Objective&, const LinearTask&, const Start&, const LinearOptions&, double*, double*,
+        Team&
+    ) except +
+
+    void score(const Matrix&, const Matrix&, double*, Team&) except +

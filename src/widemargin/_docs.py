@@ -78,6 +78,35 @@ n_features_in_ : int
 feature_names_in_ : ndarray of shape (n_features_in_,)
     Their names, if X had string column names."""
 
+LINEAR_PARAMETERS = {
+    "dual": """dual : "auto" or bool, default="auto"
+    Accepted, and without effect: the solver is chosen from the data.""",
+    "tol": """tol : float, default=1e-4
+    The largest duality gap, relative to the objective. The objective is proved to be within this
+    share of its minimum.""",
+    "fit_intercept": """fit_intercept : bool, default=True
+    Whether the model has a constant term.""",
+    "intercept_scaling": """intercept_scaling : float, default=1
+    A penalised intercept b counts as a weight of ``b / intercept_scaling``.""",
+    "penalize_intercept": """penalize_intercept : bool, default=True
+    Whether the intercept is in the penalty, as in scikit-learn. With False it is free, as in the
+    textbooks and the kernel machines, and a shift of X changes nothing else.""",
+    "max_iter": """max_iter : int, default=1000
+    The most steps for each problem. A step is a Newton step, or a pass of coordinate descent over
+    as many rows as there are.""",
+}
+
+LINEAR_ATTRIBUTES = """\
+report_ : numpy.recarray of shape (n_problems,)
+    For each problem: ``status``, ``relative_gap``, ``primal_objective``, ``dual_objective``,
+    ``duality_gap`` and ``steps``.
+n_iter_ : int
+    The most steps that a problem took.
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had string column names."""
+
 
 def documented(attributes: str, **own_parameters: str) -> Callable[[T], T]:
     """Insert Parameters and Attributes sections before a class docstring's Examples."""

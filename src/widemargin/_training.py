@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,10 +10,12 @@ import scipy.sparse as sp
 from widemargin import _core, _pairs
 from widemargin._config import Run
 from widemargin._kernels import Kernel, take_rows
+from widemargin._linear_start import MOST_START_STEPS, linear_start, linear_start_pays
 from widemargin._model import KernelModel
-from widemargin._report import RawReports
+from widemargin._report import RawReports, with_status
 from widemargin._sparse import UsedColumns
-from widemargin._types import Data, Floats, Ints, Matrix
+from widemargin._task import Task as Task
+from widemargin._types import Data, Ints, Matrix
 
 # As csrc/train/machine.h orders them.
 MACHINES = ("c_svc", "nu_svc", "epsilon_svr", "nu_svr", "one_class")
@@ -31,14 +33,6 @@ class Machine(NamedTuple):
     @property
     def code(self) -> int:
         return MACHINES.index(self.name)
-
-
-class Task(NamedTuple):
-    """What to learn from the rows. A row of weight zero is left out."""
-
-    weights: Floats
-    targets: Floats | Ints | None = None  # class indices, if there are classes
-    classes: int = 0
 
 
 class Overrides(NamedTuple):
@@ -74,7 +68,7 @@ class Trainer:
     def train(self, task: Task, run: Run, start: Matrix | None = None) -> Solution:
         """`start` holds earlier coefficients, problems by rows; it need not be feasible."""
         _check_room_for_pairs(task.classes)
-        raw = _core.train(self.machine, self.kernel, self._source, task, start, self.options, run)
+        raw = self._solve(task, run, start)
         reports = raw["reports"]
         if run.on_progress is not None:
             run.on_progress(len(reports), reports["kkt_violation"].max())
@@ -100,6 +94,38 @@ class Trainer:
             reports["squared_norm"].copy() if self.kernel.is_given else None,
         )
         return Solution(model, reports, raw["counters"])
+
+    def _solve(self, task: Task, run: Run, start: Matrix | None) -> dict[str, Any]:
+        """Under the linear kernel, the linear solvers may find a start for this one to verify."""
+
+        def descend(start: Matrix | None, max_steps: int) -> dict[str, Any]:
+            options = self.options._replace(max_steps=max_steps)
+            return _core.train(self.machine, self.kernel, self._source, task, start, options, run)
+
+        def is_optimal(raw: dict[str, Any]) -> bool:
+            return len(with_status(raw["reports"], "optimal")) == len(raw["reports"])
+
+        limit = self.options.max_steps
+        if not self._suits_linear_solvers(task):
+            return descend(start, limit)
+        if start is not None and is_optimal(raw := descend(start, 0)):
+            return raw
+        start, steps = linear_start(self.machine.C, self.machine.epsilon, self._source, task, run)
+        # With no steps to take, the start is judged in float64 before float32 can disturb it.
+        if not is_optimal(raw := descend(start, 0)):
+            raw = descend(start, limit - int(steps.max()) if limit >= 0 else limit)
+        raw["reports"]["steps"] += steps
+        return raw
+
+    def _suits_linear_solvers(self, task: Task) -> bool:
+        machine, options = self.machine, self.options
+        return (
+            self.kernel.name == "linear"
+            and machine.name in ("c_svc", "epsilon_svr")
+            and not 0 <= options.max_steps < 2 * MOST_START_STEPS
+            and options.overrides == Overrides()
+            and linear_start_pays(machine.C, self._source, task)
+        )
 
     @cached_property
     def _source(self) -> Data:
