@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace widemargin::linear {
 namespace {
@@ -63,7 +64,7 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
 }
 
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector shares) {
-  Certificate proof{{}, problem.residuals(model)};
+  Certificate proof{{}, problem.residuals(model), {}};
   if (problem.free_intercept) loss.balance(shares);
   const Vector pull = problem.pull(shares);
   const LossSums sums =
@@ -72,6 +73,7 @@ Certificate certify(const Problem& problem, const Loss& loss, const Vector& mode
   if (!(proof.bounds.dual > 0)) proof.bounds.dual = 0;  // shares of zero prove that much
   if (problem.hard && sums.gain > 0)
     proof.norm_bound = sums.gain / std::sqrt(problem.inner(pull, pull));
+  proof.shares = std::move(shares);
   return proof;
 }
 
@@ -85,6 +87,7 @@ void conclude(const Problem& problem, const Certificate& proof, double tol, Stat
               Iterate& iterate) {
   const Bounds& bounds = proof.bounds;
   scale(iterate.model, bounds.stretch);
+  iterate.shares = proof.shares;
   Report& report = iterate.report;
   report.status = bounds.within(tol) ? Status::optimal : otherwise;
   const bool gave_up = otherwise == Status::stalled || otherwise == Status::imprecise;

@@ -191,7 +191,6 @@ class Newton {
 
   void finish(const Certificate& proof, Status status) {
     best_.model = std::move(model_);
-    best_.shares = std::move(share_);
     conclude(problem_, proof, options_.tol, status, best_);
   }
 

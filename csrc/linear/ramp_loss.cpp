@@ -40,17 +40,26 @@ class RampLoss final : public Loss {
     return {(ramps_.damping > 0 ? error * error : error) - worth, std::max(raise, lower)};
   }
 
+  // The heavier side gives way; only its shares that are off their bounds, if those are enough.
   void balance(Vector& shares) const override {
-    double positive = 0;
-    double negative = 0;
+    const double surplus = dot(problem_.cost, shares);
+    if (surplus == 0) return;
+    const double side = surplus > 0 ? 1 : -1;
+    const double* bound = surplus > 0 ? ramps_.high : ramps_.low;
+    double all = 0;
+    double loose = 0;
     for (Index i = 0; i < problem_.rows(); ++i) {
-      positive += ramps_.cost[i] * std::max(shares[i], 0.0);
-      negative -= ramps_.cost[i] * std::min(shares[i], 0.0);
+      const double multiplier = ramps_.cost[i] * std::max(side * shares[i], 0.0);
+      all += multiplier;
+      loose += shares[i] != bound[i] ? multiplier : 0;
     }
-    const double on_positive = positive > negative ? negative / positive : 1;
-    const double on_negative = negative > positive ? positive / negative : 1;
-    for (double& share : shares) {
-      share = on_positive * std::max(share, 0.0) + on_negative * std::min(share, 0.0);
+    const bool enough = loose >= side * surplus;
+    // Rounding alone is no reason to take shares off their bounds.
+    if (!enough && side * surplus <= kRoundoff * all) return;
+    const double factor = std::max(1 - side * surplus / (enough ? loose : all), 0.0);
+    for (Index i = 0; i < problem_.rows(); ++i) {
+      const bool gives_way = side * shares[i] > 0 && !(enough && shares[i] == bound[i]);
+      shares[i] *= gives_way ? factor : 1;
     }
   }
 

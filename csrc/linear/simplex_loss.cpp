@@ -1,7 +1,7 @@
 // The Crammer-Singer loss: the greatest of 1 + f[m] - f[y] over the other classes m, or zero.
 //
-// A row's shares are e_y less a point of the simplex. Those below their bounds are "loose"; they
-// move together, keeping their sum.
+// A row's shares are e_y less a point of the simplex; under a hard margin, any multiple of that.
+// Those below their bounds are "loose"; they move together, keeping their sum.
 #include <algorithm>
 #include <numeric>
 
@@ -59,7 +59,7 @@ class SimplexLoss final : public Loss {
     const Index own = own_[i];
     const double least = std::ranges::min(points);
     for (double& point : points) point = (point - least) / smoothing;
-    double level = 1;  // no share is below -1
+    double level = kInfinity;
     for (Index loose = classes_ + 1;;) {
       double sum = 0;
       Index count = 0;
@@ -72,13 +72,13 @@ class SimplexLoss final : public Loss {
       loose = count;
       level = sum / static_cast<double>(count);
     }
-    const bool own_is_loose = points[own] - level < 1;
+    const bool own_is_loose = points[own] - level < own_bound_;
     double others = 0;
     for (Index m = 0; m < classes_; ++m) {
       points[m] = m == own ? 0 : std::min(points[m] - level, 0.0);
       others -= points[m];
     }
-    points[own] = own_is_loose ? std::min(others, 1.0) : 1;
+    points[own] = own_is_loose ? std::min(others, own_bound_) : own_bound_;
   }
 
   void confine(Index i, std::span<double> shares) const override { project(i, 1, shares); }
@@ -95,6 +95,7 @@ class SimplexLoss final : public Loss {
       const double partner = m == lowest ? second : residuals[lowest];
       if (shares[m] < bound(i, m)) violation = std::max(violation, residuals[m] - partner);
     }
+    if (problem_.hard) return {std::abs(dot(shares, residuals)), violation};
     return {residuals[own_[i]] - residuals[lowest] - dot(shares, residuals), violation};
   }
 
@@ -121,7 +122,7 @@ class SimplexLoss final : public Loss {
   }
 
  private:
-  [[nodiscard]] double bound(Index i, Index m) const { return m == own_[i] ? 1 : 0; }
+  [[nodiscard]] double bound(Index i, Index m) const { return m == own_[i] ? own_bound_ : 0; }
   [[nodiscard]] Index end_of(Range rows) const { return std::min(rows.end, problem_.rows()); }
 
   void shares_at(const Moving& moving, const double* rate, double step, Index i,
@@ -194,6 +195,7 @@ class SimplexLoss final : public Loss {
 
   Index classes_;
   Index stride_;
+  double own_bound_ = problem_.hard ? kInfinity : 1;
   std::vector<Index> own_;  // each row's class
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
@@ -163,6 +164,12 @@ class Trainer {
   double level_;
 };
 
+// A shift of all the classes' free intercepts changes nothing, so they are made to sum to zero.
+void centre(std::span<double> intercepts) {
+  const double sum = std::accumulate(intercepts.begin(), intercepts.end(), 0.0);
+  for (double& intercept : intercepts) intercept -= sum / static_cast<double>(intercepts.size());
+}
+
 Entries multipliers_of(const Problem& problem, const double* shares) {
   Entries entries;
   for (Index i = 0; i < problem.rows(); ++i) {
@@ -189,6 +196,8 @@ Trained train(const Objective& objective, const Task& task, const Start& start,
       if (!task.wants_multipliers) continue;
       multipliers[first + m] = multipliers_of(problem, &iterate.shares[m * problem.stride()]);
     }
+    if (problem.free_intercept && problem.outputs > 1)
+      centre({intercepts, intercepts + task.classes});
     trained.reports[index] = iterate.report;
     team.note_problem_done();
   });

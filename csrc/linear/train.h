@@ -12,7 +12,7 @@
 namespace widemargin::linear {
 
 struct Objective {
-  double C = 1;  // infinite for a hard margin between two sides
+  double C = 1;  // infinite for a hard margin, in classification under L2
   double epsilon = 0;
   double intercept_scaling = 1;  // zero for no intercept
   bool squared = false;
