@@ -14,6 +14,7 @@ import scipy.sparse as sp
 from linear_oracle import each_kind, targets
 from samples import blobs, documents
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
 from sklearn.preprocessing import scale
@@ -23,15 +24,11 @@ from widemargin import LinearSVC, LinearSVR, _linear_classifier, _linear_regress
 
 
 @parametrize_with_checks(
-    [
-        LinearSVC(tol=1e-12),
-        LinearSVC(tol=1e-12, loss="hinge"),
-        LinearSVC(tol=1e-12, multi_class="crammer_singer"),
-        LinearSVR(tol=1e-12),
-    ]
+    [LinearSVC(), LinearSVC(loss="hinge"), LinearSVC(multi_class="crammer_singer"), LinearSVR()]
 )
 def test_scikit_learn_checks(estimator, check):
-    check(estimator)
+    exact = "sample_weight_equivalence" in check.func.__name__
+    check(clone(estimator).set_params(tol=1e-12) if exact else estimator)
 
 
 @pytest.mark.parametrize("machine", [LinearSVC, LinearSVR])

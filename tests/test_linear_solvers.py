@@ -182,6 +182,15 @@ def test_scales_that_it_cannot_are_named(make):
         make().fit(X, y)
 
 
+def test_a_tolerance_below_rounding_ends_soon_with_the_best_model():
+    X, y = blobs(3)
+    model = LinearSVC(multi_class="crammer_singer", tol=1e-30, class_weight={0: 1e3, 1: 1e-4})
+    with pytest.warns(ConvergenceWarning, match="rounding in float64"):
+        model.fit(20 * X, y)
+    assert model.n_iter_ < 200
+    assert model.report_.relative_gap[0] < 1e-9
+
+
 def test_separable_data_needs_no_more_digits_at_a_huge_C():
     X, y = blobs()
     X[:, 0] += 9 * y

@@ -125,7 +125,7 @@ class Newton {
         penalty_.direction({model_, pull_, curvature_, smoothing_ + problem_.damping}, accuracy);
     ++best_.report.steps;
     ++round_steps_;
-    decrease_ = 0;
+    decrease_ = outlook_ = 0;
     const auto penalty_at = penalty_.along(model_, direction);
     const double slope = penalty_at(0).slope - dot(direction, pull_);
     if (!(slope < 0 && std::isfinite(slope))) return;
@@ -139,7 +139,8 @@ class Newton {
     });
     add_scaled(model_, step, direction);
     move(step);
-    decrease_ = -slope / 2 * (trials == 1 ? kLeftAfterFullStep : std::max(step, 1.0));
+    decrease_ = -slope / 2 * step;
+    outlook_ = -slope / 2 * (trials == 1 ? kLeftAfterFullStep : std::max(step, 1.0));
     team_.note_violation(std::min(bounds_.gap() / bounds_.primal, 1.0));
   }
 
@@ -147,7 +148,7 @@ class Newton {
   [[nodiscard]] bool round_is_over() const {
     const double left = bounds_.gap() - bounds_.mismatch;
     if (smoothing_ == 0 || left <= options_.tol / 2 * (bounds_.primal - left)) return false;
-    return decrease_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
+    return outlook_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
   }
 
   void next_round() {
@@ -218,7 +219,8 @@ class Newton {
   double smoothing_ = 0;
   LossSums sums_{};
   Bounds bounds_;
-  double decrease_ = 0;  // a guess at what more steps could gain in this round
+  double decrease_ = 0;  // by the last step, roughly
+  double outlook_ = 0;  // a guess at what more steps could gain in this round
   Index round_steps_ = 0;
   int idle_steps_ = 0;
 };
