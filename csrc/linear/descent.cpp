@@ -22,8 +22,12 @@ constexpr double kSettledDepth = 0.2;
 constexpr double kPassesBeforeMomentum = 3;
 constexpr double kShortening = 0.7;
 constexpr double kMostGapGrowth = 3;
+// Rows within this share of the worst violation are hot. Their extra turns cost half a pass at
+// most.
+constexpr double kHotShare = 0.4;
+constexpr Index kPassOverCooling = 2;
 // Descent is said to crawl unless doubling its steps, from this many on, cuts the gap this much.
-constexpr Index kFirstReview = 12;
+constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.4;
 constexpr Index kEntriesBetweenPolls = Index{1} << 18;
 
@@ -118,23 +122,46 @@ class Descent {
       if (at % between_polls_ == 0) design_.team().check();
       if (at + 1 < std::ssize(active_)) design_.prefetch(active_[at + 1]);
       const Index i = active_[at];
-      for (Index m = 0; m < problem_.outputs; ++m) {
-        const double score = design_.multiply_row(i, &iterate_.model[m * design_.width()]);
-        residuals_[m] = problem_.target[m * problem_.stride() + i] - score;
-      }
-      const RowFit fit = judge(i);
+      const RowFit fit = visit(i);
       if (is_settled(fit)) continue;
       active_[kept++] = i;
       gap += problem_.cost[i] * fit.gap;
       violation = std::max(violation, fit.violation);
+      if (fit.violation > kHotShare * violation_) hot_.push_back(i);
       if (fit.violation > 0) relax(i);
     }
     active_.resize(kept);
     violation_ = violation;
+    cool();
     for (Index m = 0; problem_.free_intercept && m < problem_.outputs; ++m) {
       iterate_.model[(m + 1) * design_.width() - 1] += imbalance_[m];
     }
     return gap;
+  }
+
+  // Near copies with opposite labels undo each other's moves, and so climb by one small move a
+  // pass. Where the worst violators are few, they get many turns among themselves.
+  void cool() {
+    const Index turns =
+        std::ssize(active_) / std::max<Index>(kPassOverCooling * std::ssize(hot_), 1);
+    double violation = violation_;
+    for (Index turn = 1; turn < turns && violation > kHotShare * violation_; ++turn) {
+      design_.team().check();
+      violation = 0;
+      for (const Index i : hot_) {
+        violation = std::max(violation, visit(i).violation);
+        relax(i);
+      }
+    }
+    hot_.clear();
+  }
+
+  RowFit visit(Index i) {
+    for (Index m = 0; m < problem_.outputs; ++m) {
+      const double score = design_.multiply_row(i, &iterate_.model[m * design_.width()]);
+      residuals_[m] = problem_.target[m * problem_.stride() + i] - score;
+    }
+    return judge(i);
   }
 
   RowFit judge(Index i) {
@@ -192,6 +219,7 @@ class Descent {
   Random random_;
   Vector before_;  // the shares before the last pass and its leap
   std::vector<Index> active_;
+  std::vector<Index> hot_;
   Vector residuals_;  // of the row in hand
   Vector shares_;     // likewise
   Vector imbalance_;  // the pull on each intercept

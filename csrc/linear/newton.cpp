@@ -220,7 +220,7 @@ class Newton {
   LossSums sums_{};
   Bounds bounds_;
   double decrease_ = 0;  // by the last step, roughly
-  double outlook_ = 0;  // a guess at what more steps could gain in this round
+  double outlook_ = 0;   // a guess at what more steps could gain in this round
   Index round_steps_ = 0;
   int idle_steps_ = 0;
 };
