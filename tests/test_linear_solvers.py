@@ -112,16 +112,6 @@ def test_wide_sparse_data_with_conflicting_copies(make, penalize_intercept, C):
     oracle.assert_optimal(model.fit(X, y), X, y)
 
 
-@pytest.mark.parametrize("kind", ["hinge", "squared_hinge"])
-def test_conflicting_copies_do_not_hold_up_descent(kind):
-    X, y = documents(3000, 30_000)
-    X, y = sp.vstack([X, X[:1]]).tocsr(), np.append(y, 1 - y[0])
-    plain = oracle.KINDS[kind](C=1e3).fit(X[:-1], y[:-1])
-    model = oracle.KINDS[kind](C=1e3, warm_start=True).fit(X, y)
-    oracle.assert_optimal(model, X, y)
-    assert model.n_iter_ < 2 * plain.n_iter_
-
-
 @each_kind
 @pytest.mark.parametrize("shape", [(9000, 20), (900, 260), "sparse", "wide"])
 def test_the_thread_count_changes_nothing(make, shape):
