@@ -20,7 +20,7 @@ START_TOLERANCE = 1e-9
 MOST_START_STEPS = 500
 # The kernel solver is quick on few rows, and on few rows for each column, unless the problem is
 # stiff: unless C times the rows' spread, which is about its steps for each row, is large.
-LEAST_ROWS = 100
+LEAST_ROWS = 250
 ROWS_A_COLUMN = 8
 MANY_ROWS = 2000
 MANY_ROWS_A_COLUMN = 40
