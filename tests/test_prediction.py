@@ -25,9 +25,10 @@ def test_a_row_scores_the_same_alone_or_in_a_batch(kernel, classes, wide, isa):
 
 @pytest.mark.parametrize("kernel", ["linear", "poly", "rbf", "sigmoid", "laplacian"])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_predict_agrees_with_float64_right_at_the_boundary(kernel, classes, isa):
+@pytest.mark.parametrize("C", [1, 1e5])  # the larger takes the finer error bound
+def test_predict_agrees_with_float64_right_at_the_boundary(kernel, classes, C, isa):
     X, y = blobs(classes, 100)
-    model = SVC(kernel=kernel, C=100, break_ties=True).fit(X, y)
+    model = SVC(kernel=kernel, C=C, break_ties=True).fit(X, y)
 
     def exact(rows):
         values = model.decision_function(rows)

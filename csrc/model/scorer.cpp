@@ -1,3 +1,5 @@
+#include "model/scorer.h"
+
 #include <algorithm>
 #include <array>
 #include <numeric>
@@ -6,7 +8,6 @@
 #include "kernel/packed.h"
 #include "kernel/sweep.h"
 #include "kernel/wide_columns.h"
-#include "model/predictor.h"
 
 namespace widemargin {
 namespace {

@@ -1,0 +1,121 @@
+#include "model/screen.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+namespace widemargin {
+namespace {
+
+constexpr double kEpsilon = std::numeric_limits<float>::epsilon();
+// A row this far outside the data may overflow float32.
+constexpr double kLargestSize = 1e12;
+// What flushing denormals can lose of a term, beside its rounding.
+constexpr double kUnderflow = 1e-25;
+// An error bound this large sends enough rows to float64 to repay the slower, split sums.
+constexpr double kCoarseError = 0.2;
+
+// A kernel value exp(-t) with t <= 21 has a relative error of at most epsilon times this blend of
+// its row's roughness and the least roughness. Smaller values get a share of the coarse bound.
+constexpr double kRowFactor = 5;
+constexpr double kDistanceFactor = 45;
+constexpr double kTailShare = 1e-6;
+
+}  // namespace
+
+Screen::Screen(const Model& model, const Embedding& embedding, std::span<const Index> vectors,
+               Team& team)
+    : model_(model),
+      embedding_(embedding),
+      least_roughness_(embedding.rounding(0).roughness32),
+      error_unit_(model.coefficients.rows),
+      summed_(model) {
+  std::vector<double> sizes = embedding.own_rows().sizes;
+  for (Index function = 0; function < model.coefficients.rows; ++function) {
+    model.coefficients.for_each_entry(function, [&](Index vector, double coefficient) {
+      const double magnitude = embedding.rounding(sizes[vector]).magnitude;
+      error_unit_[function] += kEpsilon * std::abs(coefficient) * magnitude + kUnderflow;
+    });
+  }
+  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+  std::ranges::nth_element(sizes, middle);
+  const double typical_error =
+      std::ranges::max(error_unit_) * embedding.rounding(*middle).roughness32;
+  if (embedding.formula<float>().link == simd::Link::exp2 && typical_error > kCoarseError)
+    split_by_sign();
+  scorer_ = make_scorer<float>(summed_, embedding, vectors, team);
+}
+
+void Screen::split_by_sign() {
+  split_ = true;
+  row_start_.push_back(0);
+  for (Index function = 0; function < model_.coefficients.rows; ++function) {
+    for (const double sign : {1.0, -1.0}) {
+      model_.coefficients.for_each_entry(function, [&](Index vector, double coefficient) {
+        if (sign * coefficient <= 0) return;
+        columns_.push_back(static_cast<std::int32_t>(vector));
+        sizes_.push_back(sign * coefficient);
+      });
+      row_start_.push_back(std::ssize(sizes_));
+    }
+  }
+  zeros_.resize(2 * model_.coefficients.rows);
+  summed_.coefficients = {std::ssize(zeros_), model_.vectors.rows, sizes_.data(), nullptr,
+                          columns_.data(),    row_start_.data()};
+  summed_.intercepts = zeros_.data();
+}
+
+void Screen::vote(const SizedRows& queries, Range rows, std::int32_t* out, Team& team) const {
+  const Index width = summed_.coefficients.rows;
+  std::vector<double> sums(rows.size() * width);
+  std::vector<Index> tally;
+  scorer_->score(queries, rows, sums.data(), team);
+  for (Index r = 0; r < rows.size(); ++r) {
+    const double size = queries.sizes[rows.begin + r];
+    const double roughness = embedding_.rounding(size).roughness32;
+    out[r] = size <= kLargestSize ? certain_winner(sums.data() + r * width, roughness, tally)
+                                  : kUndecided;
+  }
+}
+
+auto Screen::estimate(const double* sums, Index function, double roughness) const -> Estimate {
+  const double coarse = error_unit_[function] * roughness;
+  if (!split_) return {sums[function], coarse};
+  const double positive = sums[2 * function];
+  const double negative = sums[2 * function + 1];
+  const double relative = kEpsilon * (kRowFactor * roughness + kDistanceFactor * least_roughness_);
+  // The sums measure the terms only while the terms themselves are about right.
+  const double fine =
+      relative < 0.1 ? relative * (positive + negative) + kTailShare * coarse : coarse;
+  return {positive - negative + model_.intercepts[function], std::min(coarse, fine)};
+}
+
+// A class wins for certain if its sure votes outnumber the most that any other could have.
+std::int32_t Screen::certain_winner(const double* sums, double roughness,
+                                    std::vector<Index>& tally) const {
+  const Index classes = model_.classes;
+  tally.assign(2 * classes, 0);
+  const std::span wins(tally.data(), classes);
+  const std::span losses(tally.data() + classes, classes);
+  const double sign = classes == 2 ? -1 : 1;
+  Index function = 0;
+  for (Index first = 0; first < classes; ++first) {
+    for (Index second = first + 1; second < classes; ++second, ++function) {
+      const auto [score, error] = estimate(sums, function, roughness);
+      if (!std::isfinite(score)) return kUndecided;
+      const auto won = static_cast<Index>(sign * score > error);
+      const auto lost = static_cast<Index>(sign * score < -error);
+      wins[first] += won;
+      losses[second] += won;
+      wins[second] += lost;
+      losses[first] += lost;
+    }
+  }
+  const Index best = std::ranges::max_element(wins) - wins.begin();
+  for (Index other = 0; other < classes; ++other) {
+    if (other != best && classes - 1 - losses[other] >= wins[best]) return kUndecided;
+  }
+  return static_cast<std::int32_t>(best);
+}
+
+}  // namespace widemargin
