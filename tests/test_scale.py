@@ -29,6 +29,19 @@ def test_a_shift_of_x_changes_no_decision(machine, kernel, shift, form, rows):
     )
 
 
+@pytest.mark.parametrize("machine", [SVC, SVR, NuSVR])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_column_of_timestamps_leaves_a_linear_model_within_tol(machine, form):
+    X, y = blobs(rows=100)
+    X[:, 1] = (X[:, 1] * 1e4).round()
+    stamped, y = form(X + np.array([0, 1.7e9, 0])), targets_for(machine, y)
+    np.testing.assert_allclose(
+        oracle.scores(machine(kernel="linear").fit(stamped, y), stamped),
+        oracle.scores(machine(kernel="linear").fit(X, y), X),
+        atol=1e-3,
+    )
+
+
 @pytest.mark.parametrize("scale", [1e-100, 1e-20, 1e20, 1e100])
 @pytest.mark.parametrize("kernel", ["rbf", "poly"])
 def test_gamma_scale_undoes_any_scale(scale, kernel):

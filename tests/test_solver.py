@@ -151,8 +151,12 @@ def test_tol_holds_in_float64_where_float32_would_miss_it(C, copies, counters):
     rng = np.random.default_rng(1)
     X = np.repeat(rng.lognormal(size=(1600 // copies, 4)) * [1, 10, 100, 1000], copies, axis=0)
     y = (np.log(X[:, 3]) + rng.normal(size=len(X)) > 7).astype(int)
-    oracle.assert_optimal(SVC(C=C).fit(X, y), X, y)
+    model = SVC(C=C, warm_start=True).fit(X, y)
+    (solved,) = oracle.assert_optimal(model, X, y)
     assert counters["rechecked_rows"] > 0
+    objective = -solved.dual.objective(solved.multipliers)
+    assert model.report_.dual_objective[0] == pytest.approx(objective, rel=1e-4)
+    assert model.fit(X, y).n_iter_[0] == 0
 
 
 @each_machine

@@ -60,6 +60,11 @@ class Team {
   // Throws if the call was cancelled or another task failed. Costs one reading of the clock.
   void check();
 
+  // For a serial pass over rows.
+  void check_now_and_then(Index row) {
+    if (row % 1024 == 1023) check();
+  }
+
   [[nodiscard]] int threads() const { return settings_.threads; }
   [[nodiscard]] Isa isa() const { return settings_.isa; }
   [[nodiscard]] double max_seconds() const { return settings_.max_seconds; }

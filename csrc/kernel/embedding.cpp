@@ -31,7 +31,7 @@ constexpr double kFloat32Range = 1e12;
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
                      SourceNeeds needs, Team& team)
     : kernel_(kernel), own_rows_{data, std::vector<double>(data.rows)} {
-  choose_features(samples);
+  choose_features(samples, team);
   choose_centre(samples, kernel.kind == KernelKind::rbf || kernel.kind == KernelKind::laplacian ||
                              (is_linear() && needs.weights_sum_to_zero));
   const double row_cost = 20 + static_cast<double>(features());
@@ -44,7 +44,7 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
   choose_formula(samples, needs.last_digits);
 }
 
-void Embedding::choose_features(std::span<const Index> samples) {
+void Embedding::choose_features(std::span<const Index> samples, Team& team) {
   const Matrix& data = own_rows_.matrix;
   const double row_entries =
       static_cast<double>(data.stored()) / static_cast<double>(std::max<Index>(data.rows, 1));
@@ -53,7 +53,10 @@ void Embedding::choose_features(std::span<const Index> samples) {
   Index features = data.columns;
   if (wide_) {
     std::vector<Index> counts(data.columns);
-    for (const Index row : samples) data.for_each_entry(row, [&](Index k, double) { ++counts[k]; });
+    for (Index p = 0; p < std::ssize(samples); ++p) {
+      team.check_now_and_then(p);
+      data.for_each_entry(samples[p], [&](Index column, double) { ++counts[column]; });
+    }
     feature_of_.assign(data.columns, -1);
     features = 0;
     for (Index column = 0; column < data.columns; ++column) {

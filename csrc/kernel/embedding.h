@@ -90,7 +90,7 @@ class Embedding {
     });
   }
 
-  void choose_features(std::span<const Index> samples);
+  void choose_features(std::span<const Index> samples, Team& team);
   void choose_centre(std::span<const Index> samples, bool centred);
   void choose_formula(std::span<const Index> samples, bool last_digits);
   [[nodiscard]] bool uses_one_norm() const;

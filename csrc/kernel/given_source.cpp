@@ -127,7 +127,8 @@ class GivenSource final : public Source {
             .whole_size = 0,
             .wants_cache = is_callback(),
             .wants_float32 = false,
-            .calling_thread_only = is_callback()};
+            .calling_thread_only = is_callback(),
+            .relies_on_zero_sum = false};
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {

@@ -90,19 +90,24 @@ class DenseColumns final : public Columns<T> {
 
 class NativeSource final : public Source {
  public:
-  explicit NativeSource(Embedding embedding) : embedding_(std::move(embedding)) {}
+  NativeSource(Embedding embedding, SourceNeeds needs)
+      : embedding_(std::move(embedding)),
+        relies_on_zero_sum_(embedding_.is_linear() && needs.weights_sum_to_zero) {}
 
   [[nodiscard]] SourceTraits traits() const override {
     const double cost = embedding_.value_cost();
     const Matrix& data = embedding_.own_rows().matrix;
     const Index indexed = embedding_.is_wide() ? 12 * data.stored() / data.rows : 0;
-    return {
-        .value_cost = cost,
-        .bytes_per_sample = 8 * embedding_.features() + indexed,
-        .whole_size = embedding_.is_wide() ? kWideWholeSize : 0,
-        .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !embedding_.is_linear()),
-        .wants_float32 = embedding_.fits_float32(),
-        .calling_thread_only = false};
+    // A dense linear expansion collapses to one term, so neither a cache nor float32 has much to
+    // save.
+    const bool collapses = embedding_.is_linear() && !embedding_.is_wide();
+    return {.value_cost = cost,
+            .bytes_per_sample = 8 * embedding_.features() + indexed,
+            .whole_size = embedding_.is_wide() ? kWideWholeSize : 0,
+            .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !collapses),
+            .wants_float32 = embedding_.fits_float32() && !collapses,
+            .calling_thread_only = false,
+            .relies_on_zero_sum = relies_on_zero_sum_};
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {
@@ -111,7 +116,7 @@ class NativeSource final : public Source {
 
   // w.x = w.(x - centre) + w.centre
   [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
-    if (!embedding_.is_linear()) return 0;
+    if (!relies_on_zero_sum_) return 0;
     const std::vector<double> w = embedding_.weighted_sum(expansion.samples, expansion.weights);
     return std::inner_product(w.begin(), w.end(), embedding_.centre().begin(), 0.0);
   }
@@ -134,13 +139,14 @@ class NativeSource final : public Source {
   }
 
   Embedding embedding_;
+  bool relies_on_zero_sum_;
 };
 
 }  // namespace
 
 std::unique_ptr<Source> make_native_source(const Matrix& data, std::span<const Index> samples,
                                            const Kernel& kernel, SourceNeeds needs, Team& team) {
-  return std::make_unique<NativeSource>(Embedding(data, samples, kernel, needs, team));
+  return std::make_unique<NativeSource>(Embedding(data, samples, kernel, needs, team), needs);
 }
 
 }  // namespace widemargin

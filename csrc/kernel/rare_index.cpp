@@ -43,19 +43,22 @@ double merged_distance(const Entries& left, const Entries& right, const Distance
 }  // namespace
 
 template <class T>
-RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> samples)
+RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> samples, Team& team)
     : embedding_(&embedding), samples_(samples.begin(), samples.end()) {
   const Matrix& data = embedding.own_rows().matrix;
   // Counts become ends; filling backwards turns the ends into starts. Frequent columns are counted
   // too and then cleared, which is faster than a test of each entry.
   column_start_.assign(data.columns + 1, 0);
-  for (const Index row : samples)
-    data.for_each_entry(row, [&](Index column, double) { ++column_start_[column]; });
+  for (Index p = 0; p < std::ssize(samples); ++p) {
+    team.check_now_and_then(p);
+    data.for_each_entry(samples[p], [&](Index column, double) { ++column_start_[column]; });
+  }
   for (const Index column : embedding.frequent_columns()) column_start_[column] = 0;
   std::partial_sum(column_start_.begin(), column_start_.end(), column_start_.begin());
   const Index spare = column_start_.back();
   postings_.reserve(spare + 1);
   for (Index p = std::ssize(samples) - 1; p >= 0; --p) {
+    team.check_now_and_then(p);
     data.for_each_entry(samples[p], [&](Index column, double x) {
       const Index rare = embedding.is_rare(column) ? 1 : 0;
       const Index at = column_start_[column] -= rare;
@@ -65,6 +68,7 @@ RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> sampl
   if (embedding.metric() == Metric::dot) return;
   from_origin_.resize(samples.size());
   for (Index p = 0; p < std::ssize(samples); ++p) {
+    team.check_now_and_then(p);
     data.for_each_entry(samples[p], [&](Index column, double x) {
       if (embedding.is_rare(column)) from_origin_[p] += one_column(embedding.metric(), x, 0);
     });

@@ -15,7 +15,7 @@ template <class T>
 class RareIndex {
  public:
   // Indexes `samples` of the embedding's own rows by their positions in that list.
-  RareIndex(const Embedding& embedding, std::span<const Index> samples);
+  RareIndex(const Embedding& embedding, std::span<const Index> samples, Team& team);
 
   // out[p] = the rare columns' part of the metric between a row of `matrix` and position p.
   void measure(const Matrix& matrix, Index row, Range range, T* out) const;

@@ -68,6 +68,7 @@ struct SourceTraits {
   bool wants_cache;
   bool wants_float32;
   bool calling_thread_only;
+  bool relies_on_zero_sum;  // it has shifted the data, which only weights that sum to zero ignore
 };
 
 class Source {

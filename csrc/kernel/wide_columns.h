@@ -23,7 +23,7 @@ class WideColumns final : public Columns<T> {
       : embedding_(embedding),
         tiles_(tiles_for<T>(team.isa())),
         samples_(samples.begin(), samples.end()),
-        index_(embedding, samples) {
+        index_(embedding, samples, team) {
     panels_.pack(embedding, embedding.own_rows(), samples, tiles_, team);
   }
 
@@ -31,7 +31,7 @@ class WideColumns final : public Columns<T> {
     if (swaps.empty()) return;
     panels_.swap(swaps, team);
     for (const auto [front, back] : swaps) std::swap(samples_[front], samples_[back]);
-    index_ = RareIndex<T>(embedding_, samples_);
+    index_ = RareIndex<T>(embedding_, samples_, team);
   }
 
   void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {

@@ -24,6 +24,8 @@ constexpr double kLastGoal = 0.7;
 constexpr double kLastWholeGoal = 0.98;
 // A round's steps are bounded, so that the outer level sees a block that will not settle.
 constexpr Index kStepsPerSlot = 20;
+// The largest rounding errors among many rows, over the noise at which a descent stops.
+constexpr double kStartNoise = 256;
 // Rounds in a row that may fail to lower the objective.
 constexpr int kMostIdleRounds = 4;
 // The margin, relative to the data's radius, below which there is said to be none.
@@ -117,6 +119,9 @@ class Descent {
     if (verdict_) return verdict_;
     if (!(travel_ < Limits<T>::kLargestTravel)) return Status::imprecise;
     if (violation <= Limits<T>::kAim * state_.tolerance(extremes)) return Status::optimal;
+    // A warm start may be optimal already, and steps that chase float32's errors would spoil it.
+    const bool untouched = sizeof(T) == sizeof(float) && steps_ == 0;
+    if (untouched && violation <= kStartNoise * noise(extremes)) return Status::optimal;
     if (violation <= noise(extremes)) return Status::imprecise;
     if (steps_left() <= 0) return steps_ >= own_limit_ ? Status::stalled : Status::max_iter;
     if (run_.team.out_of_time()) return Status::max_time;

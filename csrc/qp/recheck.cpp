@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "simd/tiles.h"
 
@@ -48,6 +49,17 @@ void recheck(Run& run, const IsNear& is_near) {
   }
 }
 
+// Rounding leaves the sum of b a little off zero, so w depends this much on where the origin is.
+double drift_in_w(const State& state) {
+  const Expansion expansion = state.expansion(state.size());
+  const long double sum = std::accumulate(expansion.weights.begin(), expansion.weights.end(), 0.0L);
+  double magnitude = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    if (state[p].value != 0) magnitude = std::max(magnitude, state[p].magnitude);
+  }
+  return std::abs(static_cast<double>(sum)) * magnitude;
+}
+
 }  // namespace
 
 void recheck_extremes(Run& run) {
@@ -64,6 +76,20 @@ void recheck_violators(Run& run) {
     return state.raise_slope(p) - error <= extremes.high() ||
            state.lower_slope(p) + error >= extremes.low();
   });
+}
+
+void recheck_objective(Run& run, double share) {
+  const State& state = run.state;
+  std::vector<Index> positions;
+  double variance = 0;
+  for (Index p = 0; p < state.size(); ++p) {
+    const double error = state[p].value * state[p].doubt;
+    if (error == 0) continue;
+    positions.push_back(p);
+    variance += error * error;
+  }
+  const double objective = state.curvature(state.size()) / 2 - state.gain(state.size());
+  if (std::sqrt(variance) > share * std::abs(objective)) recompute(run, positions);
 }
 
 double recompute(Run& run, std::span<const Index> positions) {
@@ -95,6 +121,7 @@ double residual_noise(const Run& run, const GroupExtremes& extremes) {
   const State& state = run.state;
   const double mass = state.mass(state.size());
   const double unit = kTypicalShare * kRoundoff<double> * std::sqrt(mass);
+  const double drift = run.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
   // How far past the extremes of its group any slope might really lie.
   double noise = 0;
   for (Index p = 0; p < state.size(); ++p) {
@@ -102,8 +129,8 @@ double residual_noise(const Run& run, const GroupExtremes& extremes) {
     const double inside =
         std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
-    const double error =
-        unit * run.source.rounding(state[p].sample).roughness64 + kRoundoff<double> * size;
+    const double error = unit * run.source.rounding(state[p].sample).roughness64 +
+                         kRoundoff<double> * size + drift * state[p].magnitude;
     if (error > inside) noise = std::max(noise, error - inside);
   }
   return std::isfinite(mass) ? noise : kInfinity;

@@ -13,6 +13,9 @@ void recheck_extremes(Run& run);
 // Afterwards so is the slope of every variable that may be in a violating pair.
 void recheck_violators(Run& run);
 
+// Afterwards the objective is good to about `share` of itself.
+void recheck_objective(Run& run, double share);
+
 // Returns the largest error found, as a multiple of its variable's doubt.
 double recompute(Run& run, std::span<const Index> positions);
 

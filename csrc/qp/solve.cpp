@@ -16,6 +16,8 @@ constexpr double kLargestFloat32Input = 1e8;
 // Each descent starts from rechecked gradients, so its own rounding is that of a small correction.
 constexpr int kFloat32Descents = 2;
 constexpr int kMostDescents = 8;
+// The report is no place for a pass over all support vectors, unless it would be this far out.
+constexpr double kObjectiveError = 1e-4;
 
 bool starts_in_float32(const Run& run) {
   const State& state = run.state;
@@ -43,6 +45,7 @@ Status optimise(Run& run) {
       return status;
     }
     recheck_extremes(run);
+    if (within_tolerance(run.state)) recheck_objective(run, kObjectiveError);
     if (within_tolerance(run.state)) return Status::optimal;
     if (is_limit(status) || (!float32 && status == Status::stalled)) return status;
     if (descents == kMostDescents) return Status::imprecise;

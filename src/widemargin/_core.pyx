@@ -11,6 +11,8 @@ from libcpp.vector cimport vector
 
 from . cimport _cpp as cpp
 
+from threading import current_thread, main_thread
+
 import numpy as np
 
 REPORT = np.dtype(
@@ -89,7 +91,9 @@ cdef class Call(Pins):
         settings.threads = run.threads
         settings.isa = <cpp.Isa><int>run.isa
         settings.max_seconds = run.seconds_left()
-        settings.poll = poll
+        # Only the main thread gets signals; another has no need to take the GIL.
+        if run.on_progress is not None or current_thread() is main_thread():
+            settings.poll = poll
         settings.host = <void*>self
         self.on_progress = run.on_progress
         self.team.reset(new cpp.Team(settings))
