@@ -6,7 +6,7 @@ BIN := $(CURDIR)/.venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format docs dist bench clean
 
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
@@ -27,6 +27,22 @@ format: .venv/has-lint
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(CXX_FILES)
 
+docs: .venv/has-docs
+	$(BIN)/sphinx-build -W --keep-going docs site
+
+# The wheel is built from the sdist, which shows that the sdist is complete.
+dist: .venv/has-dist
+	rm -rf dist build/dist
+	$(BIN)/python -m build --outdir build/dist
+	mkdir dist
+	cp build/dist/*.tar.gz dist
+ifeq ($(shell uname),Linux)
+	PATH="$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/dist/*.whl
+else
+	cp build/dist/*.whl dist
+endif
+	$(BIN)/abi3audit --strict --summary dist/*.whl
+
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/compare.py
 
@@ -39,6 +55,11 @@ clean:
 
 .venv/has-package: $(SOURCES) | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet . --config-settings cmake.define.WIDEMARGIN_WERROR=$(WERROR)
+	touch $@
+
+# These tools need no installed package.
+.venv/has-dist: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --group dist
 	touch $@
 
 # One of the dependency groups in pyproject.toml.
