@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import ArrayLike
 from sklearn.utils import check_array, check_consistent_length
-from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -35,7 +34,7 @@ def _is_plain_query(estimator: Any, X: Data) -> bool:
     return (
         type(X) is np.ndarray
         and X.dtype in (np.float64, np.float32)
-        and X.shape[1:] == (estimator.n_features_in_,)
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
         and 0 < X.size <= SMALL_QUERY
         and not hasattr(estimator, "feature_names_in_")
         and bool(np.isfinite(X).all())
@@ -121,7 +120,7 @@ def class_weights(class_weight: Any, classes: Labels, labels: Ints, weights: Flo
     if class_weight == "balanced":
         np.divide(totals.sum() / np.count_nonzero(totals), totals, out=factors, where=totals > 0)
     elif class_weight is not None:
-        factors = compute_class_weight(class_weight, classes=classes, y=classes)
+        factors = _listed_weights(class_weight, classes)
         if not (np.isfinite(factors) & (factors >= 0)).all():
             raise ValueError(f"class_weight must be finite and not negative: got {class_weight}.")
     weighted = classes[totals * factors > 0]
@@ -129,3 +128,14 @@ def class_weights(class_weight: Any, classes: Labels, labels: Ints, weights: Flo
         found = f"only one class, {weighted[0]}," if len(weighted) else "no class"
         raise ValueError(f"y has {found} with positive weight; a classifier needs at least two.")
     return factors
+
+
+def _listed_weights(class_weight: dict[Any, float], classes: Labels) -> Floats:
+    """A fold may lack a listed class. But if a class is unlisted too, a key is likely mistyped."""
+    unlisted = [label for label in classes if label not in class_weight]
+    if unlisted and len(classes) - len(unlisted) < len(class_weight):
+        raise ValueError(
+            f"The classes, {np.array(unlisted).tolist()}, are not in class_weight, whose keys "
+            f"{list(class_weight)} include one that is no class of y."
+        )
+    return np.array([class_weight.get(label, 1.0) for label in classes], np.float64)
