@@ -62,8 +62,7 @@ class BaseMachine(BaseEstimator, metaclass=ABCMeta):
     def _fit_atomically(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Self:
         self._validate_params()
         run = Run.start(self.n_jobs, self.max_time)
-        draft = object.__new__(type(self))
-        draft.__dict__.update(self.__dict__)
+        draft = BaseMachine.__copy__(self)
         for name in ("n_features_in_", "feature_names_in_"):
             draft.__dict__.pop(name, None)
         warn_of(draft._fit(X, y, sample_weight, run))  # first, as a warning may be set to raise
@@ -80,3 +79,25 @@ class BaseMachine(BaseEstimator, metaclass=ABCMeta):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "report_" in self.__dict__
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    # Pickles hold the versioned state of widemargin.io, which in turn imports every machine.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from widemargin.io import _pickles
+
+        return *_pickles.constructor(self), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        from widemargin.io import _pickles
+
+        return _pickles.pack(self, super().__getstate__())
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        from widemargin.io import _pickles
+
+        _pickles.unpack(self, state)

@@ -124,6 +124,8 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
     def predict(self, X: Data) -> Labels:
         """Return each row's class: by vote, or the most probable with ``probability=True``.
 
+        A model from LIBSVM or scikit-learn always predicts by vote, as it did there.
+
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
@@ -137,7 +139,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
         self._check_fitted()
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
-        if self.probability and self._calibration is not None:
+        if self._predicts_by_probability:
             likeliest: Ints = self.predict_proba(X).argmax(axis=1)
             return self.classes_.take(likeliest)
         X = self._check_queries(X)
@@ -149,10 +151,21 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
             winners[close] = self._map_scores(rows, self._elect, run)
         return self.classes_.take(winners)
 
+    @property
+    def _predicts_by_probability(self) -> bool:
+        return bool(self.probability and self._calibration and not self._model.imported)
+
     def _elect(self, scores: Floats) -> Ints:
-        tally = _pairs.one_vs_rest if self.break_ties else _pairs.votes
-        winners: Ints = tally(scores, len(self.classes_)).argmax(axis=1)
+        if not self.break_ties or len(self.classes_) == 2:
+            return _pairs.elect(scores, self._model.label_order)
+        winners: Ints = _pairs.one_vs_rest(scores, len(self.classes_)).argmax(axis=1)
         return winners
+
+    @property
+    def label_order_(self) -> Labels:
+        """The labels as a LIBSVM model file lists them. The earlier wins a tied vote."""
+        self._check_fitted()
+        return self.classes_.take(self._model.label_order)
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Data) -> Floats:

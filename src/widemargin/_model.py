@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,9 +10,19 @@ import scipy.sparse as sp
 from widemargin import _core, _pairs
 from widemargin._config import Run
 from widemargin._kernels import Kernel, row_batches, take_rows
-from widemargin._sparse import UsedColumns
+from widemargin._sparse import UsedColumns, squares_beyond, with_width
 from widemargin._types import Data, Floats, Ints, Matrix
 from widemargin._validation import row_count
+
+
+class Imported(NamedTuple):
+    """What a model from LIBSVM or scikit-learn keeps, so as to predict as it did there."""
+
+    label_order: Ints | None = None  # class indices; the earlier wins a tied vote
+    any_width: bool = False  # a LIBSVM file does not say how many columns there were
+    # LIBSVM's probability models for regression and for one class.
+    noise_scale: float | None = None
+    density_marks: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +37,7 @@ class KernelModel:
     intercept: Floats
     # |w|^2 by problem, kept only under a given kernel: the core can recompute it for the others.
     given_squared_norms: Floats | None = None
+    imported: Imported | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles and copies hold the fields, and none of what is cached below."""
@@ -35,6 +46,17 @@ class KernelModel:
     @property
     def classes(self) -> int:
         return len(self.n_support) if len(self.n_support) > 1 else 0
+
+    @property
+    def any_width(self) -> bool:
+        return self.imported is not None and self.imported.any_width
+
+    @property
+    def label_order(self) -> Ints:
+        """The class indices as `_pairs.elect` takes them."""
+        if self.imported is None or self.imported.label_order is None:
+            return _pairs.usual_order(self.classes)
+        return self.imported.label_order
 
     @cached_property
     def coefficients(self) -> Matrix:
@@ -50,6 +72,10 @@ class KernelModel:
             scores = np.vstack([self._decide_given(take_rows(X, rows)) for rows in batches])
         else:
             scores = self._predictor(run).decide(self._compact(X), run)
+            if self._has_further_distance(X):
+                fading = np.exp(-self.kernel.gamma * squares_beyond(X, self._width))[:, None]
+                faded = (scores - self.intercept) * fading + self.intercept
+                scores = np.where(fading < 1, faded, scores)
         if not np.isfinite(scores).all():
             raise ValueError("The decision values overflow: X is far beyond the training scale.")
         return scores
@@ -58,7 +84,10 @@ class KernelModel:
         """Each row's class by vote, or -1 where that needs `decide`."""
         if len(self.support) == 0 or self.kernel.is_given:
             return np.full(row_count(X), -1)
-        return self._predictor(run).screen(self._compact(X), run)
+        winners = self._predictor(run).screen(self._compact(X), run)
+        if self._has_further_distance(X):
+            winners[squares_beyond(X, self._width) > 0] = -1
+        return winners
 
     def squared_norms(self, run: Run) -> Floats:
         """|w|^2 of each problem, in float64."""
@@ -86,8 +115,21 @@ class KernelModel:
             norms += by_vector[rows].multiply(values).sum(axis=0)
         return np.maximum(norms, 0) if self.kernel.is_semidefinite else norms
 
+    @property
+    def _width(self) -> int:
+        return int(self.support_vectors.shape[1])
+
+    def _has_further_distance(self, X: Matrix) -> bool:
+        """Columns beyond the vectors' add nothing to x.z, but scale a row's RBF values alike."""
+        return self.any_width and self.kernel.name == "rbf" and X.shape[1] > self._width
+
     def _decide_given(self, X: Data) -> Floats:
         if self.kernel.function is None:
+            if X.shape[1] <= self.support.max():
+                raise ValueError(
+                    f"X has {X.shape[1]} columns of kernel values, but the model needs those "
+                    f"against training row {self.support.max() + 1}."
+                )
             values = X[:, self.support]
         else:
             values = self.kernel.call(X, self.support_vectors)
@@ -103,6 +145,8 @@ class KernelModel:
         return UsedColumns.if_needed(self.support_vectors)
 
     def _compact(self, X: Matrix) -> Matrix:
+        if self.any_width:
+            X = with_width(X, self._width)
         return self._columns.compact(X) if self._columns else X
 
     @cached_property

@@ -128,6 +128,8 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def predict(self, X: Data) -> Ints:
         """Return 1 for inliers and -1 for outliers. Rows on the boundary are inliers.
 
+        To a model from LIBSVM or scikit-learn they are outliers, as they were there.
+
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
@@ -138,4 +140,5 @@ class OneClassSVM(OutlierMixin, KernelMachine):
         ndarray of shape (n_samples,)
             One value a row.
         """
-        return np.where(self.decision_function(X) >= 0, 1, -1)
+        scores = self.decision_function(X)
+        return np.where(scores > 0 if self._model.imported else scores >= 0, 1, -1)

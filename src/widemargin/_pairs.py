@@ -8,6 +8,7 @@ from functools import lru_cache
 
 import numpy as np
 import scipy.sparse as sp
+from numpy.typing import NDArray
 
 from widemargin._types import Floats, Ints, Matrix
 
@@ -38,9 +39,28 @@ def _sum_by_class(if_positive: Floats, if_negative: Floats, classes: int) -> Flo
     return sums.reshape(rows, classes).astype(np.float64, copy=False)
 
 
-def votes(scores: Floats, classes: int) -> Floats:
+def votes(scores: Floats | NDArray[np.bool_], classes: int) -> Floats:
     won = (scores > 0).astype(np.float64)
     return _sum_by_class(won, 1 - won, classes)
+
+
+def usual_order(classes: int) -> Ints:
+    return np.array([1, 0]) if classes == 2 else np.arange(classes)
+
+
+def wins_at_zero(order: Ints) -> NDArray[np.bool_]:
+    """Whether each pair's positive class is the later in `order`, and so wins a score of zero."""
+    rank = np.argsort(order)
+    positive, negative = sides(len(order))
+    later: NDArray[np.bool_] = rank[positive] > rank[negative]
+    return later
+
+
+def elect(scores: Floats, order: Ints) -> Ints:
+    """Each row's class by vote. Of classes with equal votes, the first in `order` wins."""
+    won = np.where(wins_at_zero(order), scores >= 0, scores > 0)
+    winners: Ints = order[votes(won, len(order))[:, order].argmax(axis=1)]
+    return winners
 
 
 def one_vs_rest(scores: Floats, classes: int) -> Floats:

@@ -47,6 +47,12 @@ class KernelRegressor(RegressorMixin, KernelMachine):
         """
         return self._decide(X)[:, 0]
 
+    @property
+    def noise_scale_(self) -> float | None:
+        """The scale of the errors' Laplace distribution, if a LIBSVM model file gave one."""
+        self._check_fitted()
+        return self._model.imported.noise_scale if self._model.imported else None
+
 
 @documented(
     KERNEL_ATTRIBUTES,

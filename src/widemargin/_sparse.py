@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
 
-from widemargin._types import Matrix
+from widemargin._types import Floats, Matrix
 
 # The core keeps arrays as long as a row. Beyond this width, that may dwarf the data itself.
 WIDEST_DIRECT = 1 << 20
@@ -31,6 +31,22 @@ def public_csr(values: Any) -> Matrix:
     """CSR of the class that scikit-learn's own estimators give."""
     arrays = get_config().get("sparse_interface") == "sparray"
     return sp.csr_array(values) if arrays else sp.csr_matrix(values)
+
+
+def with_width(X: Matrix, width: int) -> Matrix:
+    """X cut to `width` columns, or filled up with zeros."""
+    if X.shape[1] >= width:
+        return X if X.shape[1] == width else X[:, :width]
+    X = sp.csr_array(X)
+    return sp.csr_array((X.data, X.indices, X.indptr), (X.shape[0], width))
+
+
+def squares_beyond(X: Matrix, width: int) -> Floats:
+    """Each row's squared length in the columns that `with_width` cuts off."""
+    rest = sp.coo_array(X[:, width:], dtype=np.float64)
+    with np.errstate(over="ignore"):
+        squares = np.bincount(rest.row, np.square(rest.data), X.shape[0])
+    return np.minimum(squares, np.finfo(np.float64).max ** 0.5)  # far enough, and safe to multiply
 
 
 class UsedColumns:
