@@ -14,12 +14,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from travel import ALL_MACHINES, fitted, join_file, outputs, split_file
 
-from widemargin import SVC, io
+from widemargin import SVC, LinearSVC, io
 
 KINDS = {
     **{machine.__name__: (machine, {}) for machine in ALL_MACHINES},
     "sparse": (SVC, {"form": sp.csr_array}),
     "linear kernel": (SVC, {"form": sp.csr_array, "kernel": "linear"}),
+    "warm": (LinearSVC, {"warm_start": True, "multi_class": "crammer_singer"}),
     "precomputed": (SVC, {"kernel": "precomputed"}),
 }
 ODD_VALUES = st.one_of(
@@ -143,6 +144,8 @@ BAD_ENTRIES = [
     ("sparse", "support_vectors/indptr", 3, 0, "do not add up"),
     ("sparse", "support_vectors/indptr", 0, 1, "do not add up"),
     ("precomputed", "support", 0, 60, "support holds a value outside 0 to 59"),
+    ("warm", "dual/multipliers/indices", -1, 60, "indices holds a value outside 0 to 59"),
+    ("LinearSVR", "coef", 0, np.nan, "coef holds NaN"),
     ("SVC", "support", 0, -1, "support holds a value outside"),
     ("SVC", "n_support", 0, 1, "n_support does not add up"),
     ("SVC", "dual_coef", 0, np.nan, "dual_coef holds NaN"),
@@ -152,7 +155,7 @@ BAD_ENTRIES = [
 
 
 @pytest.mark.parametrize(("kind", "name", "index", "value", "words"), BAD_ENTRIES)
-def test_bad_entries_in_files_and_pickles(kind, name, index, value, words, path):
+def test_bad_entries_in_files_and_pickles(kind, name, index, value, words, path, monkeypatch):
     header, arrays = split_file(content(kind, path))
     entry = reduce(getitem, name.split("/"), header["fitted"])["$array"]
     arrays = bytearray(arrays)
@@ -160,9 +163,10 @@ def test_bad_entries_in_files_and_pickles(kind, name, index, value, words, path)
     with pytest.raises(ValueError, match=f"is inconsistent: .*{words}"):
         load(path, join_file(header, bytes(arrays)))
 
-    model = copy.deepcopy(example(kind)[0])
-    state = model.__getstate__()["_widemargin_state"]["fitted"]  # it shares the model's arrays
-    reduce(getitem, name.split("/"), state).flat[index] = value
+    model = example(kind)[0]
+    state = copy.deepcopy(model.__getstate__())
+    reduce(getitem, name.split("/"), state["_widemargin_state"]["fitted"]).flat[index] = value
+    monkeypatch.setattr(type(model), "__getstate__", lambda _: state)
     with pytest.raises(ValueError, match=f"pickled model is inconsistent: .*{words}"):
         pickle.loads(pickle.dumps(model))
 

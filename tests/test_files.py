@@ -15,7 +15,7 @@ from sklearn import svm
 from sklearn.exceptions import NotFittedError
 from travel import ALL_MACHINES, assert_same_model, fitted, split_file
 
-from widemargin import SVC, SVR, io
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, io
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, modes or links")
 
@@ -98,6 +98,38 @@ def test_a_model_without_support_vectors(form, path):
 def test_a_class_without_weight(path):
     model, X = fitted(SVC, class_weight={1: 0})
     assert_same_model(round_trip(model, path), model, X)
+
+
+@pytest.mark.parametrize(
+    ("machine", "params"),
+    [
+        (LinearSVC, {"multi_class": "crammer_singer", "class_weight": {1: 0}}),
+        (LinearSVC, {"penalty": "l1", "fit_intercept": False}),
+        (LinearSVR, {"fit_intercept": False}),
+    ],
+)
+@pytest.mark.parametrize("storage", ["densify", "sparsify"])
+def test_linear_variants(machine, params, storage, path):
+    model, X = fitted(machine, **params)
+    loaded = round_trip(getattr(model, storage)(), path)
+    assert_same_model(loaded, model, X)
+    if machine is LinearSVC:
+        y = model.predict(X)
+        np.testing.assert_array_equal(loaded.geometric_margin(X, y), model.geometric_margin(X, y))
+
+
+def test_a_linear_model_set_by_hand(path):
+    model = LinearSVC()
+    model.coef_, model.intercept_, model.classes_ = [[1, -1]], 0, ["no", "yes"]
+    assert round_trip(model, path).predict([[2, 1], [1, 2]]).tolist() == ["yes", "no"]
+
+
+def test_a_loaded_linear_model_keeps_its_multipliers(path):
+    X, y = blobs(3)
+    model = LinearSVC(loss="hinge", warm_start=True).fit(X, y)
+    loaded = round_trip(model, path)
+    assert_same_model(loaded.set_params(C=2).fit(X, y), model.set_params(C=2).fit(X, y), X)
+    assert_same_model(round_trip(loaded, path), model, X)
 
 
 def test_hashed_features_stay_sparse(path):

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from samples import CLASSIFIERS, MACHINES, blobs, noise
 from sklearn import svm
+from sklearn.base import clone
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
 from travel import ALL_MACHINES, assert_same_model
@@ -71,6 +72,20 @@ def test_it_votes_even_with_probabilities(machine, classes):
 def test_tied_votes(params):
     theirs = svm.SVC(kernel="linear", **params).fit(noise(100, 4)[0], np.arange(100) % 5)
     assert_predicts_alike(io.from_sklearn(theirs), theirs, 5 * noise(400, 4, seed=1)[0])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "params",
+    [{"multi_class": "crammer_singer"}, {"penalty": "l1", "fit_intercept": False}],
+    ids=str,
+)
+def test_linear_variants(classes, params):
+    X, y = blobs(classes)
+    theirs = svm.LinearSVC(max_iter=10**6, tol=1e-8, random_state=0, **params).fit(X, y)
+    ours = io.from_sklearn(theirs)
+    assert_predicts_alike(ours, theirs, X)
+    np.testing.assert_allclose(ours.margin_, clone(ours).fit(X, y).margin_, rtol=1e-3)
 
 
 def test_a_score_of_zero():

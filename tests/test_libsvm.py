@@ -10,7 +10,7 @@ from libsvm_tools import labelled, libsvm, needs_libsvm, write_rows
 from samples import MACHINES, blobs, documents, noise
 from travel import assert_same_model, fitted
 
-from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, io
 
 TYPES = [SVC, NuSVC, OneClassSVM, SVR, NuSVR]
 KERNELS = ["linear", "poly", "rbf", "sigmoid", "precomputed"]
@@ -251,3 +251,9 @@ def test_options_that_do_not_fit(machine, params, name, value, folder):
     with pytest.raises(ValueError, match=name):
         io.save_libsvm(fitted(machine, **params)[0], "model", **{name: value})
     assert not list(folder.iterdir())
+
+
+@pytest.mark.parametrize("machine", [LinearSVC, LinearSVR])
+def test_linear_machines_are_refused(machine):
+    with pytest.raises(ValueError, match=f"cannot hold a {machine.__name__}"):
+        io.save_libsvm(fitted(machine)[0], "model")

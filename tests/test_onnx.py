@@ -10,7 +10,7 @@ from samples import MACHINES, NATIVE_KERNELS, blobs, documents, noise
 from sklearn.exceptions import NotFittedError
 from travel import ALL_MACHINES, fitted
 
-from widemargin import SVC, SVR, io
+from widemargin import SVC, SVR, LinearSVC, io
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -61,6 +61,14 @@ def test_every_kernel(machine, kernel, form):
     assert_runs_alike(model, queries())
 
 
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("params", [{"probability": False}, {"fit_intercept": False}], ids=str)
+def test_linear_variants(classes, params):
+    model, _ = fitted(LinearSVC, classes, penalty="l1", C=0.1, **params)
+    assert_runs_alike(model, 1000 * queries())
+    assert_runs_alike(model.sparsify(), queries())
+
+
 def test_a_precomputed_kernel():
     assert_runs_alike(*fitted(SVC, kernel="precomputed"))
 
@@ -93,7 +101,8 @@ def test_labels(labels):
 
 
 @pytest.mark.parametrize(
-    ("machine", "params"), [(SVR, {"epsilon": 100}), (SVC, {"class_weight": {0: 0}})]
+    ("machine", "params"),
+    [(SVR, {"epsilon": 100}), *((m, {"class_weight": {0: 0}}) for m in (SVC, LinearSVC))],
 )
 def test_problems_without_support_vectors(machine, params):
     assert_runs_alike(*fitted(machine, **params))

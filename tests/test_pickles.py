@@ -62,6 +62,19 @@ def test_a_pickle_names_nothing_that_may_move(machine):
     assert others == {"widemargin.io._pickles.blank"}
 
 
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+def test_the_versioned_state_covers_all_that_a_fit_sets(machine):
+    model, _ = fitted(machine, warm_start=True)
+    assert set(model.__getstate__()) == {*model.get_params(), "_widemargin_state"}
+    assert vars(pickled(model)).keys() == vars(model).keys()
+
+
+def test_a_regressor_keeps_a_classifiers_attribute_that_a_user_set():
+    model, _ = fitted(SVR)
+    model.classes_ = [0, 1]
+    assert pickled(model).classes_ == [0, 1]
+
+
 class Tagged(SVC):
     """It has other parameters, and keeps one attribute out of its pickles."""
 

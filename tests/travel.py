@@ -10,7 +10,9 @@ import scipy.sparse as sp
 from samples import MACHINES, blobs, targets_for
 from sklearn.base import is_classifier
 
-ALL_MACHINES = [*MACHINES]
+from widemargin import LinearSVC, LinearSVR
+
+ALL_MACHINES = [*MACHINES, LinearSVC, LinearSVR]
 METHODS = ["predict", "decision_function", "predict_proba", "score_samples"]
 DERIVED = ["coef_", "margin_", "probA_", "probB_", "offset_", "label_order_", "noise_scale_"]
 

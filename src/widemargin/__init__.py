@@ -1,5 +1,6 @@
 """Fast, exact support vector machines with scikit-learn's interface."""
 
+from widemargin import io
 from widemargin._classifiers import SVC, NuSVC
 from widemargin._config import show_config
 from widemargin._linear_classifier import LinearSVC
@@ -19,5 +20,6 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "__version__",
+    "io",
     "show_config",
 ]

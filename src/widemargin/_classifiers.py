@@ -54,7 +54,7 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
     decision_function_shape: str
     break_ties: bool
     random_state: Seed
-    _calibration: Calibration | None
+    _calibration: Calibration | None = None
 
     def _fit(self, X: Data, y: Any, sample_weight: ArrayLike | None, run: Run) -> list[str]:
         self.classes_, labels = check_labels(self, y)

@@ -19,10 +19,10 @@ from widemargin.io._fields import Fields, State, matrix_state, report_state
 
 # Those that `restore` sets.
 ATTRIBUTES = frozenset(
-    {"_model", "_fitted_C", "_calibration", "classes_", "class_weight_", "support_", "gamma_"}
-    | {"support_vectors_", "n_support_", "dual_coef_", "intercept_", "shape_fit_", "report_"}
-    | {"fit_status_", "n_iter_"}
+    {"_model", "_fitted_C", "support_", "support_vectors_", "n_support_", "dual_coef_"}
+    | {"intercept_", "gamma_", "shape_fit_", "report_", "fit_status_", "n_iter_"}
 )
+CLASSIFIER_ATTRIBUTES = frozenset({"classes_", "class_weight_", "_calibration"})
 # By their names in LIBSVM's files.
 LIBSVM_KERNELS = {
     "linear": "linear",

@@ -3,27 +3,39 @@
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
 from onnx import ModelProto
 
 from widemargin import _pairs
 from widemargin._calibration import LEAST_PAIR_PROBABILITY, Calibration
 from widemargin._classifiers import KernelClassifier
+from widemargin._linear_calibration import LEAST_PROBABILITY, LinearCalibration
+from widemargin._linear_classifier import LinearSVC
+from widemargin._linear_machine import LinearMachine
 from widemargin._one_class import OneClassSVM
 from widemargin._types import Ints, Labels
 from widemargin.io._onnx_graph import Graph, Value
-from widemargin.io._onnx_scores import kernel_scores
+from widemargin.io._onnx_scores import kernel_scores, linear_scores
 
 
 def export(machine: Any, name: str) -> ModelProto:
     graph = Graph()
-    X = graph.input("X", getattr(machine, "n_features_in_", None))
-    scores = kernel_scores(X, machine._model)
-    if isinstance(machine, KernelClassifier):
+    if isinstance(machine, LinearMachine):
+        coef = machine.coef_ if sp.issparse(machine.coef_) else np.atleast_2d(machine.coef_)
+        intercept = np.zeros(coef.shape[0]) + machine.intercept_
+        scores = linear_scores(graph.input("X", coef.shape[1]), coef, intercept)
+    else:
+        X = graph.input("X", getattr(machine, "n_features_in_", None))
+        scores = kernel_scores(X, machine._model)
+
+    if isinstance(machine, LinearSVC):
+        _linear_classifier(machine, scores, coef.shape[0])
+    elif isinstance(machine, KernelClassifier):
         _kernel_classifier(machine, scores)
     elif isinstance(machine, OneClassSVM):
-        inside = scores.columns(0).apply(
-            "Greater" if machine._model.imported else "GreaterOrEqual", 0.0
-        )
+        comparison = "Greater" if machine._model.imported else "GreaterOrEqual"
+        inside = scores.columns(0).apply(comparison, 0.0)
         _outputs(np.array([-1, 1]), inside.cast(np.int64), scores, 1)
     else:
         graph.output("predictions", scores.columns(0), np.float64)
@@ -50,6 +62,34 @@ def _onnx_labels(classes: Labels) -> Labels:
     if classes.dtype.kind not in "biuf":
         raise ValueError(f"ONNX cannot hold labels of type {classes.dtype}, only numbers and text.")
     return classes.astype(np.int64) if classes.dtype.kind == "i" else classes
+
+
+def _linear_classifier(machine: LinearSVC, scores: Value, outputs: int) -> None:
+    probabilities = None
+    if machine.probability and machine._calibration is not None:
+        probabilities = _normalised_sigmoids(scores, machine._calibration)
+        winners = probabilities.argmax()
+    elif outputs == 1:
+        winners = scores.columns(0).apply("Greater", 0.0).cast(np.int64)
+    else:
+        winners = scores.argmax()
+    _outputs(machine.classes_, winners, scores, outputs, probabilities)
+
+
+def _normalised_sigmoids(scores: Value, calibration: LinearCalibration) -> Value:
+    slopes, offsets, present = calibration
+    logits: Value = scores * -slopes - offsets
+    if len(present) == 2:
+        logits = logits.apply("Neg").apply("Concat", logits, axis=1)
+    # The logarithm of the sigmoid, in a form that cannot overflow.
+    tails = (logits.apply("Abs").apply("Neg").apply("Exp") + 1.0).apply("Log")
+    logarithms = logits.apply("Min", 0.0) - tails
+    shares = logarithms.columns(np.flatnonzero(present)).apply("Softmax", axis=1)
+    return _with_absent_classes(shares.apply("Max", LEAST_PROBABILITY), present)
+
+
+def _with_absent_classes(shares: Value, present: NDArray[np.bool_]) -> Value:
+    return shares.columns(np.maximum(present.cumsum() - 1, 0)) * present.astype(np.float64)
 
 
 def _kernel_classifier(machine: KernelClassifier, scores: Value) -> None:
@@ -94,8 +134,7 @@ def _pairwise_probabilities(scores: Value, calibration: Calibration) -> Value:
     first = first.apply("Max", LEAST_PAIR_PROBABILITY).apply("Min", 1 - LEAST_PAIR_PROBABILITY)
     if len(present) == 2:
         return first.apply("Concat", 1.0 - first, axis=1)
-    coupled = _couple(first, np.flatnonzero(present), len(present))
-    return coupled.columns(np.maximum(present.cumsum() - 1, 0)) * present.astype(np.float64)
+    return _with_absent_classes(_couple(first, np.flatnonzero(present), len(present)), present)
 
 
 def _couple(first: Value, members: Ints, classes: int) -> Value:

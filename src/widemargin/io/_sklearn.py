@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin import _linear_machine
 from widemargin._kernels import WITHOUT_GAMMA, Kernel, kernel_name, take_rows
 from widemargin._model import Imported
 from widemargin._report import REPORT
@@ -15,6 +16,7 @@ from widemargin.io import _state
 from widemargin.io._faults import blaming, require
 from widemargin.io._fields import State, imported_report, matrix_state
 from widemargin.io._kernel_state import kernel_state
+from widemargin.io._linear_state import numbers_state
 
 
 def from_sklearn(fitted: Any) -> Any:
@@ -47,7 +49,8 @@ def from_sklearn(fitted: Any) -> Any:
     shared = model.get_params().keys() & vars(fitted).keys()
     model.set_params(**{key: _copy(getattr(fitted, key)) for key in shared})
     with blaming(f"scikit-learn's {name}"):
-        state = _kernel_machine(fitted)
+        linear = isinstance(model, _linear_machine.LinearMachine)
+        state = _linear_state(fitted) if linear else _kernel_state(fitted)
         _state.restore_fitted(model, deepcopy(_state.feature_state(fitted)) | state)
     if "probability" in shared:
         model.set_params(probability=state["calibration"] is not None)
@@ -62,7 +65,25 @@ def _floats(values: Any) -> Any:
     return np.array(values.toarray() if sp.issparse(values) else values, np.float64)
 
 
-def _kernel_machine(fitted: Any) -> State:
+def _linear_state(fitted: Any) -> State:
+    coef, classes = fitted.coef_, getattr(fitted, "classes_", None)
+    joint = getattr(fitted, "multi_class", None) == "crammer_singer"
+    outputs, steps = coef.shape[0] if coef.ndim == 2 else 1, int(getattr(fitted, "n_iter_", 0))
+    return {
+        "coef": numbers_state(coef.copy()),
+        "intercept": numbers_state(deepcopy(fitted.intercept_)),
+        "report": imported_report(_linear_machine.REPORT, 1 if joint else outputs, steps),
+        "n_iter": steps,
+        "dual": None,
+        "classes": None if classes is None else np.array(classes),
+        "class_weight": None,  # scikit-learn does not keep the factors
+        "calibration": None,
+        "by_pairs": joint and outputs > 2,
+        "absent": np.empty(0, np.intp),
+    }
+
+
+def _kernel_state(fitted: Any) -> State:
     name = kernel_name(fitted.kernel)
     kernel = Kernel(name, function=fitted.kernel if name == "callable" else None)
     if name not in WITHOUT_GAMMA:

@@ -6,18 +6,24 @@ A release reads every earlier format. So never change what a field of format 1 m
 
 from typing import Any
 
+from sklearn.base import ClassifierMixin
+
 from widemargin._base import BaseMachine
 from widemargin._classifiers import SVC, NuSVC
+from widemargin._linear_classifier import LinearSVC
+from widemargin._linear_machine import LinearMachine
+from widemargin._linear_regressor import LinearSVR
 from widemargin._one_class import OneClassSVM
 from widemargin._regressors import SVR, NuSVR
 from widemargin._version import __version__
-from widemargin.io import _kernel_state
+from widemargin.io import _kernel_state, _linear_state
 from widemargin.io._faults import BadModelError, require
 from widemargin.io._fields import Fields, State
 
 FORMAT = 1
 MACHINES: dict[str, type[BaseMachine]] = {
-    machine.__name__: machine for machine in (SVC, NuSVC, SVR, NuSVR, OneClassSVM)
+    machine.__name__: machine
+    for machine in (SVC, NuSVC, SVR, NuSVR, OneClassSVM, LinearSVC, LinearSVR)
 }
 
 
@@ -53,7 +59,9 @@ def fitted_attributes(model: BaseMachine) -> set[str]:
     """The attributes that `capture` stands for."""
     if not model.__sklearn_is_fitted__():
         return set()
-    return {"n_features_in_", "feature_names_in_", *_family(model).ATTRIBUTES}
+    family = _family(model)
+    of_classes = family.CLASSIFIER_ATTRIBUTES if isinstance(model, ClassifierMixin) else ()
+    return {"n_features_in_", "feature_names_in_", *family.ATTRIBUTES, *of_classes}
 
 
 def check_format(state: Any) -> None:
@@ -79,4 +87,4 @@ def restore_fitted(model: BaseMachine, fitted: Any) -> None:
 
 
 def _family(model: BaseMachine) -> Any:
-    return _kernel_state
+    return _linear_state if isinstance(model, LinearMachine) else _kernel_state
