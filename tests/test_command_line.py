@@ -241,7 +241,8 @@ def test_a_bad_data_file(command, content, words, ours, refused):
     ("command", "content", "words"),
     [
         ("train missing", "", "missing: No such file"),
-        ("train rows nowhere/model", "", "nowhere/model: No such file"),
+        ("train rows nowhere/model", "", "nowhere/model: its folder does not exist"),
+        ("train rows .", "", ".: it is a folder"),
         ("train rows rows", "", "rows: it is an input"),
         ("train bad", "1 1:1\n1 1:2\n", "bad: y has only one class"),
         ("train bad", "1 1:1\n1.5 1:2\n", "bad: line 2: a class label must be"),

@@ -33,7 +33,12 @@ def about(path: str) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from None
 
 
-def refuse_overwriting(output: str, *inputs: str) -> None:
+def check_output(output: str, *inputs: str) -> None:
+    """Call it first: a long fit should not end in a mistyped path."""
+    if os.path.isdir(output):
+        raise ValueError(f"{output}: it is a folder")
+    if not os.path.isdir(os.path.dirname(output) or os.curdir):
+        raise ValueError(f"{output}: its folder does not exist")
     if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
         raise ValueError(f"{output}: it is an input, so it cannot be the output too")
 

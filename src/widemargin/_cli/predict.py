@@ -10,7 +10,7 @@ from sklearn.utils import gen_batches
 from tqdm import tqdm
 
 from widemargin import io
-from widemargin._cli.data import about, kernel_values, read_rows, refuse_overwriting
+from widemargin._cli.data import about, check_output, kernel_values, read_rows
 from widemargin._cli.measures import regression_measures
 from widemargin._types import Floats, Matrix
 from widemargin.io._atomic import replacing
@@ -22,7 +22,7 @@ PATIENCE = 0.5
 
 
 def run(options: Namespace) -> None:
-    refuse_overwriting(options.output_file, options.test_file, options.model_file)
+    check_output(options.output_file, options.test_file, options.model_file)
     model = io.load_libsvm(options.model_file).set_params(n_jobs=options.jobs)
     regresses, precomputed = is_regressor(model), model.kernel == "precomputed"
     able = model.noise_scale_ is not None if regresses else hasattr(model, "predict_proba")

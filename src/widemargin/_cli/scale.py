@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils import gen_batches
 from tqdm import tqdm
 
-from widemargin._cli.data import about, read_rows, refuse_overwriting
+from widemargin._cli.data import about, check_output, read_rows
 from widemargin._cli.ranges import Scaling, load_ranges, save_ranges
 from widemargin._types import Floats, Ints, Matrix
 
@@ -53,7 +53,7 @@ def _check(options: Namespace) -> None:
     if options.save_file and options.restore_file:
         raise ValueError("-s and -r cannot be used together")
     if options.save_file:
-        refuse_overwriting(options.save_file, options.data_file)
+        check_output(options.save_file, options.data_file)
 
 
 def _select(X: Matrix, columns: Ints) -> Matrix:

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
-from widemargin._cli.data import Rows, about, kernel_values, read_rows, refuse_overwriting
+from widemargin._cli.data import Rows, about, check_output, kernel_values, read_rows
 from widemargin._cli.measures import regression_measures
 from widemargin._types import Floats, Ints, Matrix
 
@@ -27,7 +27,7 @@ def run(options: Namespace) -> None:
     model = _estimator(options)
     path = options.model_file or f"{Path(options.training_file).name}.model"
     if not options.folds:
-        refuse_overwriting(path, options.training_file)
+        check_output(path, options.training_file)
     rows = read_rows(options.training_file, precomputed=model.kernel == "precomputed")
     X, y, extras = rows.X, rows.y, dict[str, Any]()
     with about(options.training_file):
