@@ -127,7 +127,7 @@ def _classes(fitted: Any) -> State:
         "it lost a class that had no weight, so its own predictions are mislabelled. Fit again",
     )
     calibration = None
-    if len(fitted._probA) > 0:
+    if len(getattr(fitted, "_probA", ())) > 0:  # scikit-learn has deprecated them
         calibration = {
             "slopes": _floats(fitted._probA),
             "offsets": _floats(fitted._probB),
