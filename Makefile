@@ -11,8 +11,9 @@ CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
 
+# tqdm cuts its bar to COLUMNS, and tests read the bar.
 test: .venv/has-test
-	$(BIN)/pytest -n auto
+	COLUMNS=200 $(BIN)/pytest -n auto
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
