@@ -1,0 +1,87 @@
+"""A point of the grid, split into what concerns the transformers and what the machine."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from copy import copy
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from sklearn import get_config
+from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from widemargin._base import BaseMachine
+
+Params: TypeAlias = dict[str, Any]
+T = TypeVar("T")
+Key = TypeVar("Key", bound=Hashable)
+
+
+class Candidate(NamedTuple):
+    number: int
+    estimator: Any  # unfitted, with the parameters set
+    setting: Hashable  # equal where the machine sees the same rows
+    path: Hashable  # equal where only C differs
+
+    @classmethod
+    def of(cls, number: int, base: Any, params: Params) -> "Candidate":
+        estimator = clone(base).set_params(**clone(params, safe=False))
+        prefix, machine = final_step(estimator)
+        earlier = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
+        routed = get_config()["enable_metadata_routing"]
+        setting = (
+            _identity(earlier),
+            prefix,
+            get_tags(estimator).input_tags.pairwise,
+            repr(machine.get_metadata_routing()) if routed else None,
+        )
+        return cls(number, estimator, setting, _identity(params | {f"{prefix}C": None}))
+
+    @property
+    def machine(self) -> Any:
+        return final_step(self.estimator)[1]
+
+
+def _identity(params: Params) -> Hashable:
+    """Numbers and strings count by value, and other objects, which may not compare, by address."""
+    return frozenset(
+        (key, repr(value) if np.isscalar(value) else id(value)) for key, value in params.items()
+    )
+
+
+def final_step(estimator: Any) -> tuple[str, Any]:
+    """The last step of a Pipeline, however nested, after the prefix of its parameters."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, last = estimator.steps[-1]
+    prefix, machine = final_step(last)
+    return f"{name}__{prefix}", machine
+
+
+def with_final_step(estimator: Any, step: Any) -> Any:
+    """The same transformers, not copies, in front of another last step."""
+    if not isinstance(estimator, Pipeline):
+        return step
+    name, last = estimator.steps[-1]
+    pipeline = copy(estimator)
+    pipeline.steps = [*estimator.steps[:-1], (name, with_final_step(last, step))]
+    return pipeline
+
+
+def is_supervised_machine(step: Any) -> bool:
+    return isinstance(step, BaseMachine) and (is_classifier(step) or is_regressor(step))
+
+
+def describe(params: Params) -> str:
+    def shown(value: Any) -> str:
+        return f"{value:g}" if isinstance(value, float) else repr(value)
+
+    return ", ".join(f"{key}={shown(value)}" for key, value in params.items()) or "no change"
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)

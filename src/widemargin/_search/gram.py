@@ -1,0 +1,209 @@
+"""Kernel matrices that several fits share, where looking a value up beats computing it.
+
+One matrix serves every C and every fold, in training and in scoring. One matrix of dot products
+or squared distances serves every gamma, degree and coef0. All values are float64.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from functools import partial
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import gen_batches
+from sklearn.utils.extmath import row_norms
+
+from widemargin import _core
+from widemargin._config import Run
+from widemargin._kernels import Kernel, row_batches
+from widemargin._model import KernelModel
+from widemargin._search.candidates import grouped
+from widemargin._search.scales import without_unused_columns
+from widemargin._training import Solution, Task, Trainer
+from widemargin._types import Data, Floats, Ints, Matrix
+
+# Calls a function on each slice of rows, side by side.
+ForEach: TypeAlias = Callable[[Callable[[slice], None], list[slice]], Any]
+
+# The linear kernel is not here: the solver sums its terms into w, and never needs many values.
+BASES = {"rbf": "distances", "poly": "products", "sigmoid": "products"}
+SHAREABLE = (*BASES, "laplacian", "chi2")
+
+# Measured costs for each entry of the matrix, in units of one feature of one dot product.
+LOOKUP_WIDTH = 100  # at this many features, computing a value costs what looking it up does
+SHARE_PER_FIT = 0.15  # a two-class fit and its scoring compute this share of a symmetric matrix
+MANY_CLASSES = 3  # pairs of classes each compute their own values
+NO_DOT_PRODUCT = 3  # laplacian and chi2 against the others
+LINK_COST = 300  # exp or tanh in NumPy, with the memory traffic
+HANDOVER_COST = 5e8  # not per entry: starting and joining the threads for one more matrix
+
+# Enough rows to fill the core's tiles, and few enough to stay in the processor's cache.
+BLOCK_ROWS = 128
+# |x|^2 + |z|^2 - 2 x.z is off by about 1e-16 |x|^2. Up to this gamma |x|^2, K keeps 12 digits.
+LARGEST_EXPONENT = 1e3
+
+
+def worth_sharing(X: Matrix, fits: Mapping[Kernel, int], classes: int, budget: int) -> list[Kernel]:
+    """Those kernels whose matrix fits in `budget` bytes, and saves more than it costs."""
+    entries = X.shape[0] ** 2
+    if 8 * entries > budget:
+        return []
+    width = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
+    share = SHARE_PER_FIT * (MANY_CLASSES if classes > 2 else 1)
+    chosen = []
+    for base, kernels in grouped(fits, lambda kernel: BASES.get(kernel.name)).items():
+        cost = width * (1 if base else NO_DOT_PRODUCT)
+        once = cost if base and 16 * entries <= budget else 0
+        each = cost - once + LINK_COST + HANDOVER_COST / entries
+        gains = {kernel: fits[kernel] * share * (cost - LOOKUP_WIDTH) - each for kernel in kernels}
+        if sum(gain for gain in gains.values() if gain > 0) > once:
+            chosen += [kernel for kernel in kernels if gains[kernel] > 0]
+    return chosen
+
+
+def kernel_matrices(
+    X: Matrix, kernels: list[Kernel], budget: int, for_each: ForEach
+) -> Iterator[tuple[Kernel, Floats | None]]:
+    """Each kernel's matrix in turn, in the same memory; None where it overflows."""
+    X = without_unused_columns(X)
+    rows = X.shape[0]
+    blocks = list(gen_batches(rows, BLOCK_ROWS))
+    K = np.empty((rows, rows))
+    for base, family in grouped(kernels, lambda kernel: BASES.get(kernel.name)).items():
+        stored = None  # before the next is made, as the budget has room for one
+        points, derived = X, []
+        if base and len(family) > 1 and 2 * K.nbytes <= budget:
+            points, derived = _derivable(X, base, family)
+        if derived:
+            stored = np.empty_like(K)
+            squares = row_norms(points, squared=True) if base == "distances" else None
+            for_each(partial(_fill, stored, Kernel("linear"), points, squares), blocks)
+        for kernel in family:
+            if stored is not None and kernel in derived:
+                for_each(partial(_link, K, kernel, stored), blocks)
+            else:
+                for_each(partial(_fill, K, kernel, X, None), blocks)
+            yield kernel, None if kernel.name in ("poly", "sigmoid") and _overflows(K) else K
+
+
+def _derivable(X: Matrix, base: str, kernels: list[Kernel]) -> tuple[Matrix, list[Kernel]]:
+    """The points to take dot products of, and the kernels that follow accurately from those."""
+    if base == "products":
+        return X, kernels
+    with np.errstate(over="ignore", invalid="ignore"):
+        points = X if sp.issparse(X) else X - X.mean(axis=0, dtype=np.float64)
+        largest = float(row_norms(points, squared=True).max())
+    return points, [kernel for kernel in kernels if kernel.gamma * largest <= LARGEST_EXPONENT]
+
+
+def _fill(K: Floats, kernel: Kernel, X: Matrix, squares: Floats | None, rows: slice) -> None:
+    """Those columns from the diagonal down, and their mirror; as distances, given |x|^2."""
+    count, below = rows.stop - rows.start, slice(rows.start, None)
+    run, identity = Run.start(1), sp.csr_array(sp.identity(count))
+    predictor = _core.Predictor(kernel, X[rows], identity, np.zeros(count), 0, run)
+    block = predictor.decide(X[below], run)
+    if squares is not None:
+        block *= -2
+        block += squares[below, None]
+        block += squares[rows]
+        np.maximum(block, 0, out=block)
+        np.fill_diagonal(block, 0)
+    K[below, rows] = block
+    K[rows, below] = block.T
+
+
+def _link(K: Floats, kernel: Kernel, base: Floats, rows: slice) -> None:
+    """Those rows from the diagonal on, and their mirror."""
+    beyond = slice(rows.start, None)
+    block = K[rows, beyond]
+    with np.errstate(over="ignore", under="ignore", invalid="ignore"):
+        if kernel.name == "rbf":
+            np.exp(np.multiply(base[rows, beyond], -kernel.gamma, out=block), out=block)
+        elif kernel.name == "sigmoid":
+            np.tanh(kernel.gamma * base[rows, beyond] + kernel.coef0, out=block)
+        else:
+            np.power(kernel.gamma * base[rows, beyond] + kernel.coef0, kernel.degree, out=block)
+    K[rows.stop :, rows] = K[rows, rows.stop :].T
+
+
+def _overflows(K: Floats) -> bool:
+    return not np.isfinite([K.min(), K.max()]).all()
+
+
+class Gram(NamedTuple):
+    """A kernel's matrix, and where a fold's rows lie in it."""
+
+    kernel: Kernel
+    values: Floats
+    X: Matrix
+    train: Ints
+    test: Ints
+
+    def serve(self, native: Trainer) -> Trainer:
+        if native.kernel != self.kernel:
+            return native
+        return GramTrainer(native.machine, native.kernel, native.X, native.options, self)
+
+    def is_held_out(self, X: Matrix) -> bool:
+        if X.shape[0] != len(self.test) or sp.issparse(X) != sp.issparse(self.X):
+            return False
+        held_out = self.X[self.test]
+        return bool((held_out != X).nnz == 0 if sp.issparse(X) else np.array_equal(held_out, X))
+
+
+@dataclass(frozen=True, eq=False)
+class GramTrainer(Trainer):
+    """Solves on the shared matrix, where the rows of other folds have weight zero."""
+
+    gram: Gram
+
+    def train(self, task: Task, run: Run, start: Matrix | None = None) -> Solution:
+        assert task.targets is not None
+        train, size = self.gram.train, len(self.gram.values)
+        targets, place = np.zeros(size, task.targets.dtype), np.zeros(size, np.intp)
+        targets[train], place[train] = task.targets, np.arange(len(train))
+        weights = np.bincount(train, task.weights, size)  # a splitter may repeat a row
+        if start is not None:
+            start = sp.csr_array(
+                (start.data, train[start.indices], start.indptr), (start.shape[0], size)
+            )
+        given = Trainer(self.machine, Kernel("precomputed"), self.gram.values, self.options)
+        solution = given.train(Task(weights, targets, task.classes), run, start)
+        support = place[solution.model.support].astype(np.int32)
+        model = replace(
+            solution.model,
+            kernel=self.kernel,
+            support=support,
+            support_vectors=self._support_vectors(support),
+            given_squared_norms=None,
+        )
+        return solution._replace(model=model)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class GramModel(KernelModel):
+    """Looks up the values of the held-out rows, and computes any others as usual."""
+
+    gram: Gram
+
+    @classmethod
+    def of(cls, model: KernelModel, gram: Gram) -> "GramModel":
+        return cls(**{field.name: getattr(model, field.name) for field in fields(model)}, gram=gram)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return KernelModel, tuple(getattr(self, field.name) for field in fields(KernelModel))
+
+    def decide(self, X: Data, run: Run) -> Floats:
+        if not self.gram.is_held_out(X):
+            return super().decide(X, run)
+        test, vectors = self.gram.test, self.gram.train[self.support]
+        parts = [
+            self.coefficients @ self.gram.values[np.ix_(vectors, test[rows])]
+            for rows in row_batches(len(test), len(vectors))
+        ]
+        scores: Floats = np.hstack(parts).T + self.intercept
+        return scores
+
+    def screen(self, X: Data, run: Run) -> Ints:
+        return np.full(X.shape[0], -1)

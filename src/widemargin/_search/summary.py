@@ -1,0 +1,86 @@
+"""The text of ``PathSearchCV.summary``."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from widemargin._search.candidates import Candidate, Params, describe, grouped
+from widemargin._search.evaluation import Evaluation
+from widemargin._search.rule import standard_error
+from widemargin._search.scales import Scales
+from widemargin._types import Floats
+
+MOST_LISTED = 4  # of one parameter's values
+
+
+def summarise(evaluation: Evaluation, scores: Floats, best: int | None, reason: str) -> str:
+    """`scores` is candidates by folds."""
+    count, folds = scores.shape
+    lines = [f"Tried {_count(count, 'candidate')} on {_count(folds, 'fold')}."]
+    for family, members in grouped(evaluation.candidates, _family).items():
+        numbers = [candidate.number for candidate in members]
+        means = scores[numbers].mean(axis=1)
+        top = "no score" if np.isnan(means).all() else f"best score {np.nanmax(means):.4g}"
+        ranges = _ranges([evaluation.params[number] for number in numbers])
+        lines.append(f"  {family}: " + "; ".join([_count(len(members), "candidate"), *ranges, top]))
+    lines += _remarks(evaluation)
+    if best is not None:
+        lines.append(
+            f"Chosen: {describe(evaluation.params[best])}, with score {scores[best].mean():.4g} "
+            f"+- {standard_error(scores[best]):.2g} (standard error)."
+        )
+    lines += [reason] if reason else []
+    setting = evaluation.candidates[best or 0].setting
+    return "\n".join([*lines, _scaling_advice(evaluation.scales.get(setting))])
+
+
+def _remarks(evaluation: Evaluation) -> list[str]:
+    rows = evaluation.outcomes
+    failed = sum(any(outcome.error for outcome in row) for row in rows)
+    short = sum(any(outcome.shortfalls for outcome in row) for row in rows)
+    shared = sum(outcome.shared for row in rows for outcome in row)
+    remarks = [
+        (failed, f"{_count(failed, 'candidate')} failed."),
+        (short, f"{_count(short, 'candidate')} stopped short of tol."),
+        (shared, f"{_count(shared, 'fit')} used a shared kernel matrix."),
+    ]
+    return [remark for count, remark in remarks if count]
+
+
+def _family(candidate: Candidate) -> str:
+    kernel = getattr(candidate.machine, "kernel", type(candidate.machine))
+    return str(getattr(kernel, "__name__", kernel))
+
+
+def _ranges(grid: list[Params]) -> list[str]:
+    names = dict.fromkeys(name for params in grid for name in params)
+    return [
+        f"{name} {_range([params[name] for params in grid if name in params])}"
+        for name in names
+        if name.rpartition("__")[2] != "kernel"
+    ]
+
+
+def _range(values: list[Any]) -> str:
+    if all(isinstance(value, Real) and not isinstance(value, bool) for value in values):
+        low, high = float(min(values)), float(max(values))
+        return f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    shown = list(dict.fromkeys(map(str, values)))
+    return ", ".join(shown) if len(shown) <= MOST_LISTED else f"{len(shown)} values"
+
+
+def _scaling_advice(scales: Scales | None) -> str:
+    if scales is None:
+        return "Scaling was not checked, as the machine sees no table of features."
+    if not scales.needs_scaling:
+        return "The features are on similar scales, and need no further scaling."
+    return (
+        f"The features need scaling: the widest is {scales.unevenness:,.0f} times as wide as the "
+        "narrow ones, which it drowns out. Put StandardScaler or MinMaxScaler (MaxAbsScaler for "
+        "sparse data) before the machine in a Pipeline, and search again."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

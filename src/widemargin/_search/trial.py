@@ -1,0 +1,158 @@
+"""Fits and scores candidates on one fold."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from traceback import format_exc
+from typing import Any, NamedTuple
+
+from sklearn.base import clone
+from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer
+from sklearn.model_selection._validation import _score
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import _check_method_params
+
+from widemargin._base import BaseMachine
+from widemargin._config import Run
+from widemargin._kernel_machine import KernelMachine
+from widemargin._search.candidates import Candidate, with_final_step
+from widemargin._search.folds import Fold, Rows, Study, TransformedFold
+from widemargin._search.gram import Gram, GramModel
+
+
+class Job(NamedTuple):
+    fold: Fold
+    path: list[Candidate]  # by rising C: each starts from the one before
+    gram: Gram | None = None
+
+
+class Lane(NamedTuple):
+    """One job's share of the computer."""
+
+    threads: int
+    lanes: int
+    on_progress: Callable[[int, float], None]
+
+
+class Outcome(NamedTuple):
+    candidate: int
+    fold: int
+    fit_time: float
+    score_time: float = 0.0
+    test_scores: Any = None  # a number, or a dict of them; None if the fit failed
+    train_scores: Any = None
+    error: str | None = None
+    shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
+    shared: bool = False
+
+
+def run_job(study: Study, job: Job, lane: Lane) -> list[Outcome]:
+    fold, outcomes, machine = job.fold, [], None
+    for candidate in job.path:
+        started = time.perf_counter()
+        if machine is None:
+            machine = _within(lane, clone(candidate.machine), warm=len(job.path) > 1)
+        else:
+            machine.C = candidate.machine.C
+        error, shortfalls = fold.error, []
+        try:
+            if error is None:
+                shortfalls = _fit(machine, fold.training(study), job.gram, lane)
+        except Exception:
+            if study.error_score == "raise":
+                raise
+            error, machine = format_exc(), None
+        fitted = time.perf_counter()
+        outcome = Outcome(candidate.number, fold.number, fold.seconds + fitted - started)
+        if error is not None:
+            outcomes.append(outcome._replace(error=error))
+            machine = None
+            continue
+        with _looking_up(machine, job.gram):
+            test_scores = _score_held_out(study, fold, machine)
+        outcomes.append(
+            outcome._replace(
+                score_time=time.perf_counter() - fitted,
+                test_scores=test_scores,
+                train_scores=_score_training(study, fold, machine),
+                shortfalls=tuple(shortfalls),
+                shared=job.gram is not None,
+            )
+        )
+    return outcomes
+
+
+def is_plain(machine: Any) -> bool:
+    """Whether it is one of ours, and no subclass does more in `fit`."""
+    return isinstance(machine, BaseMachine) and type(machine).fit is BaseMachine.fit
+
+
+def _within(lane: Lane, machine: Any, *, warm: bool) -> Any:
+    if isinstance(machine, BaseMachine):
+        machine.n_jobs, machine.verbose, machine.warm_start = lane.threads, False, warm
+    if isinstance(machine, KernelMachine) and isinstance(machine.cache_size, int | float):
+        machine.cache_size /= lane.lanes
+    return machine
+
+
+def _fit(machine: Any, rows: Rows, gram: Gram | None, lane: Lane) -> list[str]:
+    """Return the warnings, as another thread or process cannot give them to the caller."""
+    if not (is_plain(machine) and rows.params.keys() <= {"sample_weight"}):
+        machine.fit(rows.X, rows.y, **rows.params)
+        return []
+    machine._validate_params()
+    run = Run.start(lane.threads, machine.max_time)._replace(on_progress=lane.on_progress)
+    if gram is not None:
+        native = machine._trainer
+        machine._trainer = lambda *arguments: gram.serve(native(*arguments))
+    try:
+        return list(machine._fit(rows.X, rows.y, rows.params.get("sample_weight"), run))
+    finally:
+        vars(machine).pop("_trainer", None)
+
+
+@contextmanager
+def _looking_up(machine: Any, gram: Gram | None) -> Iterator[None]:
+    """Only for a while: the matrix will be overwritten, and a scorer may keep the machine."""
+    if gram is None or machine._model.kernel != gram.kernel:
+        yield
+        return
+    model, machine._model = machine._model, GramModel.of(machine._model, gram)
+    try:
+        yield
+    finally:
+        machine._model = model
+
+
+def _score_held_out(study: Study, fold: Fold, machine: Any) -> Any:
+    if isinstance(fold, TransformedFold) and _can_skip_transformers(study, fold):
+        params = _check_method_params(study.X, study.score_params, fold.test)
+        return _call_scorer(
+            study, machine, Rows(fold.held_out, _safe_indexing(study.y, fold.test), params)
+        )
+    whole = with_final_step(fold.estimator, machine)
+    return _call_scorer(study, whole, fold.rows(study, fold.test, study.score_params))
+
+
+def _score_training(study: Study, fold: Fold, machine: Any) -> Any:
+    if not study.train_scores:
+        return None
+    whole = with_final_step(fold.estimator, machine)
+    return _call_scorer(study, whole, fold.rows(study, fold.train, study.score_params))
+
+
+def _call_scorer(study: Study, estimator: Any, rows: Rows) -> Any:
+    return _score(estimator, rows.X, rows.y, study.scorer, rows.params, study.error_score)
+
+
+def _can_skip_transformers(study: Study, fold: TransformedFold) -> bool:
+    """scikit-learn's own scorers only ask for predictions; any other may look at anything."""
+    scorer = study.scorer
+    scorers = scorer._scorers.values() if isinstance(scorer, _MultimetricScorer) else [scorer]
+    return (
+        fold.held_out is not None
+        and type(fold.estimator) is Pipeline
+        and not study.config["enable_metadata_routing"]
+        and all(isinstance(each, _BaseScorer | _PassthroughScorer) for each in scorers)
+    )
