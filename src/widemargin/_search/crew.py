@@ -64,10 +64,9 @@ class Crew:
     ) -> list[Outcome]:
         """Every candidate on every fold. The candidates have one setting, that of the folds."""
         outcomes = []
-        for group in grouped(
-            folds, lambda fold: isinstance(fold, TransformedFold) and fold
-        ).values():
-            outcomes += self._share(study, group, candidates)
+        transformed = isinstance(folds[0], TransformedFold)
+        for same_rows in [[fold] for fold in folds] if transformed else [folds]:
+            outcomes += self._share(study, same_rows, candidates)
         done = {(outcome.fold, outcome.candidate) for outcome in outcomes}
         jobs = [
             Job(fold, path)
@@ -94,9 +93,7 @@ class Crew:
         fits = {kernel: len(some) for kernel, some in jobs.items()}
         kernels = gram.worth_sharing(table.X, fits, classes, budget)
         outcomes: list[Outcome] = []
-        for kernel, K in (
-            gram.kernel_matrices(table.X, kernels, budget, self.map) if kernels else ()
-        ):
+        for kernel, K in gram.kernel_matrices(table.X, kernels, budget, self.map):
             if K is not None:
                 served = [
                     job._replace(gram=gram.Gram(kernel, K, table.X, *table.places[job.fold]))

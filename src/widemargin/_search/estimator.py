@@ -172,7 +172,7 @@ class PathSearchCV(BaseSearchCV):
         fitted = self._conclude(evaluation, verdict)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
-        vars(self).update(fitted)
+        self.__dict__.update(fitted)
         return self
 
     def summary(self) -> str:
@@ -261,7 +261,7 @@ class PathSearchCV(BaseSearchCV):
     def _record(self, outcome: Outcome, metrics: dict[str, float] | None) -> dict[str, Any]:
         """An outcome as scikit-learn's formatter takes it."""
         failed = self.error_score if metrics is None else dict.fromkeys(metrics, self.error_score)
-        record = {"fit_time": outcome.fit_time, "score_time": outcome.score_time}
+        record: dict[str, Any] = {"fit_time": outcome.fit_time, "score_time": outcome.score_time}
         for name in ("test_scores", "train_scores"):
             scores = getattr(outcome, name)
             whole = scores is not None and isinstance(scores, dict) == (metrics is not None)

@@ -122,5 +122,5 @@ def size_of(X: Data) -> int:
     """Roughly, in bytes."""
     if sp.issparse(X):
         return 12 * int(X.nnz)
-    shape = getattr(X, "shape", ())
+    shape: tuple[int, ...] = getattr(X, "shape", ())
     return 8 * int(shape[0]) * int(shape[1]) if len(shape) == 2 else 0

@@ -66,15 +66,16 @@ def kernel_matrices(
     X: Matrix, kernels: list[Kernel], budget: int, for_each: ForEach
 ) -> Iterator[tuple[Kernel, Floats | None]]:
     """Each kernel's matrix in turn, in the same memory; None where it overflows."""
+    if not kernels:
+        return
     X = without_unused_columns(X)
     rows = X.shape[0]
     blocks = list(gen_batches(rows, BLOCK_ROWS))
     K = np.empty((rows, rows))
     for base, family in grouped(kernels, lambda kernel: BASES.get(kernel.name)).items():
         stored = None  # before the next is made, as the budget has room for one
-        points, derived = X, []
-        if base and len(family) > 1 and 2 * K.nbytes <= budget:
-            points, derived = _derivable(X, base, family)
+        keeps = len(family) > 1 and 2 * K.nbytes <= budget
+        points, derived = _derivable(X, base, family) if base and keeps else (X, [])
         if derived:
             stored = np.empty_like(K)
             squares = row_norms(points, squared=True) if base == "distances" else None
@@ -161,9 +162,10 @@ class GramTrainer(Trainer):
     def train(self, task: Task, run: Run, start: Matrix | None = None) -> Solution:
         assert task.targets is not None
         train, size = self.gram.train, len(self.gram.values)
-        targets, place = np.zeros(size, task.targets.dtype), np.zeros(size, np.intp)
+        targets: Any = np.zeros(size, task.targets.dtype)
+        place = np.zeros(size, np.intp)
         targets[train], place[train] = task.targets, np.arange(len(train))
-        weights = np.bincount(train, task.weights, size)  # a splitter may repeat a row
+        weights = np.bincount(train, task.weights, size).astype(np.float64)  # a row may repeat
         if start is not None:
             start = sp.csr_array(
                 (start.data, train[start.indices], start.indptr), (start.shape[0], size)

@@ -4,7 +4,7 @@ Every value tried is a power of two, so a point is a tuple of exponents.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from sklearn.base import is_regressor
 from widemargin._search.candidates import Candidate, Params, final_step
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.folds import Rows
-from widemargin._search.scales import Scales
+from widemargin._search.scales import UNEVEN, Scales
 from widemargin._search.trial import Outcome
 from widemargin._types import Floats
 from widemargin._validation import check_weights, class_weights
@@ -26,8 +26,12 @@ STEP = 2  # of the coarse grid: a factor of 4
 LINEAR_C = range(-2, 7, STEP)
 RBF_C = range(-1, 6, STEP)
 GAMMA = range(-4, 3, STEP)
-NU = range(-5, 0, STEP)  # below the largest feasible value
+NU = range(-2, 1, STEP)  # below the largest feasible value
 MOST_WIDENINGS = 6
+# On scaled data, a fit takes a few steps a row. Past this, each step along C costs several times
+# the last, and the cure is to scale the features.
+MOST_STEPS_A_ROW = 60
+MOST_UNEVEN = 1e5  # features narrower still are lost to rounding in the kernel
 # Scores creep up with C for ever, and the fits slow down. Stop at this share of a standard error.
 LEAST_GAIN = 0.25
 # A kernel fit grows with the square of the rows, and the RBF stage makes over a hundred.
@@ -42,21 +46,21 @@ class Axis(NamedTuple):
     coarse: list[int]
     highest: float = math.inf
     unit: float = 1.0
+    further: Sequence[int] = ()  # tried one by one, while the fits stay quick
 
     def value(self, exponent: int) -> float:
         return math.ldexp(self.unit, exponent)
 
 
-class Leader(NamedTuple):
-    """The best of one kernel's candidates."""
-
-    index: int
+class Result(NamedTuple):
+    candidate: int
     mean: float  # -inf if it failed
     error: float  # the standard error of that mean
+    laborious: bool  # so the search goes no further that way
 
 
 class Verdict(NamedTuple):
-    index: int
+    candidate: int
     reason: str
 
 
@@ -80,19 +84,21 @@ class Rule:
         kernel = getattr(self.machine, "kernel", None)
         if kernel is None:
             best = self._explore({}, [self._linear_price()])
-            return Verdict(best.index, "A linear machine has only C to choose.")
+            return Verdict(best.candidate, "A linear machine has only C to choose.")
         if kernel == "precomputed" or callable(kernel):
             best = self._explore({}, [self._price(RBF_C, 1.0)])
-            return Verdict(best.index, "The kernel is given, so it was left as it is.")
+            return Verdict(best.candidate, "The kernel is given, so it was left as it is.")
         linear = self._explore({"kernel": "linear"}, [self._linear_price()])
         if reason := self._why_linear_will_do():
-            return Verdict(linear.index, f"RBF was not tried: {reason}.")
+            return Verdict(linear.candidate, f"RBF was not tried: {reason}.")
         gamma = Axis("gamma", _about(1 / _usable(self.scales.variance), GAMMA))
         rbf = self._explore({"kernel": "rbf"}, [self._price(RBF_C, 1.0), gamma])
         scores = f"linear {linear.mean:.4g}, RBF {rbf.mean:.4g} +- {rbf.error:.2g}"
         if linear.mean >= rbf.mean - rbf.error:
-            return Verdict(linear.index, f"RBF does not lead by over a standard error ({scores}).")
-        return Verdict(rbf.index, f"RBF leads by more than a standard error ({scores}).")
+            return Verdict(
+                linear.candidate, f"RBF does not lead by over a standard error ({scores})."
+            )
+        return Verdict(rbf.candidate, f"RBF leads by more than a standard error ({scores}).")
 
     def _why_linear_will_do(self) -> str:
         rows, features = self.scales.rows, self.scales.features
@@ -107,11 +113,9 @@ class Rule:
         axis = self._price(LINEAR_C, self.scales.variance)
         if axis.name != "C" or not self.scales.needs_scaling:
             return axis
-        steps = min(
-            int(math.log2(min(self.scales.unevenness, 1e9) ** 2) / STEP) - 2, MOST_WIDENINGS
-        )
-        further = [axis.coarse[-1] + STEP * (step + 1) for step in range(steps)]
-        return axis._replace(coarse=axis.coarse + further)
+        top = axis.coarse[-1]
+        span = 2 * math.log2(min(self.scales.unevenness, MOST_UNEVEN) / UNEVEN)
+        return axis._replace(further=range(top + STEP, top + math.ceil(span) + STEP, STEP))
 
     def _price(self, offsets: range, kernel_scale: float) -> Axis:
         """C, about the value at which the loss and the penalty weigh alike; or else nu."""
@@ -119,9 +123,7 @@ class Rule:
             return Axis("nu", list(NU), highest=0, unit=self._largest_nu())
         centre = 1 / _usable(kernel_scale * self.scales.mean_weight)
         if is_regressor(self.machine) and "squared" not in getattr(self.machine, "loss", ""):
-            centre *= _usable(
-                self._of_training_rows(lambda rows: np.std(np.asarray(rows.y, float)))
-            )
+            centre *= _usable(self._of_training_rows(_spread_of_targets))
         return Axis("C", _about(centre, offsets))
 
     def _largest_nu(self) -> float:
@@ -146,44 +148,55 @@ class Rule:
         except (TypeError, ValueError):
             return 1.0
 
-    def _explore(self, fixed: Params, axes: list[Axis]) -> Leader:
-        tried: dict[Point, Leader] = {}
-        centre = [float(np.mean(axis.coarse[: len(LINEAR_C)])) for axis in axes]
+    def _explore(self, fixed: Params, axes: list[Axis]) -> Result:
+        tried: dict[Point, Result] = {}
+        centre = [float(np.mean(axis.coarse)) for axis in axes]
 
         def visit(points: Iterable[Point]) -> Point:
             """Try those that are new. Return the best so far; of equals, the most central."""
             fresh = [point for point in points if point not in tried]
-            grid = [self._params(fixed, axes, point) for point in fresh]
-            for point, outcomes in zip(fresh, self.evaluation.run(grid), strict=True):
-                scores = self.scores(outcomes)
-                mean = -math.inf if np.isnan(scores).any() else float(scores.mean())
-                tried[point] = Leader(outcomes[0].candidate, mean, standard_error(scores))
+            rows = self.evaluation.run([self._params(fixed, axes, point) for point in fresh])
+            tried.update(zip(fresh, map(self._result, rows), strict=True))
             return max(tried, key=lambda point: (tried[point].mean, -math.dist(point, centre)))
 
-        spans = [axis.coarse for axis in axes]
-        best = visit(product(*spans))
-        for _ in range(MOST_WIDENINGS):
-            spans = [_widened(*each) for each in zip(axes, spans, best, strict=True)]
-            before, best = tried[best], visit(product(*spans))
+        best = visit(product(*(axis.coarse for axis in axes)))
+        for exponent in axes[0].further:
+            if tried[(exponent - STEP,)].laborious:
+                break
+            best = visit([(exponent,)])
+        for _ in range(MOST_WIDENINGS):  # inside the grid, a point has no new neighbours
+            before = tried[best]
+            if before.laborious:
+                break
+            best = visit(_neighbours(axes, best, STEP))
             if not tried[best].mean - before.mean > LEAST_GAIN * before.error:
                 break
-        if tried[best].mean > -math.inf:
-            near = [
-                range(at - 1, int(min(at + 1, axis.highest)) + 1)
-                for axis, at in zip(axes, best, strict=True)
-            ]
-            best = visit(product(*near))
-        return tried[best]
+        return tried[visit(_neighbours(axes, best, 1))]
+
+    def _result(self, outcomes: list[Outcome]) -> Result:
+        scores = self.scores(outcomes)
+        mean = -math.inf if np.isnan(scores).any() else float(scores.mean())
+        laborious = any(
+            outcome.error or outcome.shortfalls or outcome.steps_a_row > MOST_STEPS_A_ROW
+            for outcome in outcomes
+        )
+        return Result(outcomes[0].candidate, mean, standard_error(scores), laborious)
 
     def _params(self, fixed: Params, axes: list[Axis], point: Point) -> Params:
         values = {axis.name: axis.value(at) for axis, at in zip(axes, point, strict=True)}
         return {self.prefix + name: value for name, value in (fixed | values).items()}
 
 
-def _widened(axis: Axis, span: list[int], best: int) -> list[int]:
-    if best == span[0]:
-        return [best - STEP, *span]
-    return [*span, best + STEP] if best == span[-1] and best + STEP <= axis.highest else span
+def _neighbours(axes: list[Axis], point: Point, step: int) -> Iterable[Point]:
+    around = (
+        [near for near in (at - step, at, at + step) if near <= axis.highest]
+        for axis, at in zip(axes, point, strict=True)
+    )
+    return product(*around)
+
+
+def _spread_of_targets(rows: Rows) -> float:
+    return float(np.std(np.asarray(rows.y, float)))
 
 
 def _about(centre: float, offsets: range) -> list[int]:

@@ -44,43 +44,47 @@ class Outcome(NamedTuple):
     train_scores: Any = None
     error: str | None = None
     shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
-    shared: bool = False
+    steps_a_row: float = 0.0  # of the kernel solver
+    shared: bool = False  # whether it used a shared matrix
 
 
 def run_job(study: Study, job: Job, lane: Lane) -> list[Outcome]:
-    fold, outcomes, machine = job.fold, [], None
+    outcomes: list[Outcome] = []
     for candidate in job.path:
-        started = time.perf_counter()
-        if machine is None:
+        if not outcomes or outcomes[-1].error is not None:
             machine = _within(lane, clone(candidate.machine), warm=len(job.path) > 1)
         else:
             machine.C = candidate.machine.C
-        error, shortfalls = fold.error, []
-        try:
-            if error is None:
-                shortfalls = _fit(machine, fold.training(study), job.gram, lane)
-        except Exception:
-            if study.error_score == "raise":
-                raise
-            error, machine = format_exc(), None
-        fitted = time.perf_counter()
-        outcome = Outcome(candidate.number, fold.number, fold.seconds + fitted - started)
-        if error is not None:
-            outcomes.append(outcome._replace(error=error))
-            machine = None
-            continue
-        with _looking_up(machine, job.gram):
-            test_scores = _score_held_out(study, fold, machine)
-        outcomes.append(
-            outcome._replace(
-                score_time=time.perf_counter() - fitted,
-                test_scores=test_scores,
-                train_scores=_score_training(study, fold, machine),
-                shortfalls=tuple(shortfalls),
-                shared=job.gram is not None,
-            )
-        )
+        outcomes.append(_try(study, job, lane, candidate.number, machine))
     return outcomes
+
+
+def _try(study: Study, job: Job, lane: Lane, number: int, machine: Any) -> Outcome:
+    fold = job.fold
+    if fold.error is not None:
+        return Outcome(number, fold.number, fold.seconds, error=fold.error)
+    started = time.perf_counter() - fold.seconds
+    try:
+        shortfalls = _fit(machine, fold.training(study), job.gram, lane)
+    except Exception:
+        if study.error_score == "raise":
+            raise
+        return Outcome(number, fold.number, time.perf_counter() - started, error=format_exc())
+    fitted = time.perf_counter()
+    with _looking_up(machine, job.gram):
+        test_scores = _score_held_out(study, fold, machine)
+    steps = machine.report_["steps"].max() if isinstance(machine, KernelMachine) else 0
+    return Outcome(
+        number,
+        fold.number,
+        fit_time=fitted - started,
+        score_time=time.perf_counter() - fitted,
+        test_scores=test_scores,
+        train_scores=_score_training(study, fold, machine),
+        shortfalls=tuple(shortfalls),
+        steps_a_row=float(steps / len(fold.train)),
+        shared=job.gram is not None,
+    )
 
 
 def is_plain(machine: Any) -> bool:
