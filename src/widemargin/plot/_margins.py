@@ -1,0 +1,117 @@
+"""Plots along the functional margin, y f(x)."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.utils import column_or_1d
+
+from widemargin._types import Data
+from widemargin.plot import _style
+from widemargin.plot._style import INK
+
+FUNCTIONAL = "functional margin, y f(x)"
+MOST_FILLED = 3  # classes: more would hide each other
+
+
+def hinge_loss(*, ax: Axes | None = None) -> Axes:
+    """Draw the hinge loss, beside the squared hinge and the 0-1 loss.
+
+    Parameters
+    ----------
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    ax = _style.axes_or_new(ax)
+    margin = np.linspace(-2, 2.5, 181)
+    hinge = np.maximum(1 - margin, 0)
+    curves: dict[str, tuple[ArrayLike, ArrayLike]] = {
+        "hinge": (margin, hinge),
+        "squared hinge": (margin, hinge**2),
+        "0-1": ([margin[0], 0, 0, margin[-1]], [1, 1, 0, 0]),
+    }
+    entries: list[tuple[Artist, object]] = []
+    for index, (name, curve) in enumerate(curves.items()):
+        colour, dashes = _style.colour(index), _style.LINES[index]
+        (line,) = ax.plot(*curve, color=colour, linestyle=dashes, linewidth=2.2, label=name)
+        entries.append((line, name))
+    ax.set(xlim=(margin[0], margin[-1]), ylim=(-0.15, 4))
+    _style.add_legend(ax, entries)
+    _style.label_axes(ax, FUNCTIONAL, "loss")
+    return ax
+
+
+def margins(
+    model: Any,
+    X: Data,
+    y: ArrayLike,
+    *,
+    ax: Axes | None = None,
+    geometric: bool = False,
+    bins: int = 40,
+) -> Axes:
+    """Draw the distribution of the rows' margins, by class, for any number of features.
+
+    Rows left of 0 are on the wrong side of a boundary, and rows left of 1 violate the margin.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted widemargin classifier, a Pipeline that ends in one, or a search around either.
+    X : {array-like, sparse matrix} of shape (n_samples, n_features)
+        Rows, as for ``predict``.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+    geometric : bool, default=False
+        Show distances in feature space, in place of ``y f(x)``.
+    bins : int, default=40
+        The number of bins, which the classes share.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes drawn on.
+    """
+    model, machine = _style.unwrap(model)
+    if not is_classifier(machine):
+        raise TypeError(f"Margins by class need a classifier, not {type(machine).__name__}.")
+    labels = column_or_1d(y)
+    measure = machine.geometric_margin if geometric else machine.functional_margin
+    values = measure(_style.as_seen(model, X), labels)
+    if not np.isfinite(values).all():
+        raise ValueError("The model has no geometric margin: w is zero, or it has no norm.")
+    band = machine.margin_ if geometric else np.ones(1)
+    edge = [float(band[0])] if len(band) == 1 else []  # or each boundary has its own
+    edges = np.histogram_bin_edges(np.concatenate([values, [0], edge]), bins)
+
+    ax = _style.axes_or_new(ax)
+    entries: list[tuple[Artist, object]] = []
+    for index, label in enumerate(machine.classes_):
+        steps = ax.stairs(
+            np.histogram(values[labels == label], edges)[0],
+            edges,
+            fill=len(machine.classes_) <= MOST_FILLED,
+            facecolor=to_rgba(_style.colour(index), 0.25),
+            edgecolor=_style.colour(index),
+            linestyle=_style.LINES[index // len(_style.COLOURS) % len(_style.LINES)],
+            linewidth=1.5,
+        )
+        entries.append((steps, label))
+    entries.append((ax.axvline(0, color=INK, linewidth=1.6), "boundary"))
+    entries += [(ax.axvline(at, color=INK, linewidth=1, linestyle="--"), "margin") for at in edge]
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
+    _style.add_legend(ax, entries)
+    _style.label_axes(ax, "geometric margin, y f(x) / |w|" if geometric else FUNCTIONAL, "rows")
+    return ax
