@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -151,13 +152,11 @@ class PathSearchCV(BaseSearchCV):
         self : object
             The fitted search.
         """
-        from tqdm.auto import tqdm  # slow to import, as it looks for a notebook
-
         self._validate_params()
         grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
         self._check_candidates([{}] if grid is None else grid)
         study, splits = self._study(X, y, params)
-        with tqdm(desc=type(self).__name__, unit="fit", disable=not self.verbose) as bar:
+        with _progress_bar(type(self).__name__, self.verbose) as bar:
             evaluation = Evaluation(
                 clone(self.estimator), study, splits, self.n_jobs, bar, keep_folds=grid is None
             )
@@ -267,6 +266,14 @@ class PathSearchCV(BaseSearchCV):
             whole = scores is not None and isinstance(scores, dict) == (metrics is not None)
             record[name] = scores if whole else failed
         return record
+
+
+def _progress_bar(title: str, verbose: bool | int) -> AbstractContextManager[Any]:
+    if not verbose:
+        return nullcontext()
+    from tqdm.auto import tqdm  # slow to import, and even a disabled bar leaves a thread behind
+
+    return tqdm(desc=title, unit="fit")
 
 
 def _refit(candidate: Candidate, study: Study) -> dict[str, Any]:

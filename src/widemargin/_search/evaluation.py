@@ -44,13 +44,13 @@ class Evaluation:
         self._n_jobs = configured if n_jobs is None else n_jobs
         self._workers = _worker_count(backend, self._n_jobs)
         own = getattr(final_step(estimator)[1], "n_jobs", None)
-        self._crew = Crew(thread_count(own if self._n_jobs is None else self._n_jobs), bar.update)
+        self._crew = Crew(thread_count(own if self._n_jobs is None else self._n_jobs), self._count)
 
     def run(self, grid: list[Params]) -> list[list[Outcome]]:
         first = len(self.params)
         fresh = [Candidate.of(first + at, self.estimator, params) for at, params in enumerate(grid)]
-        self.bar.total = (first + len(grid)) * len(self.splits)
-        self.bar.refresh()
+        if self.bar is not None:
+            self.bar.total = (first + len(grid)) * len(self.splits)
         outcomes: list[Outcome] = []
         for alike in grouped(fresh, lambda candidate: candidate.setting).values():
             for folds in self.waves(alike[0]):
@@ -75,6 +75,11 @@ class Evaluation:
             if self._kept is not None:
                 self._kept[candidate.setting] = wave
             yield wave
+
+    def _count(self, fits: int) -> None:
+        if self.bar is not None:
+            with self.bar.get_lock():
+                self.bar.update(fits)
 
     def _measure(self, candidate: Candidate, folds: list[Fold]) -> None:
         kernel = getattr(candidate.machine, "kernel", "linear")
@@ -103,7 +108,7 @@ class Evaluation:
             for part in gen_even_slices(len(ordered), parts)
         ]
         outcomes = [outcome for some in self._dispatch(tasks) for outcome in some]
-        self.bar.update(len(outcomes))
+        self._count(len(outcomes))
         return outcomes
 
     def _dispatch(self, tasks: list[Any]) -> list[Any]:

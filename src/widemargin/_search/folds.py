@@ -1,5 +1,6 @@
 """What the machine sees of one split: its rows, after the transformers if there are any."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -122,5 +123,4 @@ def size_of(X: Data) -> int:
     """Roughly, in bytes."""
     if sp.issparse(X):
         return 12 * int(X.nnz)
-    shape: tuple[int, ...] = getattr(X, "shape", ())
-    return 8 * int(shape[0]) * int(shape[1]) if len(shape) == 2 else 0
+    return 0 if X is None else 8 * math.prod(getattr(X, "shape", None) or [len(X)])

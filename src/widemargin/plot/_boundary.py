@@ -12,12 +12,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from widemargin._types import Data, Floats
 from widemargin.plot import _style
-from widemargin.plot._scene import Mask, Scene
+from widemargin.plot._scene import LEGEND_COLUMNS, LEGEND_LINE, Mask, Scene
 from widemargin.plot._style import INK
 
 Entries: TypeAlias = list[tuple[Artist, object]]
 
-REGION_ALPHA = 0.16
+REGION_ALPHA = 0.2
 # The area of a row's marker in square points. It shrinks beyond this many rows, to the least.
 DOT, FEW_ROWS, LEAST_DOT = 26, 200, 4
 
@@ -63,7 +63,8 @@ def decision_boundary(
     elif is_regressor(scene.machine):
         draw = _draw_tube if scene.points.shape[1] == 1 else _draw_levels
     ax = _style.axes_or_new(ax)
-    _style.add_legend(ax, draw(ax, scene))
+    layout = {"ncols": LEGEND_COLUMNS, "columnspacing": 1.0, "handletextpad": 0.4}
+    _style.add_legend(ax, draw(ax, scene), loc="upper center", **layout)
     _style.label_axes(ax, *scene.names[:2])
     return ax
 
@@ -109,8 +110,9 @@ def _draw_tube(ax: Axes, scene: Scene) -> Entries:
     for edge in edges:
         ax.plot(x, edge, "--", color=INK, linewidth=1.0)
     (line,) = ax.plot(x, curve, color=INK, linewidth=1.6)
-    ax.set_xlim(x[0], x[-1])
     entries: Entries = [(_dots(ax, scene, points, 0), "row"), (line, "prediction")]
+    low, high = ax.get_ylim()
+    ax.set(xlim=(x[0], x[-1]), ylim=(low, high + 2 * LEGEND_LINE * (high - low)))
     entries.append((tube, f"tube, \N{PLUS-MINUS SIGN}{half_width:.3g}"))
     return entries + _marks(ax, points, support, outside, "outside the tube")
 
@@ -122,7 +124,7 @@ def _draw_levels(ax: Axes, scene: Scene) -> Entries:
     shades: dict[str, Any] = {"cmap": _style.COLOUR_MAP, "norm": norm}
     ax.contourf(*scene.ticks, surface, 12, alpha=0.6, **shades)
     x, y = scene.points.T
-    dots = ax.scatter(x, y, _dot_size(len(x)), targets, edgecolors="white", **shades)
+    dots = ax.scatter(x, y, _dot_size(len(x)), targets, edgecolors="white", zorder=3, **shades)
     bar = ax.figure.colorbar(dots, ax=ax)
     bar.set_label(str(scene.names[2]), parse_math=False, usetex=False)
     return [(dots, "row"), *_marks(ax, scene.points, support, outside, "outside the tube")]
@@ -183,9 +185,9 @@ def _dots(ax: Axes, scene: Scene, points: Floats, index: int) -> Artist:
 
 def _marks(ax: Axes, points: Floats, support: Mask, violators: Mask, name: str) -> Entries:
     size, (x, y) = _dot_size(len(points)), points.T
-    style: dict[str, Any] = {"linewidths": 0.9 * (size / DOT) ** 0.5, "zorder": 4}
+    style: dict[str, Any] = {"linewidths": 0.9 * (size / DOT) ** 0.5}
     rings = ax.scatter(x[support], y[support], 4.5 * size, "none", edgecolors=INK, **style)
-    crosses = ax.scatter(x[violators], y[violators], 1.2 * size, INK, marker="x", **style)
+    crosses = ax.scatter(x[violators], y[violators], 2.3 * size, INK, marker="x", **style)
     rings.set_label("support vector")
     crosses.set_label(name)
     marks = (rings, support), (crosses, violators)

@@ -17,6 +17,8 @@ from widemargin.plot import _style
 Mask: TypeAlias = NDArray[np.bool_]
 
 PADDING = 0.08  # around the rows, as a share of their range
+# The legend lies above the rows, and each of its lines takes this share more.
+LEGEND_LINE, LEGEND_COLUMNS, MOST_LEGEND_LINES = 0.09, 3, 6
 # A linear machine's tol bounds its objective, which leaves a row on the margin about this far off.
 LINEAR_ROUNDING = 0.01
 # As a share of the rows' range: a transformer may round differently in fit and in transform.
@@ -50,11 +52,15 @@ class Scene:
         points = points.toarray() if sp.issparse(points) else points
         targets = np.zeros(len(points)) if y is None else column_or_1d(y)
         check_consistent_length(points, targets)
+        if is_classifier(machine):
+            machine._label_indices(points, targets)  # refuses a label that fit did not see
         numbered = [f"feature {column}" for column in range(width)]
         features = getattr(X, "columns", getattr(model, "feature_names_in_", numbered))
         target = getattr(y, "name", None)
         names = [*features, "target" if target in (None, "") else target]
-        ticks = [_padded(column, resolution) for column in points.T]
+        lines = -(-(len(getattr(machine, "classes_", ())) + 2) // LEGEND_COLUMNS)
+        headroom = [0, LEGEND_LINE * float(np.clip(lines, 2, MOST_LEGEND_LINES))]
+        ticks = [_padded(points[:, at], headroom[at], resolution) for at in range(width)]
         scene = cls(model, machine, X, points, targets, names, ticks)
         return scene if scene._accepts_corners() else scene._unpadded()
 
@@ -112,6 +118,8 @@ def _dense(X: Data) -> Floats:
     return np.asarray(X.toarray() if sp.issparse(X) else X, np.float64)
 
 
-def _padded(values: Floats, count: int) -> Floats:
-    pad = PADDING * np.ptp(values) or max(abs(values[0]), 1) / 2
-    return np.linspace(values.min() - pad, values.max() + pad, count)
+def _padded(values: Floats, headroom: float, count: int) -> Floats:
+    span = np.ptp(values) or max(abs(values[0]), 1)
+    return np.linspace(
+        values.min() - PADDING * span, values.max() + (PADDING + headroom) * span, count
+    )

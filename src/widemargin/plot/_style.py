@@ -44,15 +44,11 @@ def label_axes(ax: Axes, x: object, y: object) -> None:
     ax.set_ylabel(str(y), parse_math=False, usetex=False)
 
 
-def add_legend(ax: Axes, entries: list[tuple[Artist, object]]) -> None:
+def add_legend(ax: Axes, entries: list[tuple[Artist, object]], **layout: Any) -> None:
     """The names are set afterwards, or a leading _ would hide one and a $ would start a formula."""
-    legend = ax.legend(
-        [handle for handle, _ in entries],
-        ["entry"] * len(entries),
-        loc="best",
-        fontsize="small",
-        ncols=-(-len(entries) // LONGEST_LEGEND_COLUMN),
-    )
+    layout = layout or {"loc": "best", "ncols": -(-len(entries) // LONGEST_LEGEND_COLUMN)}
+    handles = [handle for handle, _ in entries]
+    legend = ax.legend(handles, ["entry"] * len(entries), fontsize="small", **layout)
     for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
         text.set(text=str(name), parse_math=False, usetex=False)
 
