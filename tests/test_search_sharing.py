@@ -48,6 +48,12 @@ def test_each_kernel(kernel, form):
 
 
 @pytest.mark.usefixtures("always")
+def test_kernels_that_share_dot_products():
+    grid = {"kernel": ["linear", "poly", "rbf"], "C": [0.1, 1]}
+    assert_shared(SVC(tol=TOL, coef0=1), grid, *mixed_blobs())
+
+
+@pytest.mark.usefixtures("always")
 @pytest.mark.filterwarnings("ignore:The scoring .* does not support sample_weight")
 @pytest.mark.parametrize("machine", [SVC, NuSVC, SVR, NuSVR])
 def test_each_machine_with_weights(machine):
@@ -148,3 +154,10 @@ def test_what_is_worth_sharing():
     assert gram.worth_sharing(narrow, fits, 10, 2**29) == []
     assert gram.worth_sharing(wide, fits, 2, 2**20) == []
     assert gram.worth_sharing(wide, dict.fromkeys(fits, 1), 2, 2**29) == []
+
+
+def test_the_linear_kernel_is_shared_on_wide_rows_near_the_origin():
+    X, fits = np.random.default_rng(0).normal(size=(2500, 400)), {Kernel("linear"): 200}
+    assert gram.worth_sharing(X, fits, 2, 2**29) == list(fits)
+    assert gram.worth_sharing(X + 1e5, fits, 2, 2**29) == []
+    assert gram.worth_sharing(X[:, :300], fits, 2, 2**29) == []

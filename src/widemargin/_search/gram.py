@@ -17,6 +17,7 @@ from sklearn.utils.extmath import row_norms
 from widemargin import _core
 from widemargin._config import Run
 from widemargin._kernels import Kernel, row_batches
+from widemargin._linear_start import ROWS_A_COLUMN
 from widemargin._model import KernelModel
 from widemargin._search.candidates import grouped
 from widemargin._search.scales import without_unused_columns
@@ -26,8 +27,7 @@ from widemargin._types import Data, Floats, Ints, Matrix
 # Calls a function on each slice of rows, side by side.
 ForEach: TypeAlias = Callable[[Callable[[slice], None], list[slice]], Any]
 
-# The linear kernel is not here: the solver sums its terms into w, and never needs many values.
-BASES = {"rbf": "distances", "poly": "products", "sigmoid": "products"}
+BASES = {"rbf": "distances", "linear": "products", "poly": "products", "sigmoid": "products"}
 SHAREABLE = (*BASES, "laplacian", "chi2")
 
 # Measured costs for each entry of the matrix, in units of one feature of one dot product.
@@ -42,6 +42,9 @@ HANDOVER_COST = 5e8  # not per entry: starting and joining the threads for one m
 BLOCK_ROWS = 128
 # |x|^2 + |z|^2 - 2 x.z is off by about 1e-16 |x|^2. Up to this gamma |x|^2, K keeps 12 digits.
 LARGEST_EXPONENT = 1e3
+# The solver centres the rows under the linear kernel, and a shared matrix cannot. Up to this ratio
+# of mean |x|^2 to variance, that costs no digits that matter.
+LARGEST_OFFSET = 100
 
 
 def worth_sharing(X: Matrix, fits: Mapping[Kernel, int], classes: int, budget: int) -> list[Kernel]:
@@ -51,6 +54,8 @@ def worth_sharing(X: Matrix, fits: Mapping[Kernel, int], classes: int, budget: i
         return []
     width = X.nnz / X.shape[0] if sp.issparse(X) else X.shape[1]
     share = SHARE_PER_FIT * (MANY_CLASSES if classes > 2 else 1)
+    if Kernel("linear") in fits and not _suits_linear_kernel(X, classes):
+        fits = {kernel: count for kernel, count in fits.items() if kernel.name != "linear"}
     chosen = []
     for base, kernels in grouped(fits, lambda kernel: BASES.get(kernel.name)).items():
         cost = width * (1 if base else NO_DOT_PRODUCT)
@@ -60,6 +65,16 @@ def worth_sharing(X: Matrix, fits: Mapping[Kernel, int], classes: int, budget: i
         if sum(gain for gain in gains.values() if gain > 0) > once:
             chosen += [kernel for kernel in kernels if gains[kernel] > 0]
     return chosen
+
+
+def _suits_linear_kernel(X: Matrix, classes: int) -> bool:
+    """On many rows a column, the linear solvers do the work, and need no kernel values."""
+    if X.shape[0] / max(classes / 2, 1) >= ROWS_A_COLUMN * X.shape[1]:
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        squares = float(row_norms(X, squared=True).mean())
+        variance = squares - float(np.square(without_unused_columns(X).mean(axis=0)).sum())
+    return squares < LARGEST_OFFSET * variance
 
 
 def kernel_matrices(
@@ -123,6 +138,8 @@ def _link(K: Floats, kernel: Kernel, base: Floats, rows: slice) -> None:
             np.exp(np.multiply(base[rows, beyond], -kernel.gamma, out=block), out=block)
         elif kernel.name == "sigmoid":
             np.tanh(kernel.gamma * base[rows, beyond] + kernel.coef0, out=block)
+        elif kernel.name == "linear":
+            block[:] = base[rows, beyond]
         else:
             np.power(kernel.gamma * base[rows, beyond] + kernel.coef0, kernel.degree, out=block)
     K[rows.stop :, rows] = K[rows, rows.stop :].T
