@@ -20,6 +20,7 @@ numpydoc_show_class_members = False  # autodoc lists them
 numpydoc_class_members_toctree = False
 
 FOREIGN_LINK = re.compile(r":(?:term|ref):`([^`<]*?) ?(?:<[^`]*>)?`")
+TRAILING_UNDERSCORE = re.compile(r"(?<=\w)_(?=,\))")  # (n_features_in_,) is no link
 
 
 def hide_metadata_routing(app, what, name, member, skip, options):
@@ -27,11 +28,11 @@ def hide_metadata_routing(app, what, name, member, skip, options):
     return name == "get_metadata_routing" or name.endswith("_request") or skip
 
 
-def drop_foreign_links(app, what, name, member, options, lines):
+def drop_false_links(app, what, name, member, options, lines):
     """Docstrings inherited from scikit-learn refer to its glossary and guide: keep their words."""
-    lines[:] = [FOREIGN_LINK.sub(r"\1", line) for line in lines]
+    lines[:] = [TRAILING_UNDERSCORE.sub(r"\\_", FOREIGN_LINK.sub(r"*\1*", line)) for line in lines]
 
 
 def setup(app):
     app.connect("autodoc-skip-member", hide_metadata_routing)
-    app.connect("autodoc-process-docstring", drop_foreign_links)
+    app.connect("autodoc-process-docstring", drop_false_links)

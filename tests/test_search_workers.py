@@ -1,6 +1,7 @@
 """PathSearchCV on threads, processes and a Dask cluster."""
 
 import os
+import time
 
 import joblib
 import numpy as np
@@ -16,10 +17,10 @@ from widemargin import SVC, LinearSVC, PathSearchCV
 GRID = {"C": [0.1, 1, 10], "gamma": [0.1, 1]}
 
 
-def whereabouts(grid=GRID, machine=None, **options):
+def whereabouts(grid=GRID, machine=None, pid=os.getpid, **options):
     """The processes that the fits ran in, and the numbers of threads that they had."""
     scoring = {
-        "process": lambda model, X, y: os.getpid(),
+        "process": lambda model, X, y: pid(),
         "threads": lambda model, X, y: model.n_jobs,
     }
     search = PathSearchCV(machine or SVC(), grid, scoring=scoring, refit=False, **options)
@@ -50,9 +51,26 @@ def test_by_default_the_fits_divide_this_process_s_threads():
         assert whereabouts({}, cv=2) == [{os.getpid()}, {4}]
 
 
-def test_dask_workers_take_the_folds_on_one_thread_a_slot(cluster):
+def test_the_refit_keeps_to_the_search_s_threads():
+    class Watched(SVC):
+        def _fit(self, X, y, sample_weight, run):
+            self.threads_ = run.threads
+            return super()._fit(X, y, sample_weight, run)
+
+    best = PathSearchCV(Watched(), {}, n_jobs=5).fit(*mixed_blobs()).best_estimator_
+    assert (best.threads_, best.n_jobs) == (5, None)
+
+
+def test_dask_workers_take_the_folds_on_one_thread_a_slot(cluster, tmp_path):
+    def pid_once_both_are_busy():  # or one worker could finish before the other begins
+        (tmp_path / str(os.getpid())).touch()
+        while len(list(tmp_path.iterdir())) < 2 and time.time() < deadline:
+            time.sleep(0.01)
+        return os.getpid()
+
+    deadline = time.time() + 60
     with joblib.parallel_config(backend="dask"):
-        processes, threads = whereabouts(machine=SVC(n_jobs=8), cv=10)
+        processes, threads = whereabouts(GRID, SVC(n_jobs=8), pid_once_both_are_busy, cv=10)
     assert processes == set(cluster.run(os.getpid).values())
     assert threads == {1}
 

@@ -254,7 +254,7 @@ class PathSearchCV(BaseSearchCV):
             if not callable(self.refit):
                 fitted["best_score_"] = results[f"mean_test_{metric}"][best]
         if best is not None and self.refit:
-            fitted |= _refit(evaluation.candidates[best], study)
+            fitted |= _refit(evaluation.candidates[best], study, self.n_jobs)
         return fitted | {"_summary": summarise(evaluation, scores, best, reason)}
 
     def _record(self, outcome: Outcome, metrics: dict[str, float] | None) -> dict[str, Any]:
@@ -276,9 +276,16 @@ def _progress_bar(title: str, verbose: bool | int) -> AbstractContextManager[Any
     return tqdm(desc=title, unit="fit")
 
 
-def _refit(candidate: Candidate, study: Study) -> dict[str, Any]:
+def _refit(candidate: Candidate, study: Study, n_jobs: int | None) -> dict[str, Any]:
     started = time.perf_counter()
-    estimator = clone(candidate.estimator).fit(study.X, study.y, **study.fit_params)
+    estimator = clone(candidate.estimator)
+    machine = final_step(estimator)[1]
+    limited = n_jobs is not None and is_supervised_machine(machine)
+    if limited:
+        machine.n_jobs = n_jobs
+    estimator.fit(study.X, study.y, **study.fit_params)
+    if limited:
+        machine.n_jobs = candidate.machine.n_jobs
     fitted = {"best_estimator_": estimator, "refit_time_": time.perf_counter() - started}
     if hasattr(estimator, "feature_names_in_"):
         fitted["feature_names_in_"] = estimator.feature_names_in_

@@ -31,7 +31,7 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, name: str, values: list[Any]) -> "Scale":
         distinct = sorted(set(values), key=lambda value: (isinstance(value, Real), value))
-        labels = [f"{float(each):.3g}" if isinstance(each, Real) else each for each in distinct]
+        labels = [f"{float(each):.4g}" if isinstance(each, Real) else each for each in distinct]
         return cls(name, labels, np.array([distinct.index(value) for value in values]))
 
     def label(self, axis: Axis, **style: Any) -> None:
