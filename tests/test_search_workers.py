@@ -112,6 +112,7 @@ def test_joblib_processes():
 def test_ctrl_c_stops_the_fits_on_every_thread():
     output = run_python(
         """
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
         search = widemargin.PathSearchCV(widemargin.SVC(), {"C": [1e6, 1e7]}, n_jobs=2)
         before = threading.active_count()
         timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))

@@ -1,7 +1,7 @@
 """Cross-validated search. Each module uses only those listed after it.
 
 estimator    PathSearchCV: scikit-learn's interface
-summary      the text of ``summary()``
+summary      the text of ``summary()`` and of the warnings
 rule         which candidates to try when there is no grid
 evaluation   every candidate on every fold, here or on a cluster
 crew         one machine's threads, and the order that lets fits share work

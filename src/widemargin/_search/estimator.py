@@ -1,7 +1,6 @@
 """PathSearchCV."""
 
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from numbers import Integral
@@ -11,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
 from sklearn.base import clone, is_classifier
-from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import indexable
@@ -21,20 +19,16 @@ from sklearn.utils.validation import _check_method_params, check_is_fitted
 from widemargin._search.candidates import (
     Candidate,
     Params,
-    describe,
     final_step,
-    grouped,
     is_supervised_machine,
 )
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.folds import Study
 from widemargin._search.rule import Rule, Verdict
-from widemargin._search.summary import summarise
+from widemargin._search.summary import report_failures, report_shortfalls, summarise
 from widemargin._search.trial import Outcome
 from widemargin._types import Data, Floats, Ints
 from widemargin._validation import row_count
-
-MOST_NAMED = 5  # candidates in one message
 
 
 class PathSearchCV(BaseSearchCV):
@@ -165,9 +159,9 @@ class PathSearchCV(BaseSearchCV):
                 verdict = Rule(evaluation, self._deciding_scores).follow()
             else:
                 evaluation.run(grid)
-        _report_failures(evaluation)
+        report_failures(evaluation)
         if grid is not None:  # the rule probes extremes on purpose, and the refit speaks for itself
-            _report_shortfalls(evaluation)
+            report_shortfalls(evaluation)
         fitted = self._conclude(evaluation, verdict)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
@@ -290,31 +284,3 @@ def _refit(candidate: Candidate, study: Study, n_jobs: int | None) -> dict[str, 
     if hasattr(estimator, "feature_names_in_"):
         fitted["feature_names_in_"] = estimator.feature_names_in_
     return fitted
-
-
-def _report_failures(evaluation: Evaluation) -> None:
-    outcomes = [outcome for row in evaluation.outcomes for outcome in row]
-    failed = [outcome for outcome in outcomes if outcome.error is not None]
-    details = "".join(
-        f"\n\nWith {_names(evaluation, alike)}:\n{error}"
-        for error, alike in grouped(failed, lambda outcome: outcome.error).items()
-    )
-    if len(failed) == len(outcomes):
-        raise ValueError(f"All the {len(outcomes)} fits failed.{details}")
-    if failed:
-        message = f"{len(failed)} of {len(outcomes)} fits failed, and are scored "
-        warnings.warn(f"{message}{evaluation.study.error_score}.{details}", FitFailedWarning, 3)
-
-
-def _report_shortfalls(evaluation: Evaluation) -> None:
-    short = [outcome for row in evaluation.outcomes for outcome in row if outcome.shortfalls]
-    for messages, alike in grouped(short, lambda outcome: outcome.shortfalls).items():
-        message = f"With {_names(evaluation, alike)}: {' '.join(messages)}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
-
-
-def _names(evaluation: Evaluation, outcomes: list[Outcome]) -> str:
-    numbers = list(dict.fromkeys(outcome.candidate for outcome in outcomes))
-    names = [describe(evaluation.params[number]) for number in numbers[:MOST_NAMED]]
-    rest = len(numbers) - len(names)
-    return "; ".join(names) + (f"; and {rest} more" if rest else "")

@@ -1,17 +1,21 @@
-"""The text of ``PathSearchCV.summary``."""
+"""What a search tells its caller: the summary, and the warnings."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from widemargin._search.candidates import Candidate, Params, describe, grouped
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.rule import standard_error
 from widemargin._search.scales import Scales
+from widemargin._search.trial import Outcome
 from widemargin._types import Floats
 
 MOST_LISTED = 4  # of one parameter's values
+MOST_NAMED = 5  # candidates in one warning
 
 
 def summarise(evaluation: Evaluation, scores: Floats, best: int | None, reason: str) -> str:
@@ -84,3 +88,31 @@ def _scaling_advice(scales: Scales | None) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def report_failures(evaluation: Evaluation) -> None:
+    outcomes = [outcome for row in evaluation.outcomes for outcome in row]
+    failed = [outcome for outcome in outcomes if outcome.error is not None]
+    details = "".join(
+        f"\n\nWith {_names(evaluation, alike)}:\n{error}"
+        for error, alike in grouped(failed, lambda outcome: outcome.error).items()
+    )
+    if len(failed) == len(outcomes):
+        raise ValueError(f"All the {len(outcomes)} fits failed.{details}")
+    if failed:
+        message = f"{len(failed)} of {len(outcomes)} fits failed, and are scored "
+        warnings.warn(f"{message}{evaluation.study.error_score}.{details}", FitFailedWarning, 3)
+
+
+def report_shortfalls(evaluation: Evaluation) -> None:
+    short = [outcome for row in evaluation.outcomes for outcome in row if outcome.shortfalls]
+    for messages, alike in grouped(short, lambda outcome: outcome.shortfalls).items():
+        message = f"With {_names(evaluation, alike)}: {' '.join(messages)}"
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _names(evaluation: Evaluation, outcomes: list[Outcome]) -> str:
+    numbers = list(dict.fromkeys(outcome.candidate for outcome in outcomes))
+    names = [describe(evaluation.params[number]) for number in numbers[:MOST_NAMED]]
+    rest = len(numbers) - len(names)
+    return "; ".join(names) + (f"; and {rest} more" if rest else "")
