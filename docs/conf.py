@@ -23,9 +23,9 @@ FOREIGN_LINK = re.compile(r":(?:term|ref):`([^`<]*?) ?(?:<[^`]*>)?`")
 TRAILING_UNDERSCORE = re.compile(r"(?<=\w)_(?=,\))")  # (n_features_in_,) is no link
 
 
-def hide_metadata_routing(app, what, name, member, skip, options):
+def hide_plumbing(app, what, name, member, skip, options):
     """scikit-learn adds these to every estimator, and they link to its own site's labels."""
-    return name == "get_metadata_routing" or name.endswith("_request") or skip
+    return name in ("get_metadata_routing", "set_callbacks") or name.endswith("_request") or skip
 
 
 def drop_false_links(app, what, name, member, options, lines):
@@ -34,5 +34,5 @@ def drop_false_links(app, what, name, member, options, lines):
 
 
 def setup(app):
-    app.connect("autodoc-skip-member", hide_metadata_routing)
+    app.connect("autodoc-skip-member", hide_plumbing)
     app.connect("autodoc-process-docstring", drop_false_links)
