@@ -1,6 +1,7 @@
 #include "kernel/packed.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "kernel/sweep.h"
@@ -15,41 +16,54 @@ void PackedTerms<T>::pack(const Embedding& embedding, const SizedRows& rows,
   compressed_ = embedding.compresses();
   const Index padded = round_up(count_, tiles.height);
   biases_.assign(padded, 0);
-  values_.reserve((compressed_ ? tiles.height : padded) * features);
+  values_.reserve((compressed_ ? std::min(padded, simd::kTermChunk) : padded) * features);
   entries_.clear();
+  place_.clear();
   tile_start_.assign(1, 0);
   for (Index t = 0; t < padded; ++t) {
-    T* values = values_.data() + (compressed_ ? t % tiles.height : t) * features;
+    T* values = values_.data() + (compressed_ ? t % simd::kTermChunk : t) * features;
     if (t < count_) {
       embedding.load(rows.matrix, samples[t], values);
       biases_[t] = static_cast<T>(embedding.bias(rows.sizes[samples[t]]));
     } else {
       std::fill_n(values, features, T{0});
     }
-    if (compressed_ && (t + 1) % tiles.height == 0) compress_tile(features, tiles);
+    const Index in_chunk = t % simd::kTermChunk + 1;
+    if (compressed_ && (in_chunk == simd::kTermChunk || t + 1 == padded))
+      compress_chunk(in_chunk, features, tiles);
   }
 }
 
 template <class T>
-void PackedTerms<T>::compress_tile(Index features, const simd::Tiles<T>& tiles) {
-  Index longest = 0;
-  for (Index t = 0; t < tiles.height; ++t) {
+void PackedTerms<T>::compress_chunk(Index count, Index features, const simd::Tiles<T>& tiles) {
+  // A term's length and its place, in one number that sorts by both.
+  std::array<Index, simd::kTermChunk> keys{};
+  for (Index t = 0; t < count; ++t) {
     const T* values = values_.data() + t * features;
-    longest = std::max<Index>(longest, features - std::count(values, values + features, T{0}));
+    std::int32_t length = 0;
+    for (Index k = 0; k < features; ++k) length += values[k] != 0 ? 1 : 0;
+    keys[t] = length * simd::kTermChunk + t;
   }
-  // Every value is written, and only a non-zero one is kept; that needs one slot to spare.
-  const Index start = tile_start_.back();
-  entries_.resize(start + (longest + 1) * tiles.height);
-  for (Index t = 0; t < tiles.height; ++t) {
-    const T* values = values_.data() + t * features;
-    simd::Entry<T>* entry = entries_.data() + start + t;
-    for (Index k = 0; k < features; ++k) {
-      *entry = {static_cast<std::int32_t>(k * tiles.width), values[k]};
-      entry += values[k] != 0 ? tiles.height : 0;
+  std::sort(keys.begin(), keys.begin() + count);
+  const Index height = tiles.height;
+  const auto width = static_cast<std::int32_t>(tiles.width);
+  for (Index first = 0; first < count; first += height) {
+    const Index longest = keys[first + height - 1] / simd::kTermChunk;
+    // Every value is written, and only a non-zero one is kept; that needs one slot to spare.
+    const Index start = tile_start_.back();
+    entries_.resize(start + (longest + 1) * height);
+    for (Index t = 0; t < height; ++t) {
+      place_.push_back(static_cast<std::uint8_t>(keys[first + t] % simd::kTermChunk));
+      const T* values = values_.data() + place_.back() * features;
+      simd::Entry<T>* entry = entries_.data() + start + t;
+      for (std::int32_t k = 0; k < features; ++k) {
+        *entry = {k * width, values[k]};
+        entry += height * static_cast<Index>(values[k] != 0);
+      }
+      *entry = {};
     }
-    *entry = {};
+    tile_start_.push_back(start + longest * height);
   }
-  tile_start_.push_back(start + longest * tiles.height);
 }
 
 template <class T>

@@ -1,6 +1,7 @@
 // Samples laid out for the tiles, as terms or as panels.
 #pragma once
 
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -22,19 +23,20 @@ class PackedTerms {
                 std::span<const double> weights, const simd::Tiles<T>& tiles);
 
   [[nodiscard]] simd::Terms<T> view() const {
-    return {count_, biases_.data(), compressed_ ? nullptr : values_.data(), entries_.data(),
-            tile_start_.data()};
+    return {count_,          biases_.data(),     compressed_ ? nullptr : values_.data(),
+            entries_.data(), tile_start_.data(), place_.data()};
   }
 
  private:
-  void compress_tile(Index features, const simd::Tiles<T>& tiles);
+  void compress_chunk(Index count, Index features, const simd::Tiles<T>& tiles);
 
   Index count_ = 0;
   bool compressed_ = false;
   std::vector<T> biases_;
-  Buffer<T> values_;  // if compressed, scratch for one tile
+  Buffer<T> values_;  // if compressed, scratch for one chunk
   std::vector<simd::Entry<T>> entries_;
   std::vector<Index> tile_start_;
+  std::vector<std::uint8_t> place_;
 };
 
 template <class T>

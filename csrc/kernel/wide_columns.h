@@ -16,8 +16,8 @@ namespace widemargin {
 template <class T>
 class WideColumns final : public Columns<T> {
  public:
-  // Rows go to one task this many at a time: a whole tile on every instruction set.
-  static constexpr Index kRowsTogether = 12;
+  // Rows go to one task this many at a time: whole tiles on every instruction set.
+  static constexpr Index kRowsTogether = 24;
 
   WideColumns(const Embedding& embedding, std::span<const Index> samples, Team& team)
       : embedding_(embedding),

@@ -110,7 +110,7 @@ class WideScorer final : public Scorer {
       : model_(model), columns_(embedding, vectors, team) {}
 
   void score(const SizedRows& queries, Range rows, double* out, Team& team) const override {
-    constexpr Index kTogether = WideColumns<T>::kRowsTogether;
+    constexpr Index kTogether = 12;  // a whole tile, and as many sums as the registers hold
     const Index length = round_up(model_.vectors.rows, simd::kPadding);
     Buffer<T> values(std::min(kTogether, rows.size()) * length);
     for (Index first = rows.begin; first < rows.end; first += kTogether) {

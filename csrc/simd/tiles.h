@@ -37,6 +37,7 @@ struct Entry {
 
 // The arrays are padded with zeros to whole tiles. Mostly zero terms under Metric::dot may be
 // compressed: tile t then holds entries [tile_start[t], tile_start[t + 1]), its terms interleaved.
+// A tile is as slow as its longest term, so each chunk's terms are sorted by length.
 template <class T>
 struct Terms {
   Index count;
@@ -44,6 +45,7 @@ struct Terms {
   const T* values;  // [term][feature], or null if compressed
   const Entry<T>* entries;
   const Index* tile_start;
+  const std::uint8_t* place;  // of each sorted term, in its chunk
 };
 
 template <class T>

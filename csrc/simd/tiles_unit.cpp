@@ -32,14 +32,6 @@ WIDEMARGIN_INLINE Vec<T> add_feature(Vec<T> sum, Vec<T> x, Vec<T> z) {
   }
 }
 
-template <class T>
-WIDEMARGIN_INLINE void copy_tile(const Tile<T>& sums, Vec<T> (*out)[2]) {
-  WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
-    out[t][0] = sums[t][0];
-    out[t][1] = sums[t][1];
-  }
-}
-
 template <class T, Metric metric>
 void measure_dense(const T* terms, Index count, const T* panel, Index features, Chunk<T>& out) {
   for (Index first = 0; first < count; first += kHeight, terms += kHeight * features) {
@@ -53,17 +45,22 @@ void measure_dense(const T* terms, Index count, const T* panel, Index features, 
         sums[t][1] = add_feature<T, metric>(sums[t][1], x, right);
       }
     }
-    copy_tile<T>(sums, out + first);
+    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
+      out[first + t][0] = sums[t][0];
+      out[first + t][1] = sums[t][1];
+    }
   }
 }
 
 template <class T>
-void measure_compressed(const Entry<T>* entries, const Index* tile_start, Index count,
-                        const T* panel, Chunk<T>& out) {
-  for (Index first = 0; first < count; first += kHeight, ++tile_start) {
+void measure_compressed(const Terms<T>& terms, Index first_term, Index count, const T* panel,
+                        Chunk<T>& out) {
+  const Index* tile_start = terms.tile_start + first_term / kHeight;
+  const std::uint8_t* place = terms.place + first_term;
+  const Entry<T>* entry = terms.entries + *tile_start;
+  for (Index first = 0; first < count; first += kHeight) {
     Tile<T> sums = {};
-    const Entry<T>* end = entries + tile_start[1];
-    for (const Entry<T>* entry = entries + tile_start[0]; entry < end; entry += kHeight) {
+    for (const Entry<T>* end = terms.entries + *++tile_start; entry < end; entry += kHeight) {
       WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
         const Vec<T> x = splat(entry[t].value);
         const T* lanes = panel + entry[t].offset;
@@ -71,7 +68,10 @@ void measure_compressed(const Entry<T>* entries, const Index* tile_start, Index 
         sums[t][1] = mul_add(x, load(lanes + kLanes<T>), sums[t][1]);
       }
     }
-    copy_tile<T>(sums, out + first);
+    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
+      out[place[first + t]][0] = sums[t][0];
+      out[place[first + t]][1] = sums[t][1];
+    }
   }
 }
 
@@ -91,8 +91,7 @@ void measure(const Meeting<T>& at, Chunk<T>& out) {
   const Index features = at.panels.features;
   const T* panel = at.panels.values + at.position * features;
   if (at.terms.values == nullptr) {
-    const Index* tile_start = at.terms.tile_start + at.first / kHeight;
-    measure_compressed(at.terms.entries, tile_start, at.count, panel, out);
+    measure_compressed(at.terms, at.first, at.count, panel, out);
     return;
   }
   constexpr void (*kByMetric[])(const T*, Index, const T*, Index, Chunk<T>&) = {
