@@ -56,9 +56,7 @@ def plot(seconds, memory, support, path):
 
 def threads_study(arguments):
     cores = usable_cores()
-    print(
-        f"{'job':17}{'1 thread s':>11}{f'{cores} threads s':>13}{'speed-up':>10}{'serial share':>14}"
-    )
+    print(f"{'job':17}{'1 thread s':>11}{cores:3} threads s{'speed-up':>10}{'serial share':>14}")
     for name in arguments.names:
         job = JOBS[name]
         X, y = load(job, arguments.folder)

@@ -66,6 +66,7 @@ def test_ctrl_c_ends_a_long_fit_and_leaves_the_old_model(n_jobs, classes):
     before = dict(vars(model))
     X = noise(200_000)[0]
     # The timer's thread can only run if the fit has released the GIL.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
     timer.start()
     with pytest.raises(KeyboardInterrupt):

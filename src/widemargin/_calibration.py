@@ -12,6 +12,7 @@ from widemargin._core import REPORT
 from widemargin._kernels import row_batches, take_rows
 from widemargin._model import KernelModel
 from widemargin._platt import FOLDS, NEVER_HELD_OUT, assign_folds, fit_sigmoid
+from widemargin._progress import counting_on
 from widemargin._report import RawReports
 from widemargin._training import Task, Trainer, as_start
 from widemargin._types import Data, Floats, Ints, Seed
@@ -81,18 +82,12 @@ def calibrate(
         judge = model
         if fold != NEVER_HELD_OUT:
             others = task._replace(weights=np.where(folds == fold, 0, task.weights))
-            judge, fold_reports, _ = trainer.train(others, _after(run, reports), start)
+            judge, fold_reports, _ = trainer.train(
+                others, counting_on(run, sum(map(len, reports))), start
+            )
             reports.append(fold_reports)
         margins[rows] = signed_scores(judge, take_rows(trainer.X, rows), labels[rows], run)[0]
     return _fit_pairs(margins, labels, task), np.concatenate(reports)
-
-
-def _after(run: Run, reports: list[RawReports]) -> Run:
-    """A run whose progress counts on from the problems already solved."""
-    show, done = run.on_progress, sum(map(len, reports))
-    if show is None:
-        return run
-    return run._replace(on_progress=lambda count, value: show(done + count, value))
 
 
 def _fit_pairs(margins: Floats, labels: Ints, task: Task) -> Calibration:

@@ -6,9 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import StrOptions
-from sklearn.utils.metaestimators import available_if
 
 from widemargin import _pairs
 from widemargin._base import POSITIVE_OR_INFINITE, SHARE
@@ -19,6 +17,7 @@ from widemargin._kernel_machine import KernelMachine
 from widemargin._kernels import KernelFunction, row_batches, take_rows
 from widemargin._margins import MarginMixin
 from widemargin._platt import FOLDS
+from widemargin._probabilities import ProbabilityMixin
 from widemargin._progress import progress_bar
 from widemargin._report import not_separable, shortfalls, with_status
 from widemargin._training import Machine, Solution, Task, Trainer
@@ -33,13 +32,7 @@ class_weight_ : ndarray of shape (n_classes,)
 {KERNEL_ATTRIBUTES}"""
 
 
-def _offers_probabilities(estimator: "KernelClassifier") -> bool:
-    if not estimator.probability:
-        raise AttributeError("predict_proba is not available when probability=False")
-    return True
-
-
-class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
+class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin, ProbabilityMixin):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **KernelMachine._parameter_constraints,
         "probability": ["boolean"],
@@ -167,56 +160,11 @@ class KernelClassifier(ClassifierMixin, KernelMachine, MarginMixin):
         self._check_fitted()
         return self.classes_.take(self._model.label_order)
 
-    @available_if(_offers_probabilities)
-    def predict_proba(self, X: Data) -> Floats:
-        """Return class probabilities. Needs ``probability=True``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns in the order of ``classes_``.
-        """
-        X = self._check_queries(X)
-        if self._calibration is None:
-            raise NotFittedError("predict_proba needs a model fitted with probability=True")
-        run = Run.start(self.n_jobs)
+    def _probabilities(self, X: Data) -> Floats:
+        assert self._calibration is not None
+        X, run = self._check_queries(X), Run.start(self.n_jobs)
         probabilities: Floats = self._map_scores(X, self._calibration.probabilities, run)
         return probabilities
-
-    @available_if(_offers_probabilities)
-    def predict_log_proba(self, X: Data) -> Floats:
-        """Return the logarithm of ``predict_proba``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_classes)
-            Columns in the order of ``classes_``.
-        """
-        with np.errstate(divide="ignore"):  # a class without weight has probability 0
-            logarithms: Floats = np.log(self.predict_proba(X))
-        return logarithms
-
-    @property
-    def probA_(self) -> Floats:
-        """The slope of each pair's sigmoid; empty without ``probability=True``."""
-        self._check_fitted()
-        return np.empty(0) if self._calibration is None else self._calibration.slopes
-
-    @property
-    def probB_(self) -> Floats:
-        """The offset of each pair's sigmoid; empty without ``probability=True``."""
-        self._check_fitted()
-        return np.empty(0) if self._calibration is None else self._calibration.offsets
 
     def _squared_norms(self) -> Floats:
         return self._model.squared_norms(Run.start(self.n_jobs))

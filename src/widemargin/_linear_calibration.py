@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, softmax
 
-from widemargin._calibration import _after
 from widemargin._config import Run
 from widemargin._core import REPORT
 from widemargin._linear_training import LinearModel, LinearTrainer, decide, present_classes
 from widemargin._platt import FOLDS, assign_folds, fit_sigmoid
+from widemargin._progress import counting_on
 from widemargin._report import RawReports
 from widemargin._task import Task
 from widemargin._types import Floats, Seed
@@ -51,7 +51,7 @@ def calibrate(
             continue
         others = task._replace(weights=np.where(held_out, 0, task.weights))
         # Not from the full model: a start that is within tol would be kept, with what it has seen.
-        judge, fold_reports = trainer.train(others, _after(run, reports))
+        judge, fold_reports = trainer.train(others, counting_on(run, sum(map(len, reports))))
         reports.append(fold_reports)
         scores[held_out] = decide(trainer.X[held_out], judge.coef, judge.intercept, run)
 
