@@ -1,19 +1,34 @@
 # Each target creates the environment and builds what it needs.
 
+SHELL := bash
 PYTHON ?= python3
 WERROR ?= OFF
 BIN := $(CURDIR)/.venv/bin
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format docs dist bench clean
+.PHONY: demo test stress-quick stress lint format docs dist bench clean
 
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
 
-# tqdm cuts its bar to COLUMNS, and tests read the bar.
 test: .venv/has-test
-	COLUMNS=200 $(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto
+
+# These two need an x86-64 Linux host with qemu-user and g++-aarch64-linux-gnu.
+stress-quick: export PATH := $(BIN):$(PATH)
+stress-quick: export WIDEMARGIN_EXAMPLES ?= 15
+stress-quick: .venv/has-stress
+	tests/sanitize.sh address -n auto tests/test_{solver,tiles,margins,warm_start,sparse}.py \
+	    tests/test_{prediction,given_kernels,hostile,linear_solvers,linear_classes}.py
+	tests/sanitize.sh thread tests/test_{concurrency,solver,limits,linear_solvers,linear_limits}.py \
+	    -k '(threads or ctrl_c) and not memory'
+	tests/emulate.sh
+
+stress: export WIDEMARGIN_STRESS := 1
+stress: export WIDEMARGIN_EXAMPLES := 200
+stress: stress-quick
+	$(BIN)/pytest -n auto tests/test_{hostile,concurrency,resources}.py
 
 lint: .venv/has-lint
 	$(BIN)/ruff check
