@@ -1,0 +1,80 @@
+"""Sets of training rows, as they travel between the workers and the driver."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from widemargin._types import Floats, Ints, Labels, Matrix
+
+# A row's number, target and weight; and a sparse entry's value and column.
+BYTES_PER_ROW = 24
+BYTES_PER_ENTRY = 12
+
+
+class Size(NamedTuple):
+    rows: int
+    bytes: int
+
+    def times(self, factor: float) -> "Size":
+        return Size(int(np.ceil(self.rows * factor)), int(self.bytes * factor))
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    numbers: Ints  # in the whole data, ascending
+    X: Matrix
+    targets: Labels  # quantities, or labels; after the survey, class indices
+    weights: Floats
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def take(self, which: Ints | NDArray[np.bool_] | slice) -> "Rows":
+        return Rows(self.numbers[which], self.X[which], self.targets[which], self.weights[which])
+
+    def row_bytes(self) -> Ints:
+        if sp.issparse(self.X):
+            entries: Ints = np.diff(self.X.indptr).astype(np.int64)
+            return BYTES_PER_ROW + BYTES_PER_ENTRY * entries
+        return np.full(len(self), BYTES_PER_ROW + 8 * self.X.shape[1])
+
+    def best(self, priorities: Floats, most: Size) -> Ints:
+        """The places of the rows of highest priority that fit; at least one. -inf never counts."""
+        (places,) = (priorities > -np.inf).nonzero()
+        if len(places) > most.rows:
+            places = places[np.argpartition(-priorities[places], most.rows)[: most.rows]]
+        places = places[np.argsort(-priorities[places], kind="stable")]
+        fitting = np.count_nonzero(self.row_bytes()[places].cumsum() <= most.bytes)
+        return np.sort(places[: max(fitting, 1)])
+
+
+def stack(parts: Sequence[Rows]) -> Rows:
+    """The rows of all parts, one part after the other."""
+    X: Any = [part.X for part in parts]
+    if any(map(sp.issparse, X)):
+        X = sp.csr_array(sp.vstack([sp.csr_array(block) for block in X], "csr", np.float64))
+    else:
+        X = np.concatenate(X)
+    return Rows(
+        np.concatenate([part.numbers for part in parts]),
+        X,
+        np.concatenate([part.targets for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+    )
+
+
+def union(one: Rows, other: Rows) -> Rows:
+    both = stack([one, other])
+    return both.take(np.unique(both.numbers, return_index=True)[1])
+
+
+def locate(numbers: Ints, among: Ints) -> tuple[Ints, Ints]:
+    """Where the numbers that two ascending arrays share stand in each; `among` may be long."""
+    places = np.searchsorted(among, numbers)
+    (found,) = (places < len(among)).nonzero()
+    found = found[among[places[found]] == numbers[found]]
+    return found, places[found]
