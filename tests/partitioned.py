@@ -4,8 +4,12 @@ from functools import partial
 from itertools import pairwise
 from uuid import uuid4
 
-import dask.array as da
 import numpy as np
+import pytest
+
+pytest.importorskip("dask")  # skips every module that imports this one
+
+import dask.array as da
 
 from widemargin import distributed
 from widemargin.distributed import _rounds

@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from dask.distributed import Client, LocalCluster
 from oracle import assert_identical, assert_optimal
 from partitioned import cut, fit, use_small_batches
 from processes import linux_only
@@ -16,6 +15,8 @@ from sklearn.base import clone
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, distributed
 
+clusters = pytest.importorskip("dask.distributed")
+
 # Rows sorted by label: partitions that are empty, hold one class, or hold two.
 LENGTHS = [0, 100, 50, 0, 1, 199, 100, 0]
 
@@ -23,7 +24,7 @@ LENGTHS = [0, 100, 50, 0, 1, 199, 100, 0]
 @pytest.fixture(scope="module")
 def client():
     with (
-        LocalCluster(
+        clusters.LocalCluster(
             n_workers=2,
             threads_per_worker=1,
             host="127.0.0.1",
@@ -31,7 +32,7 @@ def client():
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # its health page, on any port
             env={"OMP_NUM_THREADS": "8"},
         ) as cluster,
-        Client(cluster, set_as_default=False) as client,
+        clusters.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 

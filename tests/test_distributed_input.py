@@ -3,8 +3,6 @@
 import pickle
 import warnings
 
-import dask.array as da
-import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -20,6 +18,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, distributed
 from widemargin.distributed._threads import one_blas_thread
+
+da = pytest.importorskip("dask.array")
+dd = pytest.importorskip("dask.dataframe")
 
 X, y = blobs(3, 60)
 FEATURES = ["a", "b", "c"]

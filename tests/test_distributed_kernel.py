@@ -4,7 +4,6 @@ import pickle
 import re
 import time
 
-import dask
 import numpy as np
 import pytest
 import scipy.sparse as sp
@@ -16,6 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from widemargin import SVC, SVR, NotSeparableError, distributed
 from widemargin.distributed import _kernel
+
+dask = pytest.importorskip("dask")
 
 
 @pytest.fixture(autouse=True)

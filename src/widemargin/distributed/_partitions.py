@@ -84,7 +84,7 @@ class Partitions:
         while len(level) > 1:
             groups = (level[first : first + FAN_IN] for first in range(0, len(level), FAN_IN))
             level = [delayed(_merge)(merge, group) for group in groups]
-        result: T = level[0].compute()  # type: ignore[no-untyped-call]
+        result: T = level[0].compute()
         return result
 
     def _aligned(self, values: Any, name: str) -> list[Any]:

@@ -60,10 +60,10 @@ def _map_rows(model: BaseMachine, method: str, X: Data) -> da.Array:
     empty = function(blank_row(X))[:0]  # also fails now if the model is unfitted, or X too wide
     tasks = map_blocks(partial(_apply, function, empty), blocks)
     parts = [
-        da.from_delayed(task, (rows, *empty.shape[1:]), meta=empty)  # type: ignore[no-untyped-call]
+        da.from_delayed(task, (rows, *empty.shape[1:]), meta=empty)
         for task, rows in zip(tasks, lengths, strict=True)
     ]
-    result: da.Array = da.concatenate(parts)  # type: ignore[no-untyped-call]
+    result: da.Array = da.concatenate(parts)
     return result
 
 
