@@ -52,8 +52,9 @@ def test_the_estimator_is_that_of_an_ordinary_fit(machine, form):
     assert model.support_.dtype == expected.support_.dtype
     np.testing.assert_array_equal(dense(model.support_vectors_), dense(X)[model.support_])
     np.testing.assert_allclose(model.predict(X), expected.predict(X), atol=1e-6)
+    optima = [-one.dual.objective(one.multipliers) for one in problems(expected, X, y, weights)]
     for name in ("primal_objective", "dual_objective"):
-        np.testing.assert_allclose(model.report_[name], expected.report_[name], rtol=1e-7)
+        np.testing.assert_allclose(model.report_[name], optima, rtol=1e-8)
     assert_optimal(model, X, y, weights)
 
 
