@@ -163,4 +163,8 @@ def test_tol_holds_in_float64_where_float32_would_miss_it(C, copies, counters):
 def test_tight_tol_is_reached(machine):
     X, y = blobs(rows=150)
     y = targets_for(machine, y)
-    oracle.assert_optimal(machine(tol=1e-10).fit(X, y), X, y)
+    model = machine(tol=1e-10).fit(X, y)
+    (solved,) = oracle.assert_optimal(model, X, y)
+    if machine is not NuSVC:  # whose report is rescaled
+        objective = -solved.dual.objective(solved.multipliers)
+        assert model.report_.dual_objective[0] == pytest.approx(objective, rel=1e-10)

@@ -36,6 +36,7 @@ bool within_tolerance(const State& state) {
 }
 
 Status optimise(Run& run) {
+  const double objective_error = std::min(kObjectiveError, run.state.nominal_tolerance() / 10);
   bool float32 = starts_in_float32(run);
   for (int descents = 1;; ++descents) {
     const Status status = float32 ? descend<float>(run) : descend<double>(run);
@@ -45,7 +46,7 @@ Status optimise(Run& run) {
       return status;
     }
     recheck_extremes(run);
-    if (within_tolerance(run.state)) recheck_objective(run, kObjectiveError);
+    if (within_tolerance(run.state)) recheck_objective(run, objective_error);
     if (within_tolerance(run.state)) return Status::optimal;
     if (is_limit(status) || (!float32 && status == Status::stalled)) return status;
     if (descents == kMostDescents) return Status::imprecise;

@@ -127,6 +127,7 @@ class State {
 
   // What the tolerance is relative to: 1, or the margin of nu classification.
   [[nodiscard]] double margin(const GroupExtremes& extremes) const;
+  [[nodiscard]] double nominal_tolerance() const { return tolerance_; }
   [[nodiscard]] bool is_relative() const { return relative_to_margin_; }
   [[nodiscard]] double tolerance(const GroupExtremes& extremes) const {
     return tolerance_ * margin(extremes);

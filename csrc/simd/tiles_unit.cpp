@@ -52,25 +52,32 @@ void measure_dense(const T* terms, Index count, const T* panel, Index features, 
   }
 }
 
-template <class T>
+// Loads bound this loop, and each entry takes two of its own, so it serves N panels at once and
+// 1 / N of a tile's terms.
+template <class T, int N>
 void measure_compressed(const Terms<T>& terms, Index first_term, Index count, const T* panel,
-                        Chunk<T>& out) {
-  const Index* tile_start = terms.tile_start + first_term / kHeight;
-  const std::uint8_t* place = terms.place + first_term;
-  const Entry<T>* entry = terms.entries + *tile_start;
-  for (Index first = 0; first < count; first += kHeight) {
-    Tile<T> sums = {};
-    for (const Entry<T>* end = terms.entries + *++tile_start; entry < end; entry += kHeight) {
-      WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
-        const Vec<T> x = splat(entry[t].value);
-        const T* lanes = panel + entry[t].offset;
-        sums[t][0] = mul_add(x, load(lanes), sums[t][0]);
-        sums[t][1] = mul_add(x, load(lanes + kLanes<T>), sums[t][1]);
+                        Index panel_size, Chunk<T>* out) {
+  constexpr int kTerms = kHeight / N;
+  for (Index first = first_term; first < first_term + count; first += kTerms) {
+    const Index* tile_start = terms.tile_start + first / kHeight;
+    const Entry<T>* entries = terms.entries + first % kHeight;
+    Vec<T> sums[kTerms][N][2] = {};
+    for (Index at = tile_start[0]; at < tile_start[1]; at += kHeight) {
+      WIDEMARGIN_UNROLL for (int t = 0; t < kTerms; ++t) {
+        const Vec<T> x = splat(entries[at + t].value);
+        WIDEMARGIN_UNROLL for (int n = 0; n < N; ++n) {
+          const T* lanes = panel + n * panel_size + entries[at + t].offset;
+          sums[t][n][0] = mul_add(x, load(lanes), sums[t][n][0]);
+          sums[t][n][1] = mul_add(x, load(lanes + kLanes<T>), sums[t][n][1]);
+        }
       }
     }
-    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
-      out[place[first + t]][0] = sums[t][0];
-      out[place[first + t]][1] = sums[t][1];
+    WIDEMARGIN_UNROLL for (int t = 0; t < kTerms; ++t) {
+      const int place = terms.place[first + t];
+      WIDEMARGIN_UNROLL for (int n = 0; n < N; ++n) {
+        out[n][place][0] = sums[t][n][0];
+        out[n][place][1] = sums[t][n][1];
+      }
     }
   }
 }
@@ -86,19 +93,24 @@ struct Meeting {
   Index position;  // of the panel's first sample
 };
 
+// Measures one panel, or two if that is faster and `end` allows; returns how many.
 template <class T>
-void measure(const Meeting<T>& at, Chunk<T>& out) {
+int measure(const Meeting<T>& at, Index end, Chunk<T> (&out)[2]) {
   const Index features = at.panels.features;
   const T* panel = at.panels.values + at.position * features;
   if (at.terms.values == nullptr) {
-    measure_compressed(at.terms, at.first, at.count, panel, out);
-    return;
+    const Index count = (at.count + kHeight - 1) / kHeight * kHeight;
+    const bool two = at.position + kWidth<T> < end;
+    (two ? measure_compressed<T, 2> : measure_compressed<T, 1>)(at.terms, at.first, count, panel,
+                                                                features * kWidth<T>, out);
+    return two ? 2 : 1;
   }
   constexpr void (*kByMetric[])(const T*, Index, const T*, Index, Chunk<T>&) = {
       measure_dense<T, Metric::dot>, measure_dense<T, Metric::squared_distance>,
       measure_dense<T, Metric::manhattan>, measure_dense<T, Metric::chi2>};
   const T* terms = at.terms.values + at.first * features;
-  kByMetric[static_cast<int>(at.formula.metric)](terms, at.count, panel, features, out);
+  kByMetric[static_cast<int>(at.formula.metric)](terms, at.count, panel, features, out[0]);
+  return 1;
 }
 
 // Calls take(term, left, right) with the kernel values of each term of a chunk, padding included.
@@ -140,13 +152,12 @@ WIDEMARGIN_INLINE void for_each_meeting(const Formula<T>& formula, const Terms<T
                                         const Panels<T>& panels, Index begin, Index end,
                                         const Visit& visit) {
   const FlushDenormals guard;
-  Chunk<T> metrics;
+  Chunk<T> metrics[2];
   for (Index first = 0; first < terms.count; first += kTermChunk) {
     const Index count = terms.count - first < kTermChunk ? terms.count - first : kTermChunk;
-    for (Index position = begin; position < end; position += kWidth<T>) {
-      const Meeting<T> at{formula, terms, panels, first, count, position};
-      measure(at, metrics);
-      visit(at, metrics);
+    for (Meeting<T> at{formula, terms, panels, first, count, begin}; at.position < end;) {
+      const int measured = measure(at, end, metrics);
+      for (int n = 0; n < measured; ++n, at.position += kWidth<T>) visit(at, metrics[n]);
     }
   }
 }
