@@ -1,9 +1,10 @@
 """Generated problems with extreme scales, duplicates, conflicts, constant columns and weights."""
 
 import numpy as np
+from linear_oracle import KINDS
 from samples import CLASSIFIERS, MACHINES, NATIVE_KERNELS
 
-from widemargin import SVC, SVR, NuSVC, NuSVR
+from widemargin import SVC, SVR, LinearSVC, NuSVC, NuSVR
 
 
 def _power(rng, low, high):
@@ -74,3 +75,21 @@ def problem(seed):
     if machine is NuSVC and rng.random() < 0.7:
         params["class_weight"] = "balanced"
     return machine(**params), X, y, weights_for(rng, len(X))
+
+
+def linear_problem(seed):
+    """The same for a linear machine. It keeps its multipliers, as the proof of its optimum."""
+    rng = np.random.default_rng(seed)
+    X, labels = rows_and_labels(rng)
+    model = KINDS[rng.choice(list(KINDS))](
+        C=float(rng.choice([1, _power(rng, -8, 10)])),
+        tol=float(rng.choice([1e-4, 1e-4, 1e-7])),
+        fit_intercept=bool(rng.random() < 0.8),
+        penalize_intercept=bool(rng.random() < 0.6),
+        warm_start=True,
+    )
+    y = labels if isinstance(model, LinearSVC) else targets_for(rng, X, labels)
+    weights = weights_for(rng, len(X))
+    if weights is not None:
+        weights[:3] = np.where(weights[:3] > 0, weights[:3], 1)  # every class is there
+    return model, X, y, weights

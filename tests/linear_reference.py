@@ -45,8 +45,11 @@ class Problem:
         penalty = np.abs(weights).sum() if self.l1 else weights @ weights / 2
         return penalty + self.costs @ self.losses(model)
 
-    def dual(self, multipliers):
-        """A lower bound on the minimum. It asserts that the multipliers are feasible."""
+    def dual(self, multipliers, nudge=0.0):
+        """A lower bound on the minimum. It asserts that the multipliers are feasible.
+
+        With a `nudge`, the bound is for data that differs by at most that share of each value.
+        """
         costs, slack = self.costs, 1 + 1e-12
         if self.joint:
             assert (multipliers <= slack * costs * self.own).all()
@@ -60,6 +63,9 @@ class Problem:
         pull = np.append(
             multipliers @ self.X, [] if np.isinf(self.scaling) else sums * self.scaling
         )
+        sizes = np.abs(multipliers)
+        reach = np.append(sizes @ np.abs(self.X), sizes.sum(axis=1))[: len(pull)]
+        pull = np.sign(pull) * np.maximum(np.abs(pull) - nudge * reach, 0)
         if self.l1:
             multipliers = multipliers / max(np.abs(pull).max(), 1)
         gain = (multipliers * (self.own if self.joint else self.y)).sum()

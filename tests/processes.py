@@ -12,6 +12,7 @@ linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, or
 PRELUDE = f"""
 import os, resource, signal, sys, threading, time, warnings
 sys.path.insert(0, {str(Path(__file__).parent)!r})
+from contextlib import suppress
 import numpy as np
 from samples import *
 import widemargin

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 
 import hostile
+import linear_oracle
 import numpy as np
 import oracle
 import pytest
@@ -18,7 +19,7 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def verify(model, X, y, weights):
+def verify_kernel_machine(model, X, y, weights):
     """In long double, and by the model's own outputs as well as by its coefficients."""
     rows = X.astype(np.longdouble)
     if model.kernel == "linear" and y is not None:
@@ -45,15 +46,42 @@ def verify(model, X, y, weights):
         assert (np.abs(constants - solved.intercept) <= allowed + 1e-14 * (digits + terms)).all()
 
 
-def outcome(seed):
-    model, X, y, weights = hostile.problem(seed)
+def verify_linear_machine(model, X, y, weights):
+    """The duality gap in long double, up to what the last digit of each weight is worth."""
+    for problem, outputs in linear_oracle.problems(model, X, y, weights):
+        problem.X = problem.X.astype(np.longdouble)
+        found = linear_oracle.rows_of(linear_oracle.model_of(model), problem, outputs)
+        found = found.astype(np.longdouble)
+        primal, losses = problem.primal(found), problem.losses(found)
+        digits = 1e-15 * (np.abs(found) @ np.abs(problem.design).T).max(axis=0)
+        rounding = problem.costs @ (
+            digits * (2 * np.sqrt(losses) + digits if problem.squared else 1)
+        )
+        if np.isinf(problem.scaling):  # the multipliers sum to zero only up to rounding
+            problem.X = problem.X - np.average(problem.X, axis=0, weights=problem.costs)
+            if problem.epsilon is not None:
+                problem.y = problem.y - np.median(problem.y[problem.costs > 0])
+        multipliers = linear_oracle.rows_of(model._dual[0].toarray(), problem, outputs)
+        dual = problem.dual(multipliers.astype(np.longdouble), nudge=np.finfo(float).eps)
+        assert primal - dual <= 2 * model.tol * primal + rounding
+
+
+FAMILIES = {
+    "kernel": (hostile.problem, verify_kernel_machine),
+    "linear": (hostile.linear_problem, verify_linear_machine),
+}
+
+
+def outcome(seed, family="kernel"):
+    generate, verify = FAMILIES[family]
+    model, X, y, weights = generate(seed)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         try:
             model.fit(sp.csr_array(X) if seed % 5 == 0 else X, y, sample_weight=weights)
         except ValueError:
             return "refused"
-    assert np.isfinite(oracle.dense(model.dual_coef_)).all()
+    assert np.isfinite(model.intercept_).all()
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
         return "warned"
     with np.errstate(all="ignore"):
@@ -62,12 +90,13 @@ def outcome(seed):
 
 
 @pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))
-def test_no_problem_is_silently_wrong(first):
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_problem_is_silently_wrong(first, family):
     outcomes = Counter()
     for seed in range(first, first + BATCH):
         try:
-            outcomes[outcome(seed)] += 1
+            outcomes[outcome(seed, family)] += 1
         except AssertionError as error:
-            error.add_note(f"hostile.problem({seed})")
+            error.add_note(f"The seed is {seed}.")
             raise
     assert outcomes["verified"] > BATCH / 2

@@ -12,7 +12,6 @@ def test_many_fits_leave_memory_and_threads_flat():
     output = run_python(
         f"""
         import gc
-        from contextlib import suppress
 
         warnings.simplefilter("ignore")
         (X, y), (S, labels), (slow, coins) = blobs(3, 300, 150), documents(300), noise(20_000)
@@ -62,7 +61,7 @@ def test_many_fits_leave_memory_and_threads_flat():
 
 @pytest.mark.parametrize("threads", [1, 6])
 def test_a_cap_on_address_space_gives_a_memory_error(threads):
-    caps = [*range(0, 60, 1 if LONG else 6), 3000]
+    caps = [*range(1, 60, 1 if LONG else 6), 3000]
     output = run_python(
         f"""
         X, y = blobs(3, 1200, 200)
@@ -70,7 +69,13 @@ def test_a_cap_on_address_space_gives_a_memory_error(threads):
         for megabytes in {caps}:
             if (pid := os.fork()) == 0:
                 signal.alarm(100)
-                leave_address_space(megabytes)
+                leave_address_space(0)
+                ballast = []
+                with suppress(MemoryError):  # use up what the allocator has in hand
+                    while True:
+                        ballast.append(bytearray(1 << 16))
+                soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+                resource.setrlimit(resource.RLIMIT_AS, (soft + megabytes * 2**20, hard))
                 try:
                     SVC(n_jobs={threads}).fit(X, y).predict(X)
                     SVR(n_jobs={threads}).fit(S, labels).predict(S)

@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <deque>
 #include <exception>
+#include <future>
 #include <memory>
 #include <mutex>
 #include <new>
@@ -13,6 +14,9 @@
 
 #ifndef _WIN32
 #include <pthread.h>
+#endif
+#ifdef __linux__
+#include <sys/mman.h>
 #endif
 
 namespace widemargin::pool {
@@ -42,10 +46,34 @@ Pool& instance() {
   return current.compare_exchange_strong(existing, fresh.get()) ? *fresh.release() : *existing;
 }
 
-[[noreturn]] void work(Pool& pool) {
-  // A thread's exception state is allocated on first use, and failing then aborts the process.
-  // Use it now, not when memory has run out.
-  [[maybe_unused]] const volatile int in_flight = std::uncaught_exceptions();
+// Address space held back while a thread starts, for its exception state.
+class Reserve {
+ public:
+#ifdef __linux__
+  Reserve() {
+    void* memory = mmap(nullptr, kBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw std::bad_alloc();
+    memory_.reset(memory);
+  }
+#endif
+  void release() { memory_.reset(); }
+
+ private:
+  static constexpr std::size_t kBytes = std::size_t{1} << 20;
+  struct Unmap {
+    void operator()([[maybe_unused]] void* memory) const {
+#ifdef __linux__
+      munmap(memory, kBytes);
+#endif
+    }
+  };
+  std::unique_ptr<void, Unmap> memory_;
+};
+
+[[noreturn]] void work(Pool& pool, Reserve& reserve, std::promise<void> started) {
+  reserve.release();
+  prepare_to_throw();
+  started.set_value();
   for (;;) {
     std::unique_lock lock(pool.mutex);
     pool.work_arrived.wait(lock, [&] { return !pool.waiting.empty(); });
@@ -58,15 +86,21 @@ Pool& instance() {
 
 }  // namespace
 
+void prepare_to_throw() { [[maybe_unused]] const volatile int unused = std::uncaught_exceptions(); }
+
 void borrow(std::function<void()> serve) {
   Pool& pool = instance();
   const std::scoped_lock lock(pool.mutex);
   if (pool.promised >= pool.threads) {
+    Reserve reserve;
+    std::promise<void> started;
+    const std::future<void> ready = started.get_future();
     try {
-      std::thread(work, std::ref(pool)).detach();
+      std::thread(work, std::ref(pool), std::ref(reserve), std::move(started)).detach();
     } catch (const std::system_error&) {
       throw std::bad_alloc();
     }
+    ready.wait();
     ++pool.threads;
   }
   pool.waiting.push_back(std::move(serve));

@@ -80,7 +80,9 @@ struct Team::Board {
   }
 };
 
-Team::Team(const TeamSettings& settings) : settings_(settings), board_(std::make_shared<Board>()) {}
+Team::Team(const TeamSettings& settings) : settings_(settings), board_(std::make_shared<Board>()) {
+  pool::prepare_to_throw();
+}
 
 Team::~Team() {
   if (workers_ == 0) return;

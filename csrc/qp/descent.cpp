@@ -7,6 +7,7 @@
 #include "kernel/sweep.h"
 #include "qp/active_set.h"
 #include "qp/block.h"
+#include "qp/recheck.h"
 #include "qp/smo.h"
 #include "qp/working_set.h"
 
@@ -41,8 +42,7 @@ struct Limits<float> {
   static constexpr double kNoiseShare = kTypicalShare / 16;
   static constexpr double kLargestTravel = 1e24;
   // A problem that needs more is ill-conditioned, and float64 lets Newton steps go further.
-  static constexpr Index kSteps = 20'000;
-  static constexpr Index kStepsPerVariable = 200;
+  static Index steps(Index variables) { return 20'000 + 200 * variables; }
 };
 
 template <>
@@ -50,9 +50,11 @@ struct Limits<double> {
   static constexpr double kAim = 0.99;
   static constexpr double kNoiseShare = kTypicalShare / 2;
   static constexpr double kLargestTravel = 1e200;
-  // The guarantee that every fit ends. Hard problems take some hundreds of steps a variable.
-  static constexpr Index kSteps = 2'000'000;
-  static constexpr Index kStepsPerVariable = 5'000;
+  // The guarantee that every fit ends. Hard problems take some hundreds of steps a variable, and
+  // small ones fewer, as Newton steps reach all their variables.
+  static Index steps(Index variables) {
+    return 200'000 + variables * std::min<Index>(500 + 2 * variables, 5000);
+  }
 };
 
 double squared(double x) { return x * x; }
@@ -67,7 +69,7 @@ class Descent {
         working_set_(state_, run.source.traits(), run.options.overrides.working_set,
                      [this](const Expansion& expansion) { return active_.evaluate(expansion); }),
         smo_(block_, run.team, run.counters),
-        own_limit_(Limits<T>::kSteps + Limits<T>::kStepsPerVariable * state_.size()) {}
+        own_limit_(Limits<T>::steps(state_.size())) {}
 
   Status descend() {
     if (!run_.started && !start()) return give_up();
@@ -122,7 +124,7 @@ class Descent {
     // A warm start may be optimal already, and steps that chase float32's errors would spoil it.
     const bool untouched = sizeof(T) == sizeof(float) && steps_ == 0;
     if (untouched && violation <= kStartNoise * noise(extremes)) return Status::optimal;
-    if (violation <= noise(extremes)) return Status::imprecise;
+    if (violation <= noise(extremes) || is_lost_in_rounding(extremes)) return Status::imprecise;
     if (steps_left() <= 0) return steps_ >= own_limit_ ? Status::stalled : Status::max_iter;
     if (run_.team.out_of_time()) return Status::max_time;
     if (idle_rounds_ >= kMostIdleRounds) return Status::stalled;
@@ -243,6 +245,15 @@ class Descent {
     return Limits<T>::kNoiseShare * kRoundoff<T> * typical_roughness_ *
                std::sqrt(travel_ + inherited_mass_) +
            2 * kRoundoff<double> * (level + state_.epsilon());
+  }
+
+  // The rows at the extremes may be far rougher than the typical one. That takes a pass to find
+  // out.
+  [[nodiscard]] bool is_lost_in_rounding(const GroupExtremes& extremes) const {
+    constexpr Index kRoundsBetween = 32;
+    if (sizeof(T) == sizeof(float) || run_.counters.rounds % kRoundsBetween != kRoundsBetween - 1)
+      return false;
+    return extremes.violation() <= residual_noise(run_, extremes);
   }
 
   [[nodiscard]] double mass(const Expansion& expansion) const {

@@ -120,7 +120,10 @@ double recompute(Run& run, std::span<const Index> positions) {
 double residual_noise(const Run& run, const GroupExtremes& extremes) {
   const State& state = run.state;
   const double mass = state.mass(state.size());
-  const double unit = kTypicalShare * kRoundoff<double> * std::sqrt(mass);
+  const double unit = kRoundoff<double> * std::sqrt(mass);
+  // Each addition within a chunk rounds at the size of the sum so far, however small its term.
+  const Index terms = std::min(state.expansion(state.size()).size(), simd::kTermChunk);
+  const double additions = std::sqrt(static_cast<double>(terms)) / 2;
   const double drift = run.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
   // How far past the extremes of its group any slope might really lie.
   double noise = 0;
@@ -129,8 +132,10 @@ double residual_noise(const Run& run, const GroupExtremes& extremes) {
     const double inside =
         std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
-    const double error = unit * run.source.rounding(state[p].sample).roughness64 +
-                         kRoundoff<double> * size + drift * state[p].magnitude;
+    const Rounding rounding = run.source.rounding(state[p].sample);
+    const double error =
+        unit * (kTypicalShare * rounding.roughness64 + additions * rounding.magnitude) +
+        kRoundoff<double> * size + drift * rounding.magnitude;
     if (error > inside) noise = std::max(noise, error - inside);
   }
   return std::isfinite(mass) ? noise : kInfinity;
