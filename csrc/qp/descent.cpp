@@ -8,6 +8,7 @@
 #include "qp/active_set.h"
 #include "qp/block.h"
 #include "qp/recheck.h"
+#include "qp/separation.h"
 #include "qp/smo.h"
 #include "qp/working_set.h"
 
@@ -29,8 +30,6 @@ constexpr Index kStepsPerSlot = 20;
 constexpr double kStartNoise = 256;
 // Rounds in a row that may fail to lower the objective.
 constexpr int kMostIdleRounds = 4;
-// The margin, relative to the data's radius, below which there is said to be none.
-constexpr double kLeastMargin = 1e-6;
 
 template <class T>
 struct Limits;
@@ -214,7 +213,7 @@ class Descent {
   // for the nearest points of two convex hulls, which closes in geometrically where they overlap.
   void follow_ray() {
     const double bound = norm_bound(run_, active_.size());
-    if (std::isinf(bound) || kLeastMargin * bound * run_.radius > state_.target_scale()) {
+    if (is_inseparable(run_, bound)) {
       verdict_ = Status::unbounded;
       return;
     }
@@ -247,8 +246,7 @@ class Descent {
            2 * kRoundoff<double> * (level + state_.epsilon());
   }
 
-  // The rows at the extremes may be far rougher than the typical one. That takes a pass to find
-  // out.
+  // The rows at the extremes may be far rougher than the typical one, which takes a pass to see.
   [[nodiscard]] bool is_lost_in_rounding(const GroupExtremes& extremes) const {
     constexpr Index kRoundsBetween = 32;
     if (sizeof(T) == sizeof(float) || run_.counters.rounds % kRoundsBetween != kRoundsBetween - 1)
@@ -301,26 +299,5 @@ Status descend(Run& run) {
 
 template Status descend<float>(Run&);
 template Status descend<double>(Run&);
-
-bool has_no_margin(const Run& run) {
-  const State& state = run.state;
-  if (!state.is_relative()) return false;
-  double weight = 0;
-  double magnitude = 0;
-  for (Index p = 0; p < state.size(); ++p) {
-    weight += std::abs(state[p].value);
-    if (state[p].value != 0) magnitude = std::max(magnitude, state[p].magnitude);
-  }
-  const double least = std::max(kLeastMargin * run.radius, kRoundoff<double> * magnitude);
-  return std::abs(state.curvature(state.size())) <= squared(least * weight);
-}
-
-double norm_bound(const Run& run, Index active) {
-  const State& state = run.state;
-  const double gain = state.gain(active);
-  const double curvature =
-      std::max(state.curvature(active), 0.0) + 8 * kRoundoff<double> * state.mass(active);
-  return gain > 0 ? gain / std::sqrt(curvature) : 0;
-}
 
 }  // namespace widemargin::qp

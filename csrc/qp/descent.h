@@ -10,13 +10,6 @@ namespace widemargin::qp {
 template <class T>
 Status descend(Run& run);
 
-// Any w that fits every row of a cone problem is at least this long: gain(b) <= |w| sqrt(b'Kb).
-double norm_bound(const Run& run, Index active);
-
-// In nu classification, sqrt(b'Kb) / |b|_1 is half a distance between the classes' reduced hulls,
-// and so bounds the margin. Every gradient must be up to date.
-bool has_no_margin(const Run& run);
-
 // The typical rounding error of a gradient is this, times roundoff, its row's roughness, and the
 // root of the sum of (value * magnitude)^2. Roughness is a bound; errors are smaller and random.
 constexpr double kTypicalShare = 0.25;

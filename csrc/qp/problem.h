@@ -24,6 +24,10 @@ struct Variable {
   double high = 0;
   double value = 0;
   std::uint8_t group = 0;
+  // The solver's own. They live here so that it can take over the problem's array, not copy it.
+  Index id = 0;  // its place in the problem
+  double magnitude = 0;
+  double doubt = 0;  // an estimate of the rounding error in its gradient
 };
 
 struct Problem {

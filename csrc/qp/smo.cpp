@@ -77,7 +77,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
     const Index p = block_.position_of(slot);
     gradient_[slot] = diagonal_[slot] = 0;
     if (p != Block<T>::kEmpty) {
-      variables_[slot] = static_cast<const Variable&>(state[p]);
+      variables_[slot] = state[p];
       gradient_[slot] = static_cast<T>(state.gradient()[p] - level[state.group(p)]);
       diagonal_[slot] = block_.row(slot)[slot];
       least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));

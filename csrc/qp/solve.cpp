@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "qp/descent.h"
 #include "qp/recheck.h"
+#include "qp/separation.h"
 #include "qp/summary.h"
 
 namespace widemargin::qp {
@@ -76,8 +78,7 @@ Status judge(const Run& run, Status status) {
 }  // namespace
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
-  Run run{State(problem, source, team.isa()), source, options, team};
-  problem = {};  // frees its variables
+  Run run{State(std::move(problem), source, team.isa()), source, options, team};
   const Status status = judge(run, optimise(run));
   return run.gradient_known ? summarise(run, status) : summarise_unfinished(run);
 }

@@ -2,7 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
 #include "simd/dispatch.h"
@@ -33,9 +32,12 @@ double Extremes::level() const {
   return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
 }
 
-State::State(const Problem& problem, const Source& source, Isa isa)
+State::State(Problem problem, const Source& source, Isa isa)
     : scans_(simd::dispatch<simd::Scans<double>>(isa)),
-      gradient_(round_up(std::ssize(problem.variables), simd::kPadding)),
+      variables_(std::move(problem.variables)),
+      position_of_(size()),
+      nonzero_(ceil_div(size(), kWordBits)),
+      gradient_(round_up(size(), simd::kPadding)),
       groups_(problem.groups),
       epsilon_(problem.epsilon),
       tolerance_(problem.tolerance),
@@ -44,14 +46,11 @@ State::State(const Problem& problem, const Source& source, Isa isa)
     raise_offset_[g].assign(gradient_.size(), kInfinity);
     lower_offset_[g].assign(gradient_.size(), -kInfinity);
   }
-  position_of_.resize(problem.variables.size());
-  std::iota(position_of_.begin(), position_of_.end(), 0);
-  nonzero_.resize(ceil_div(std::ssize(problem.variables), kWordBits));
-  variables_.reserve(problem.variables.size());
   const auto open = [](double end) { return end == 0 || std::isinf(end); };
-  for (const Variable& variable : problem.variables) {
-    const Index p = size();
-    variables_.push_back({variable, p, source.rounding(variable.sample).magnitude});
+  for (Index p = 0; p < size(); ++p) {
+    Variable& variable = variables_[p];
+    variable.id = position_of_[p] = p;
+    variable.magnitude = source.rounding(variable.sample).magnitude;
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
     cone_ = cone_ && open(variable.low) && open(variable.high);
@@ -84,7 +83,7 @@ void State::swap(std::span<const Swap> swaps) {
 
 void State::scale(double factor) {
   for (Index p = 0; p < size(); ++p) {
-    Tracked& variable = variables_[p];
+    Variable& variable = variables_[p];
     gradient_[p] = factor * (gradient_[p] + variable.target) - variable.target;
     variable.doubt *= factor;
     set_value(p, factor * variable.value);
@@ -126,7 +125,7 @@ double State::curvature(Index end) const {
 
 double State::mass(Index end) const {
   double sum = 0;
-  for (const Tracked& variable : std::span(variables_).first(end)) {
+  for (const Variable& variable : std::span(variables_).first(end)) {
     const double size = variable.value * variable.magnitude;
     sum += size * size;
   }
@@ -135,7 +134,7 @@ double State::mass(Index end) const {
 
 double State::gain(Index end) const {
   double sum = 0;
-  for (const Tracked& variable : std::span(variables_).first(end)) {
+  for (const Variable& variable : std::span(variables_).first(end)) {
     sum += variable.target * variable.value - epsilon_ * std::abs(variable.value);
   }
   return sum;

@@ -67,17 +67,10 @@ struct GroupExtremes : std::array<Extremes, kMostGroups> {
   [[nodiscard]] double violation() const { return std::max(at(0).violation(), at(1).violation()); }
 };
 
-// The box and value of one variable, and what is known of its rounding.
-struct Tracked : Variable {
-  Index id = 0;  // its place in the problem
-  double magnitude = 0;
-  double doubt = 0;  // an estimate of the rounding error in its gradient
-};
-
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
-  State(const Problem& problem, const Source& source, Isa isa);
+  State(Problem problem, const Source& source, Isa isa);
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
@@ -86,7 +79,7 @@ class State {
   [[nodiscard]] bool is_cone() const { return cone_; }
   [[nodiscard]] double target_scale() const { return target_scale_; }
 
-  [[nodiscard]] const Tracked& operator[](Index p) const { return variables_[p]; }
+  [[nodiscard]] const Variable& operator[](Index p) const { return variables_[p]; }
   [[nodiscard]] Index position_of(Index id) const { return position_of_[id]; }
   // With one group, a pass over the slopes is spared from reading the variables.
   [[nodiscard]] int group(Index p) const { return groups_ == 1 ? 0 : variables_[p].group; }
@@ -135,7 +128,7 @@ class State {
 
  private:
   const simd::Scans<double>& scans_;
-  std::vector<Tracked> variables_;
+  std::vector<Variable> variables_;
   std::vector<Index> position_of_;      // by id
   std::vector<std::uint64_t> nonzero_;  // a bit for each id, so that expansions come out sorted
   std::vector<double> gradient_;

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "qp/recheck.h"
+#include "qp/separation.h"
 
 namespace widemargin::qp {
 namespace {
@@ -19,7 +20,7 @@ double duality_gap(const State& state, const std::array<double, kMostGroups>& le
   for (Index p = 0; p < state.size(); ++p) largest = std::max(largest, std::abs(state[p].value));
   double gap = 0;
   for (Index p = 0; p < state.size(); ++p) {
-    const Tracked& v = state[p];
+    const Variable& v = state[p];
     const double slope = state.gradient()[p] - level[v.group];
     const auto f = [&](double b) {
       b = std::isinf(b) ? std::copysign(largest, b) : b;

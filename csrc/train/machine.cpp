@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "qp/solve.h"
@@ -39,11 +40,15 @@ double middle_target(Examples examples) {
 
 class Trainer {
  public:
-  Trainer(const Machine& machine, Examples examples, const Source& source,
+  Trainer(const Machine& machine, std::vector<Example> examples, const Source& source,
           const qp::Options& options, Team& team)
-      : machine_(machine), examples_(examples), source_(source), options_(options), team_(team) {
+      : machine_(machine),
+        examples_(std::move(examples)),
+        source_(source),
+        options_(options),
+        team_(team) {
     problem_.tolerance = machine.tol;
-    problem_.variables.reserve(examples.size());
+    problem_.variables.reserve(examples_.size() * (machine.kind == MachineKind::nu_svr ? 2 : 1));
   }
 
   DecisionFunction c_svc() {
@@ -123,7 +128,10 @@ class Trainer {
     make_feasible(problem_, 1, -sum);
   }
 
-  qp::Solution solve() { return qp::solve(std::move(problem_), source_, options_, team_); }
+  qp::Solution solve() {
+    examples_ = std::vector<Example>();  // the problem has all that is needed of them
+    return qp::solve(std::move(problem_), source_, options_, team_);
+  }
 
   // The result, report included, is that of c_svc with C = 1 / margin.
   static void rescale_to_unit_margin(qp::Solution& solution, double total) {
@@ -143,7 +151,7 @@ class Trainer {
   }
 
   const Machine& machine_;
-  Examples examples_;
+  std::vector<Example> examples_;
   const Source& source_;
   const qp::Options& options_;
   Team& team_;
@@ -152,9 +160,9 @@ class Trainer {
 
 }  // namespace
 
-DecisionFunction train_one(const Machine& machine, std::span<const Example> examples,
+DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
                            const Source& source, const qp::Options& options, Team& team) {
-  Trainer trainer(machine, examples, source, options, team);
+  Trainer trainer(machine, std::move(examples), source, options, team);
   switch (machine.kind) {
     case MachineKind::c_svc:
       return trainer.c_svc();

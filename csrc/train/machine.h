@@ -13,7 +13,7 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
+#include <vector>
 
 #include "base/report.h"
 #include "base/team.h"
@@ -48,7 +48,7 @@ struct DecisionFunction {
   qp::Counters counters;
 };
 
-DecisionFunction train_one(const Machine& machine, std::span<const Example> examples,
+DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
                            const Source& source, const qp::Options& options, Team& team);
 
 }  // namespace widemargin

@@ -14,7 +14,7 @@ namespace {
 // Below this tolerance, the digits that an expanded |x - z|^2 loses would matter.
 constexpr double kTightTolerance = 1e-7;
 // What a problem holds besides its packed samples and its cache.
-constexpr Index kBytesPerVariable = 200;
+constexpr Index kBytesPerVariable = 150;
 constexpr Index kLargestBlockBytes = Index{32} << 20;
 constexpr Index kSpareBytes = Index{64} << 20;
 
