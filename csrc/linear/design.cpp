@@ -57,6 +57,8 @@ Design Design::where(const double* mask) const {
   return {data_, std::move(kept), constant_, *team_};
 }
 
+// The analyser does not see that a span of one row has size 1.
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound)
 void Design::products(std::span<const Index> rows, const double* vector, double* out) const {
   if (is_sparse()) {
     for (Index k = 0; k < std::ssize(rows); ++k) out[k] = sparse_product(data_, rows[k], vector);
@@ -83,6 +85,7 @@ void Design::combine(std::span<const Index> rows, const double* weights, double*
   }
   sum[data_.columns] += constant_ * std::accumulate(weights, weights + rows.size(), 0.0);
 }
+// NOLINTEND(clang-analyzer-security.ArrayBound)
 
 void Design::multiply(const double* vector, double* out) const {
   team_->for_each_piece({0, size()}, rows_a_task(entries_a_row_), [&](Range piece) {

@@ -30,7 +30,7 @@ class Loss {
 
   // Passes over all rows, as in simd::RampPasses.
   [[nodiscard]] Bend bend(const Moving& moving, const Vector& rate, double step) const;
-  LossSums advance(const Moving& moving, const Vector& rate, double step) const;
+  [[nodiscard]] LossSums advance(const Moving& moving, const Vector& rate, double step) const;
   [[nodiscard]] LossSums measure(const Moving& moving) const;
 
   // For row i, with one value for each output: replaces its points by their shares.

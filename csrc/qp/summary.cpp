@@ -10,7 +10,7 @@
 namespace widemargin::qp {
 namespace {
 
-constexpr Index kSampledRows = 128;
+constexpr Index kSampledRows = 32;
 constexpr double kLeastRelativeMargin = 1e-10;
 
 // The sum over variables of f(b) - min f, where f(b) = (gradient - level) b + epsilon |b| on the

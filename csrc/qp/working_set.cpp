@@ -20,6 +20,8 @@ struct Sizing {
 };
 constexpr Sizing kComputedSizing{0.03, 2, 2048};
 constexpr Sizing kCachedSizing{0.03, 0.25, 512};
+// After this many turns a variable, the rows are all known, and what counts is settling together.
+constexpr Index kCrawlingTurns = 10;
 constexpr double kLeastSize = 128;
 // A set this close to the whole is the whole, whose block can then be kept from round to round.
 constexpr double kWholeFactor = 1.5;
@@ -83,7 +85,8 @@ std::vector<std::pair<double, Index>> shortlist(Index end, Index count, double b
 Index WorkingSet::wanted_size(Index active, Index free) const {
   if (fixed_size_ > 0) return fixed_size_;
   if (takes_everything()) return active;
-  const Sizing& sizing = traits_.wants_cache ? kCachedSizing : kComputedSizing;
+  const bool crawling = places_filled_ > kCrawlingTurns * state_.size();
+  const Sizing& sizing = traits_.wants_cache && !crawling ? kCachedSizing : kComputedSizing;
   const Index wanted =
       std::max(share_of(active, sizing.active_share), share_of(free, sizing.free_factor));
   const double size = std::clamp(static_cast<double>(wanted), kLeastSize, sizing.most);
@@ -137,6 +140,7 @@ void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Inde
 // Of the members so far, among the variables that are free or violating.
 void WorkingSet::add_neighbours(Index active, const GroupExtremes& extremes, Index count) {
   std::vector<Term> members;
+  members.reserve(positions_.size());
   for (const Index p : positions_) members.push_back({state_[p].sample, 1});
   const std::vector<double> closeness = evaluate_(collect(std::move(members)));
   const auto remoteness = [&](Index p) {
@@ -152,6 +156,7 @@ void WorkingSet::add_neighbours(Index active, const GroupExtremes& extremes, Ind
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   const Index free = extremes[0].free + extremes[1].free;
   Index size = wanted_size(active, free);
+  places_filled_ += size;
   neighbourhood_ =
       size < active && free > share_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);

@@ -54,6 +54,7 @@ class WorkingSet {
   std::vector<Index> positions_;
   std::vector<Index> ids_;      // of the same variables, which a shrink may move
   std::vector<bool> selected_;  // by position
+  Index places_filled_ = 0;     // in all rounds so far
   bool neighbourhood_ = false;
 };
 
