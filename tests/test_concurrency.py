@@ -63,6 +63,32 @@ def test_a_fork_after_and_during_a_fit():
     assert output.split() == [str(forks + 1), "True"]
 
 
+@linux_only
+def test_a_fork_while_another_thread_fills_a_cache():
+    run_python("""
+        from widemargin import _pairs
+
+        X, y = blobs(3)
+        inside, forked, convert = threading.Event(), threading.Event(), _pairs.from_dual_coef
+
+        def held_up(*arguments):
+            _pairs.from_dual_coef = convert
+            inside.set()
+            forked.wait()
+            return convert(*arguments)
+
+        _pairs.from_dual_coef = held_up
+        threading.Thread(target=SVC().fit(X, y).predict, args=[X]).start()
+        inside.wait()
+        if (pid := os.fork()) == 0:
+            signal.alarm(20)
+            SVC().fit(X, y).predict(X)
+            os._exit(0)
+        forked.set()
+        assert os.waitpid(pid, 0)[1] == 0
+    """)
+
+
 def test_grid_search_in_worker_processes():
     X, y = blobs(3, 200)
     one, many = (

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ import scipy.sparse as sp
 from numpy.typing import NDArray
 
 from widemargin import _core
+from widemargin._cached import cached_property
 from widemargin._config import Run
 from widemargin._report import RawReports
 from widemargin._sparse import UsedColumns

@@ -1,13 +1,13 @@
 """A fitted kernel machine as plain arrays, and its decision values."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin import _core, _pairs
+from widemargin._cached import cached_property
 from widemargin._config import Run
 from widemargin._kernels import Kernel, row_batches, take_rows
 from widemargin._sparse import UsedColumns, squares_beyond, with_width

@@ -1,13 +1,13 @@
 """Runs the core's kernel solver, and gathers its answer into a model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin import _core, _pairs
+from widemargin._cached import cached_property
 from widemargin._config import Run
 from widemargin._kernels import Kernel, take_rows
 from widemargin._linear_start import MOST_START_STEPS, linear_start, linear_start_pays

@@ -1,11 +1,11 @@
 """SVC and SVR over partitions."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
 from widemargin import _pairs
+from widemargin._cached import cached_property
 from widemargin._classifiers import SVC
 from widemargin._config import Run
 from widemargin._kernels import Kernel, resolve_gamma

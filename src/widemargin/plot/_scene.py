@@ -1,7 +1,6 @@
 """A model, its rows and a mesh around them, checked before anything is drawn."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.spatial import KDTree
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
+from widemargin._cached import cached_property
 from widemargin._types import Data, Floats, Labels
 from widemargin.plot import _style
 
