@@ -50,7 +50,7 @@ def plot(seconds, memory, support, path):
         ax.set(xlabel="rows", ylabel=label)
         ax.set_xticks(rows, [f"{count:,}" for count in rows])
         ax.set_xticks([], minor=True)
-        ax.legend()
+        ax.legend(loc="lower left", bbox_to_anchor=(0, 1), frameon=False)
     figure.savefig(path, dpi=90)
 
 
