@@ -4,6 +4,7 @@ SHELL := bash
 PYTHON ?= python3
 WERROR ?= OFF
 BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
@@ -16,7 +17,6 @@ test: .venv/has-test
 	$(BIN)/pytest -n auto
 
 # These two need an x86-64 Linux host with qemu-user and g++-aarch64-linux-gnu.
-stress-quick: export PATH := $(BIN):$(PATH)
 stress-quick: export WIDEMARGIN_EXAMPLES ?= 15
 stress-quick: .venv/has-stress
 	tests/sanitize.sh address -n auto tests/test_{solver,tiles,margins,warm_start,sparse}.py \
@@ -53,7 +53,7 @@ dist: .venv/has-dist
 	mkdir dist
 	cp build/dist/*.tar.gz dist
 ifeq ($(shell uname),Linux)
-	PATH="$(BIN):$$PATH" auditwheel repair --wheel-dir dist build/dist/*.whl
+	$(BIN)/auditwheel repair --wheel-dir dist build/dist/*.whl
 else
 	cp build/dist/*.whl dist
 endif
