@@ -21,6 +21,7 @@ constexpr Index kTermChunk = 48;
 enum class Metric : std::uint8_t { dot, squared_distance, manhattan, chi2 };
 enum class Link : std::uint8_t { identity, power, exp2, tanh };
 
+// The distances go with Link::exp2 alone.
 template <class T>
 struct Formula {
   Metric metric;

@@ -1,5 +1,4 @@
-// A tile's metric is summed in registers. A chunk of tiles then passes through L1 to the link and
-// the weighted sum, which keeps the metrics and the links independent of each other.
+// A tile stays in registers from its metric, through the link, to the sink that takes its values.
 #include "simd/dispatch.h"
 #include "simd/links.h"
 #include "simd/tiles.h"
@@ -10,6 +9,7 @@ namespace {
 
 // Two vectors a term; three quarters of the registers hold sums.
 constexpr int kHeight = kRegisters * 3 / 8;
+constexpr int kLinked = 3;  // terms that pass through the link in step
 template <class T>
 constexpr int kWidth = 2 * kLanes<T>;
 
@@ -33,21 +33,15 @@ WIDEMARGIN_INLINE Vec<T> add_feature(Vec<T> sum, Vec<T> x, Vec<T> z) {
 }
 
 template <class T, Metric metric>
-void measure_dense(const T* terms, Index count, const T* panel, Index features, Chunk<T>& out) {
-  for (Index first = 0; first < count; first += kHeight, terms += kHeight * features) {
-    Tile<T> sums = {};
-    _Pragma("GCC unroll 2") for (Index k = 0; k < features; ++k) {
-      const Vec<T> left = load(panel + k * kWidth<T>);
-      const Vec<T> right = load(panel + k * kWidth<T> + kLanes<T>);
-      WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
-        const Vec<T> x = splat(terms[t * features + k]);
-        sums[t][0] = add_feature<T, metric>(sums[t][0], x, left);
-        sums[t][1] = add_feature<T, metric>(sums[t][1], x, right);
-      }
-    }
+WIDEMARGIN_INLINE void measure_dense(const T* terms, const T* panel, Index features,
+                                     Tile<T>& sums) {
+  _Pragma("GCC unroll 2") for (Index k = 0; k < features; ++k) {
+    const Vec<T> left = load(panel + k * kWidth<T>);
+    const Vec<T> right = load(panel + k * kWidth<T> + kLanes<T>);
     WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
-      out[first + t][0] = sums[t][0];
-      out[first + t][1] = sums[t][1];
+      const Vec<T> x = splat(terms[t * features + k]);
+      sums[t][0] = add_feature<T, metric>(sums[t][0], x, left);
+      sums[t][1] = add_feature<T, metric>(sums[t][1], x, right);
     }
   }
 }
@@ -55,10 +49,11 @@ void measure_dense(const T* terms, Index count, const T* panel, Index features, 
 // Loads bound this loop, and each entry takes two of its own, so it serves N panels at once and
 // 1 / N of a tile's terms.
 template <class T, int N>
-void measure_compressed(const Terms<T>& terms, Index first_term, Index count, const T* panel,
-                        Index panel_size, Chunk<T>* out) {
+void measure_compressed(const Terms<T>& terms, Range chunk, const T* panel, Index panel_size,
+                        Chunk<T>* out) {
   constexpr int kTerms = kHeight / N;
-  for (Index first = first_term; first < first_term + count; first += kTerms) {
+  const Index end = (chunk.end + kHeight - 1) / kHeight * kHeight;
+  for (Index first = chunk.begin; first < end; first += kTerms) {
     const Index* tile_start = terms.tile_start + first / kHeight;
     const Entry<T>* entries = terms.entries + first % kHeight;
     Vec<T> sums[kTerms][N][2] = {};
@@ -82,125 +77,156 @@ void measure_compressed(const Terms<T>& terms, Index first_term, Index count, co
   }
 }
 
-// One chunk of terms against one panel.
+// What stays the same throughout a call.
 template <class T>
 struct Meeting {
   const Formula<T>& formula;
   const Terms<T>& terms;
   const Panels<T>& panels;
-  Index first;     // term
-  Index count;     // of terms
-  Index position;  // of the panel's first sample
+  Range positions;
 };
 
-// Measures one panel, or two if that is faster and `end` allows; returns how many.
+// A sink takes the kernel values of one chunk of terms, padding included, against one panel.
 template <class T>
-int measure(const Meeting<T>& at, Index end, Chunk<T> (&out)[2]) {
+struct WeightedSum {
+  const T* weights;
+  double* sums;
+  Vec<T> part[2] = {};
+
+  WIDEMARGIN_INLINE void seed(Index /*term*/, Index /*position*/, Vec<T> (& /*metric*/)[2]) const {}
+
+  WIDEMARGIN_INLINE void take(Index term, Index /*position*/, Vec<T> left, Vec<T> right) {
+    part[0] = mul_add(splat(weights[term]), left, part[0]);
+    part[1] = mul_add(splat(weights[term]), right, part[1]);
+  }
+
+  WIDEMARGIN_INLINE void close(Index position) const {
+    T lanes[kWidth<T>];
+    store(lanes, part[0]);
+    store(lanes + kLanes<T>, part[1]);
+    WIDEMARGIN_UNROLL for (int lane = 0; lane < kWidth<T>; lane += kLanes<double>) {
+      double* sum = sums + position + lane;
+      store(sum, load(sum) + load_widened(lanes + lane));
+    }
+  }
+};
+
+template <class T>
+struct RowWriter {
+  T* const* rows;
+  Index count;
+  bool seeded;
+
+  WIDEMARGIN_INLINE void seed(Index term, Index position, Vec<T> (&metric)[2]) const {
+    if (!seeded || term >= count) return;
+    metric[0] += load(rows[term] + position);
+    metric[1] += load(rows[term] + position + kLanes<T>);
+  }
+
+  WIDEMARGIN_INLINE void take(Index term, Index position, Vec<T> left, Vec<T> right) const {
+    if (term >= count) return;
+    T* out = rows[term] + position;
+    store(out, left);
+    store(out + kLanes<T>, right);
+  }
+
+  WIDEMARGIN_INLINE void close(Index /*position*/) const {}
+};
+
+// measure(first term, tile) adds the metric to a tile of zeros.
+template <class T, Link link, class Measure, class Sink>
+WIDEMARGIN_INLINE void meet_panel(const Meeting<T>& at, Range chunk, Index position,
+                                  const Measure& measure, Sink sink) {
+  const T* term_biases = at.terms.biases;
+  const T* lane_biases = at.panels.biases + position;
+  for (Index first = chunk.begin; first < chunk.end; first += kHeight) {
+    Tile<T> tile = {};
+    measure(first, tile);
+    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
+      sink.seed(first + t, position, tile[t]);
+      WIDEMARGIN_UNROLL for (int v = 0; v < 2; ++v) {
+        const Vec<T> bias = load(lane_biases + v * kLanes<T>) + term_biases[first + t];
+        tile[t][v] = mul_add(splat(at.formula.scale), tile[t][v], bias);
+      }
+    }
+    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; t += kLinked) {
+      Vec<T> x[2 * kLinked];
+      WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kLinked; ++v) x[v] = tile[t + v / 2][v % 2];
+      apply_link<T, link>(x, at.formula.degree);
+      WIDEMARGIN_UNROLL for (int k = 0; k < kLinked; ++k) {
+        sink.take(first + t + k, position, x[2 * k], x[2 * k + 1]);
+      }
+    }
+  }
+  sink.close(position);
+}
+
+template <class T, Metric metric, Link link, class Sink>
+[[gnu::noinline]] void meet_dense(const Meeting<T>& at, Range chunk, const Sink& sink) {
   const Index features = at.panels.features;
-  const T* panel = at.panels.values + at.position * features;
-  if (at.terms.values == nullptr) {
-    const Index count = (at.count + kHeight - 1) / kHeight * kHeight;
-    const bool two = at.position + kWidth<T> < end;
-    (two ? measure_compressed<T, 2> : measure_compressed<T, 1>)(at.terms, at.first, count, panel,
-                                                                features * kWidth<T>, out);
-    return two ? 2 : 1;
-  }
-  constexpr void (*kByMetric[])(const T*, Index, const T*, Index, Chunk<T>&) = {
-      measure_dense<T, Metric::dot>, measure_dense<T, Metric::squared_distance>,
-      measure_dense<T, Metric::manhattan>, measure_dense<T, Metric::chi2>};
-  const T* terms = at.terms.values + at.first * features;
-  kByMetric[static_cast<int>(at.formula.metric)](terms, at.count, panel, features, out[0]);
-  return 1;
-}
-
-// Calls take(term, left, right) with the kernel values of each term of a chunk, padding included.
-template <class T, Link link, class Take>
-WIDEMARGIN_INLINE void finish_as(const Meeting<T>& at, const Chunk<T>& metrics, const Take& take) {
-  const Vec<T> scale = splat(at.formula.scale);
-  const int degree = at.formula.degree;
-  const Index count = at.count;
-  const T* term_biases = at.terms.biases + at.first;
-  const T* lane_biases = at.panels.biases + at.position;
-  for (Index t = 0; t < count; t += 2) {
-    Vec<T> x[4];
-    WIDEMARGIN_UNROLL for (int v = 0; v < 4; ++v) {
-      const Vec<T> bias = load(lane_biases + v % 2 * kLanes<T>) + term_biases[t + v / 2];
-      x[v] = mul_add(scale, metrics[t + v / 2][v % 2], bias);
-    }
-    apply_link<T, link>(x, degree);
-    take(t, x[0], x[1]);
-    take(t + 1, x[2], x[3]);
+  const T* terms = at.terms.values;
+  for (Index position = at.positions.begin; position < at.positions.end; position += kWidth<T>) {
+    const T* panel = at.panels.values + position * features;
+    const auto measure = [=](Index first, Tile<T>& tile) __attribute__((always_inline)) {
+      measure_dense<T, metric>(terms + first * features, panel, features, tile);
+    };
+    meet_panel<T, link>(at, chunk, position, measure, sink);
   }
 }
 
-template <class T, class Take>
-WIDEMARGIN_INLINE void finish(const Meeting<T>& at, const Chunk<T>& metrics, const Take& take) {
-  switch (at.formula.link) {
-    case Link::identity:
-      return finish_as<T, Link::identity>(at, metrics, take);
-    case Link::power:
-      return finish_as<T, Link::power>(at, metrics, take);
-    case Link::exp2:
-      return finish_as<T, Link::exp2>(at, metrics, take);
-    case Link::tanh:
-      return finish_as<T, Link::tanh>(at, metrics, take);
-  }
-}
-
-template <class T, class Visit>
-WIDEMARGIN_INLINE void for_each_meeting(const Formula<T>& formula, const Terms<T>& terms,
-                                        const Panels<T>& panels, Index begin, Index end,
-                                        const Visit& visit) {
-  const FlushDenormals guard;
+// Compressed terms are out of order, so their metrics pass through L1 to be put back.
+template <class T, Link link, class Sink>
+[[gnu::noinline]] void meet_compressed(const Meeting<T>& at, Range chunk, const Sink& sink) {
+  const Index features = at.panels.features;
   Chunk<T> metrics[2];
-  for (Index first = 0; first < terms.count; first += kTermChunk) {
-    const Index count = terms.count - first < kTermChunk ? terms.count - first : kTermChunk;
-    for (Meeting<T> at{formula, terms, panels, first, count, begin}; at.position < end;) {
-      const int measured = measure(at, end, metrics);
-      for (int n = 0; n < measured; ++n, at.position += kWidth<T>) visit(at, metrics[n]);
+  for (Index position = at.positions.begin; position < at.positions.end;) {
+    const int panels = position + kWidth<T> < at.positions.end ? 2 : 1;
+    (panels == 2 ? measure_compressed<T, 2> : measure_compressed<T, 1>)(
+        at.terms, chunk, at.panels.values + position * features, features * kWidth<T>, metrics);
+    for (int n = 0; n < panels; ++n, position += kWidth<T>) {
+      const auto measure = [&](Index first, Tile<T>& tile) __attribute__((always_inline)) {
+        WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kHeight; ++v) {
+          tile[v / 2][v % 2] = metrics[n][first - chunk.begin + v / 2][v % 2];
+        }
+      };
+      meet_panel<T, link>(at, chunk, position, measure, sink);
     }
+  }
+}
+
+template <class T, Link link, class Sink>
+void meet_dot(const Meeting<T>& at, Range chunk, const Sink& sink) {
+  if (at.terms.values == nullptr) return meet_compressed<T, link>(at, chunk, sink);
+  meet_dense<T, Metric::dot, link>(at, chunk, sink);
+}
+
+template <class T, class Sink>
+void meet(const Meeting<T>& at, const Sink& sink) {
+  using Meet = void (*)(const Meeting<T>&, Range, const Sink&);
+  constexpr Meet kByLink[] = {meet_dot<T, Link::identity>, meet_dot<T, Link::power>,
+                              meet_dot<T, Link::exp2>, meet_dot<T, Link::tanh>};
+  const Meet by_metric[] = {kByLink[static_cast<int>(at.formula.link)],
+                            meet_dense<T, Metric::squared_distance, Link::exp2>,
+                            meet_dense<T, Metric::manhattan, Link::exp2>,
+                            meet_dense<T, Metric::chi2, Link::exp2>};
+  const FlushDenormals guard;
+  const Index count = at.terms.count;
+  for (Index first = 0; first < count; first += kTermChunk) {
+    const Range chunk{first, first + kTermChunk < count ? first + kTermChunk : count};
+    by_metric[static_cast<int>(at.formula.metric)](at, chunk, sink);
   }
 }
 
 template <class T>
 void accumulate(const Formula<T>& formula, const Terms<T>& terms, const T* weights,
                 const Panels<T>& panels, Index begin, Index end, double* sums) {
-  for_each_meeting(formula, terms, panels, begin, end, [&](const auto& at, const auto& metrics) {
-    Vec<T> left_sum = {};
-    Vec<T> right_sum = {};
-    const T* chunk_weights = weights + at.first;
-    finish<T>(at, metrics, [&](Index t, Vec<T> left, Vec<T> right) {
-      left_sum = mul_add(splat(chunk_weights[t]), left, left_sum);
-      right_sum = mul_add(splat(chunk_weights[t]), right, right_sum);
-    });
-    T part[kWidth<T>];
-    store(part, left_sum);
-    store(part + kLanes<T>, right_sum);
-    WIDEMARGIN_UNROLL for (int lane = 0; lane < kWidth<T>; lane += kLanes<double>) {
-      double* sum = sums + at.position + lane;
-      store(sum, load(sum) + load_widened(part + lane));
-    }
-  });
+  meet<T>({formula, terms, panels, {begin, end}}, WeightedSum<T>{weights, sums});
 }
 
 template <class T>
 void fill_rows(const Formula<T>& formula, const Terms<T>& terms, const Panels<T>& panels,
                Index begin, Index end, T* const* rows, bool seeded) {
-  for_each_meeting(formula, terms, panels, begin, end, [&](const auto& at, auto& metrics) {
-    T* const* chunk_rows = rows + at.first;
-    const Index position = at.position;
-    const Index count = at.count;
-    for (Index t = 0; seeded && t < count; ++t) {
-      metrics[t][0] += load(chunk_rows[t] + position);
-      metrics[t][1] += load(chunk_rows[t] + position + kLanes<T>);
-    }
-    finish<T>(at, metrics, [=](Index t, Vec<T> left, Vec<T> right) {
-      if (t == count) return;
-      T* out = chunk_rows[t] + position;
-      store(out, left);
-      store(out + kLanes<T>, right);
-    });
-  });
+  meet<T>({formula, terms, panels, {begin, end}}, RowWriter<T>{rows, terms.count, seeded});
 }
 
 template <class T, int N>
