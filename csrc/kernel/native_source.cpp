@@ -24,7 +24,9 @@ template <class T>
 class DenseColumns final : public Columns<T> {
  public:
   DenseColumns(const Embedding& embedding, std::span<const Index> samples, Team& team)
-      : embedding_(embedding), tiles_(tiles_for<T>(team.isa())) {
+      : embedding_(embedding),
+        tiles_(tiles_for<T>(team.isa())),
+        used_(round_up(std::ssize(samples), tiles_.width)) {
     panels_.pack(embedding, embedding.own_rows(), samples, tiles_, team);
   }
 
@@ -37,8 +39,20 @@ class DenseColumns final : public Columns<T> {
     });
   }
 
+  void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
+    fill_symmetric(rows, std::ssize(samples), embedding_.value_cost(), team,
+                   [&](Range band, Index end) {
+                     PackedTerms<T> terms;
+                     terms.pack(embedding_, embedding_.own_rows(),
+                                samples.subspan(band.begin, band.size()), tiles_);
+                     tiles_.fill_rows(embedding_.formula<T>(), terms.view(), panels_.view(), 0, end,
+                                      rows + band.begin, false);
+                   });
+  }
+
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
                   double* sums, Team& team) override {
+    range.end = std::min(range.end, used_);
     const double one = 1;
     const std::vector<T> packed =
         pack_weights<T>(embedding_.is_linear() ? std::span(&one, 1) : weights);
@@ -65,27 +79,28 @@ class DenseColumns final : public Columns<T> {
         round_up(kPartValues / (embedding_.features() + 1) + 1, simd::kTermChunk);
     const Index batch_size =
         part_size * std::max<Index>(kBatchValues / (part_size * (embedding_.features() + 1)), 2);
+    std::vector<PackedTerms<T>> packed(
+        ceil_div(std::min(batch_size, std::ssize(samples)), part_size));
     for (Index first = 0; first < std::ssize(samples); first += batch_size) {
       const Index count = std::min(batch_size, std::ssize(samples) - first);
       const Index parts = ceil_div(count, part_size);
-      parts_.resize(std::max(parts, std::ssize(parts_)));
       team.for_each_piece({0, count}, part_size, [&](Range part) {
-        parts_[part.begin / part_size].pack(embedding_, embedding_.own_rows(),
+        packed[part.begin / part_size].pack(embedding_, embedding_.own_rows(),
                                             samples.subspan(first + part.begin, part.size()),
                                             tiles_);
       });
       sweep(range, static_cast<double>(round_up(count, tiles_.height)) * embedding_.value_cost(),
             team, [&](Range piece) {
               for (Index part = 0; part < parts; ++part)
-                task(parts_[part].view(), first + part * part_size, piece);
+                task(packed[part].view(), first + part * part_size, piece);
             });
     }
   }
 
   const Embedding& embedding_;
   const simd::Tiles<T>& tiles_;
+  Index used_;  // positions, in whole panels
   PackedPanels<T> panels_;
-  std::vector<PackedTerms<T>> parts_;
 };
 
 class NativeSource final : public Source {

@@ -41,26 +41,12 @@ class WideColumns final : public Columns<T> {
     });
   }
 
-  // Computes the lower triangle, longest rows first, and mirrors it.
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    const Index count = std::ssize(samples);
-    const Index pieces = ceil_div(count, kRowsTogether);
-    team.for_each(pieces, [&](Index turn) {
-      const Index first = (pieces - 1 - turn) * kRowsTogether;
-      const Index end = std::min(first + kRowsTogether, count);
-      fill_rows_of(embedding_.own_rows(), samples.subspan(first, end - first),
-                   {0, round_up(end, simd::kPadding)}, rows + first);
-    });
-    constexpr Index kBand = 16;  // rows of a cache line's worth of columns
-    team.for_each_piece({0, count}, kBand, [&](Range band) {
-      for (Index t = band.begin; t < band.end; ++t) {
-        std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), T{0});
-      }
-      for (Index p = band.begin + 1; p < count; ++p) {
-        const T* below = rows[p];
-        for (Index t = band.begin; t < std::min(band.end, p); ++t) rows[t][p] = below[t];
-      }
-    });
+    fill_symmetric(rows, std::ssize(samples), embedding_.value_cost(), team,
+                   [&](Range band, Index end) {
+                     fill_rows_of(embedding_.own_rows(), samples.subspan(band.begin, band.size()),
+                                  {0, end}, rows + band.begin);
+                   });
   }
 
   // fill_rows on one thread, for rows of any matrix.

@@ -76,6 +76,9 @@ struct Tiles {
 
   // Turns `width` rows of `features` values into a panel.
   void (*transpose)(const T* rows, Index features, T* panel);
+
+  // rows[p][t] = rows[t][p], for t in [begin, end) and p before them.
+  void (*mirror)(T* const* rows, Index begin, Index end);
 };
 
 }  // namespace widemargin::simd

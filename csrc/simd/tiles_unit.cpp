@@ -126,6 +126,7 @@ struct RowWriter {
   WIDEMARGIN_INLINE void take(Index term, Index position, Vec<T> left, Vec<T> right) const {
     if (term >= count) return;
     T* out = rows[term] + position;
+    __builtin_prefetch(out + 2 * kWidth<T>, 1);  // there are too many rows for the hardware's own
     store(out, left);
     store(out + kLanes<T>, right);
   }
@@ -181,8 +182,10 @@ template <class T, Link link, class Sink>
   Chunk<T> metrics[2];
   for (Index position = at.positions.begin; position < at.positions.end;) {
     const int panels = position + kWidth<T> < at.positions.end ? 2 : 1;
-    (panels == 2 ? measure_compressed<T, 2> : measure_compressed<T, 1>)(
-        at.terms, chunk, at.panels.values + position * features, features * kWidth<T>, metrics);
+    (panels == 2 ? measure_compressed<T, 2>
+                 : measure_compressed<T, 1>)(at.terms, chunk,
+                                             at.panels.values + position * features,
+                                             features * kWidth<T>, metrics);
     for (int n = 0; n < panels; ++n, position += kWidth<T>) {
       const auto measure = [&](Index first, Tile<T>& tile) __attribute__((always_inline)) {
         WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kHeight; ++v) {
@@ -259,18 +262,52 @@ void add_rows(const T* const* rows, const double* weights, Index count, Index be
   for (; t < count; ++t) add_some_rows<T, 1>(rows + t, weights + t, begin, end, sums);
 }
 
-template <class T>
-void transpose(const T* __restrict rows, Index features, T* __restrict panel) {
-  for (Index k = 0; k < features; ++k) {
-    WIDEMARGIN_UNROLL for (int lane = 0; lane < kWidth<T>; ++lane) {
-      panel[k * kWidth<T> + lane] = rows[lane * features + k];
+// to(j)[i] = from(i)[j], in squares of 16-byte vectors, which every instruction set shuffles well.
+template <class T, bool ahead, class From, class To>
+WIDEMARGIN_INLINE void transpose_rows(Index rows, Index columns, const From& from, const To& to) {
+  using Short = Vec<T, 16>;
+  constexpr int kSide = 16 / sizeof(T);
+  const Index whole_rows = rows / kSide * kSide;
+  const Index whole_columns = columns / kSide * kSide;
+  for (Index j = 0; j < whole_columns; j += kSide) {
+    T* out[kSide];
+    WIDEMARGIN_UNROLL for (int k = 0; k < kSide; ++k) out[k] = to(j + k);
+    if (ahead && j + 3 * kSide <= columns) {
+      for (Index i = 0; i < rows; i += 64 / sizeof(T)) {
+        WIDEMARGIN_UNROLL for (int k = 0; k < kSide; ++k)
+            __builtin_prefetch(to(j + 2 * kSide + k) + i, 1);
+      }
     }
+    for (Index i = 0; i < whole_rows; i += kSide) {
+      Short x[kSide];
+      WIDEMARGIN_UNROLL for (int k = 0; k < kSide; ++k)
+          __builtin_memcpy(x + k, from(i + k) + j, 16);
+      transpose_square(x);
+      WIDEMARGIN_UNROLL for (int k = 0; k < kSide; ++k) __builtin_memcpy(out[k] + i, x + k, 16);
+    }
+  }
+  for (Index j = whole_rows < rows ? 0 : whole_columns; j < columns; ++j) {
+    for (Index i = j < whole_columns ? whole_rows : 0; i < rows; ++i) to(j)[i] = from(i)[j];
   }
 }
 
 template <class T>
-constexpr Tiles<T> kTiles = {kHeight,      kWidth<T>,   accumulate<T>,
-                             fill_rows<T>, add_rows<T>, transpose<T>};
+void transpose(const T* rows, Index features, T* panel) {
+  transpose_rows<T, false>(
+      kWidth<T>, features, [=](Index lane) { return rows + lane * features; },
+      [=](Index k) { return panel + k * kWidth<T>; });
+}
+
+template <class T>
+void mirror(T* const* rows, Index begin, Index end) {
+  transpose_rows<T, true>(
+      end - begin, begin, [=](Index t) { return rows[begin + t]; },
+      [=](Index p) { return rows[p] + begin; });
+}
+
+template <class T>
+constexpr Tiles<T> kTiles = {kHeight,     kWidth<T>,    accumulate<T>, fill_rows<T>,
+                             add_rows<T>, transpose<T>, mirror<T>};
 
 }  // namespace
 

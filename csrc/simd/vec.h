@@ -139,6 +139,24 @@ WIDEMARGIN_INLINE T total(Vec<T> vector) {
   return reduce<T>(vector, [](auto a, auto b) { return a + b; });
 }
 
+WIDEMARGIN_INLINE void transpose_square(Vec<double, 16> (&x)[2]) {
+  const Vec<double, 16> first{x[0][0], x[1][0]};
+  x[1] = Vec<double, 16>{x[0][1], x[1][1]};
+  x[0] = first;
+}
+
+// Two perfect shuffles.
+WIDEMARGIN_INLINE void transpose_square(Vec<float, 16> (&x)[4]) {
+  using Four = Vec<float, 16>;
+  const auto low = [](Four a, Four b) { return Four{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Four a, Four b) { return Four{a[2], b[2], a[3], b[3]}; };
+  const Four y[] = {low(x[0], x[2]), high(x[0], x[2]), low(x[1], x[3]), high(x[1], x[3])};
+  x[0] = low(y[0], y[2]);
+  x[1] = high(y[0], y[2]);
+  x[2] = low(y[1], y[3]);
+  x[3] = high(y[1], y[3]);
+}
+
 // Treats denormals as zero while it lives: on x86 each one costs a hundred cycles or more.
 class FlushDenormals {
  public:
