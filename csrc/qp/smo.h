@@ -36,7 +36,7 @@ class Smo {
   void set_value(Index slot, double value);
   [[nodiscard]] simd::Slopes<T> slopes();
   Violation update_gradient(Index raised, Index lowered, double step);
-  double move_pair(Index raised, Index lowered);
+  double move_pair(Index raised, Index lowered, double stretch);
   bool try_newton();
 
   const Block<T>& block_;
