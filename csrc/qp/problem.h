@@ -18,7 +18,7 @@ namespace widemargin::qp {
 constexpr int kMostGroups = 2;
 
 struct Variable {
-  Index sample = 0;  // its row of K; two variables may share one
+  Index sample = 0;  // its row of K
   double target = 0;
   double low = 0;
   double high = 0;
@@ -33,9 +33,12 @@ struct Variable {
 struct Problem {
   std::vector<Variable> variables;  // by sample; their values are a feasible start
   int groups = 1;
+  bool twins = false;  // variables 2k and 2k + 1 share a sample
   double epsilon = 0;
   double tolerance = 0;             // on the KKT violation, in float64
   bool relative_to_margin = false;  // the tolerance is times half the gap between the two levels
+  // The boxes are finite and end at zero, and the values only make up the sums.
+  bool arbitrary_start = false;
 };
 
 // Overrides that let small test problems reach the paths of large ones. Zero and false leave the
@@ -44,6 +47,7 @@ struct Overrides {
   Index working_set = 0;
   bool cache = false;
   bool float32 = false;
+  bool pilot = false;
 };
 
 struct Options {
@@ -61,6 +65,8 @@ struct Counters {
   Index newton_steps = 0;
   Index float32_rounds = 0;
   Index rechecked_rows = 0;
+  Index pilots = 0;
+  Index shared_rows = 0;  // that one pair of classes took from another
 
   Counters& operator+=(const Counters& other) {
     rounds += other.rounds;
@@ -69,6 +75,8 @@ struct Counters {
     newton_steps += other.newton_steps;
     float32_rounds += other.float32_rounds;
     rechecked_rows += other.rechecked_rows;
+    pilots += other.pilots;
+    shared_rows += other.shared_rows;
     return *this;
   }
 };

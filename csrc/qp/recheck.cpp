@@ -30,7 +30,8 @@ void recheck(Run& run, const IsNear& is_near) {
     const GroupExtremes extremes = state.extremes(state.size());
     const double negligible = kNegligible * state.tolerance(extremes);
     std::vector<Index> positions;
-    for (Index p = 0; p < state.size(); ++p) {
+    const Fence fence = fence_of(extremes).widened(reach * state.worst_doubt());
+    for (const Index p : state.beyond(fence, state.size())) {
       const double doubt = state[p].doubt;
       if (doubt <= negligible) continue;
       if (!std::isfinite(doubt + state.gradient()[p]) ||
@@ -53,11 +54,7 @@ void recheck(Run& run, const IsNear& is_near) {
 double drift_in_w(const State& state) {
   const Expansion expansion = state.expansion(state.size());
   const long double sum = std::accumulate(expansion.weights.begin(), expansion.weights.end(), 0.0L);
-  double magnitude = 0;
-  for (Index p = 0; p < state.size(); ++p) {
-    if (state[p].value != 0) magnitude = std::max(magnitude, state[p].magnitude);
-  }
-  return std::abs(static_cast<double>(sum)) * magnitude;
+  return std::abs(static_cast<double>(sum)) * state.support_magnitude();
 }
 
 }  // namespace
@@ -82,14 +79,20 @@ void recheck_objective(Run& run, double share) {
   const State& state = run.state;
   std::vector<Index> positions;
   double variance = 0;
-  for (Index p = 0; p < state.size(); ++p) {
+  state.for_each_nonzero(state.size(), [&](Index p) {
     const double error = state[p].value * state[p].doubt;
-    if (error == 0) continue;
+    if (error == 0) return;
     positions.push_back(p);
     variance += error * error;
-  }
+  });
   const double objective = state.curvature(state.size()) / 2 - state.gain(state.size());
-  if (std::sqrt(variance) > share * std::abs(objective)) recompute(run, positions);
+  const double allowed = share * std::abs(objective);
+  if (!(std::sqrt(variance) > allowed)) return;
+  // A few rough rows may hold most of the error. These are the ones over an even share.
+  const double each = allowed / std::sqrt(static_cast<double>(positions.size()));
+  std::erase_if(positions,
+                [&](Index p) { return std::abs(state[p].value) * state[p].doubt <= each; });
+  recompute(run, positions);
 }
 
 double recompute(Run& run, std::span<const Index> positions) {
@@ -125,17 +128,22 @@ double residual_noise(const Run& run, const GroupExtremes& extremes) {
   const Index terms = std::min(state.expansion(state.size()).size(), simd::kTermChunk);
   const double additions = std::sqrt(static_cast<double>(terms)) / 2;
   const double drift = run.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
+  const auto error_of = [&](const Rounding& rounding, double size) {
+    return unit * (kTypicalShare * rounding.roughness64 + additions * rounding.magnitude) +
+           kRoundoff<double> * size + drift * rounding.magnitude;
+  };
+  // A gradient that matters is about as large as the extremes, give or take epsilon.
+  double largest = state.target_scale() + state.epsilon();
+  for (const Extremes& e : extremes) largest += std::abs(e.low()) + std::abs(e.high());
+  const Fence fence = fence_of(extremes).widened(2 * error_of(state.worst_rounding(), largest));
   // How far past the extremes of its group any slope might really lie.
   double noise = 0;
-  for (Index p = 0; p < state.size(); ++p) {
+  for (const Index p : state.beyond(fence, state.size())) {
     const Extremes& e = extremes[state.group(p)];
     const double inside =
         std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
-    const Rounding rounding = run.source.rounding(state[p].sample);
-    const double error =
-        unit * (kTypicalShare * rounding.roughness64 + additions * rounding.magnitude) +
-        kRoundoff<double> * size + drift * rounding.magnitude;
+    const double error = error_of(run.source.rounding(state[p].sample), size);
     if (error > inside) noise = std::max(noise, error - inside);
   }
   return std::isfinite(mass) ? noise : kInfinity;

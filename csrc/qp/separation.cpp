@@ -19,14 +19,9 @@ bool is_inseparable(const Run& run, double norm_bound) {
 bool has_no_margin(const Run& run) {
   const State& state = run.state;
   if (!state.is_relative()) return false;
-  double weight = 0;
-  double magnitude = 0;
-  for (Index p = 0; p < state.size(); ++p) {
-    weight += std::abs(state[p].value);
-    if (state[p].value != 0) magnitude = std::max(magnitude, state[p].magnitude);
-  }
-  const double least = std::max(kLeastMargin * run.radius, kRoundoff<double> * magnitude);
-  return std::sqrt(std::abs(state.curvature(state.size()))) <= least * weight;
+  const double least =
+      std::max(kLeastMargin * run.radius, kRoundoff<double> * state.support_magnitude());
+  return std::sqrt(std::abs(state.curvature(state.size()))) <= least * state.weight();
 }
 
 double norm_bound(const Run& run, Index active) {

@@ -1,6 +1,5 @@
 #include "qp/state.h"
 
-#include <bit>
 #include <cmath>
 #include <utility>
 
@@ -10,10 +9,10 @@
 namespace widemargin::qp {
 namespace {
 
-constexpr Index kWordBits = 64;
-
 Expansion merge_sorted(const std::vector<Term>& terms) {
   Expansion expansion;
+  expansion.samples.reserve(terms.size());
+  expansion.weights.reserve(terms.size());
   for (auto term = terms.begin(); term != terms.end();) {
     const Index sample = term->sample;
     double weight = 0;
@@ -39,6 +38,7 @@ State::State(Problem problem, const Source& source, Isa isa)
       nonzero_(ceil_div(size(), kWordBits)),
       gradient_(round_up(size(), simd::kPadding)),
       groups_(problem.groups),
+      twins_(problem.twins),
       epsilon_(problem.epsilon),
       tolerance_(problem.tolerance),
       relative_to_margin_(problem.relative_to_margin) {
@@ -50,7 +50,11 @@ State::State(Problem problem, const Source& source, Isa isa)
   for (Index p = 0; p < size(); ++p) {
     Variable& variable = variables_[p];
     variable.id = position_of_[p] = p;
-    variable.magnitude = source.rounding(variable.sample).magnitude;
+    const Rounding rounding = source.rounding(variable.sample);
+    variable.magnitude = rounding.magnitude;
+    worst_rounding_ = {std::max(worst_rounding_.magnitude, rounding.magnitude),
+                       std::max(worst_rounding_.roughness32, rounding.roughness32),
+                       std::max(worst_rounding_.roughness64, rounding.roughness64)};
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
     cone_ = cone_ && open(variable.low) && open(variable.high);
@@ -85,7 +89,7 @@ void State::scale(double factor) {
   for (Index p = 0; p < size(); ++p) {
     Variable& variable = variables_[p];
     gradient_[p] = factor * (gradient_[p] + variable.target) - variable.target;
-    variable.doubt *= factor;
+    set_doubt(p, factor * variable.doubt);
     set_value(p, factor * variable.value);
   }
 }
@@ -100,44 +104,64 @@ GroupExtremes State::extremes(Index end) const {
   return all;
 }
 
-Index State::count_beyond(int group, double raise_level, double lower_level, Index end) const {
-  return scans_.count_beyond(slopes(group), raise_level, lower_level,
+Index State::count_beyond(int group, const Fence& fence, Index end) const {
+  return scans_.count_beyond(slopes(group), fence.raise[group], fence.lower[group],
                              round_up(end, simd::kPadding));
+}
+
+std::vector<Index> State::beyond(const Fence& fence, Index end) const {
+  std::vector<Index> found;
+  for (Index first = 0; first < end; first += simd::kPadding) {
+    std::uint32_t bits = 0;
+    for (int g = 0; g < groups_; ++g)
+      bits |= scans_.mark_beyond(slopes(g), fence.raise[g], fence.lower[g], first);
+    for (; bits != 0; bits &= bits - 1) found.push_back(first + std::countr_zero(bits));
+  }
+  while (!found.empty() && found.back() >= end) found.pop_back();
+  return found;
 }
 
 Expansion State::expansion(Index end) const {
   std::vector<Term> terms;
-  for (Index word = 0; word < std::ssize(nonzero_); ++word) {
-    for (std::uint64_t bits = nonzero_[word]; bits != 0; bits &= bits - 1) {
-      const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
-      if (p < end) terms.push_back({variables_[p].sample, variables_[p].value});
-    }
-  }
+  for_each_nonzero(end,
+                   [&](Index p) { terms.push_back({variables_[p].sample, variables_[p].value}); });
   return merge_sorted(terms);
 }
 
 double State::curvature(Index end) const {
   double sum = 0;
-  for (Index p = 0; p < end; ++p)
-    sum += variables_[p].value * (gradient_[p] + variables_[p].target);
+  for_each_nonzero(
+      end, [&](Index p) { sum += variables_[p].value * (gradient_[p] + variables_[p].target); });
   return sum;
 }
 
 double State::mass(Index end) const {
   double sum = 0;
-  for (const Variable& variable : std::span(variables_).first(end)) {
-    const double size = variable.value * variable.magnitude;
+  for_each_nonzero(end, [&](Index p) {
+    const double size = variables_[p].value * variables_[p].magnitude;
     sum += size * size;
-  }
+  });
   return sum;
 }
 
 double State::gain(Index end) const {
   double sum = 0;
-  for (const Variable& variable : std::span(variables_).first(end)) {
-    sum += variable.target * variable.value - epsilon_ * std::abs(variable.value);
-  }
+  for_each_nonzero(end, [&](Index p) {
+    sum += variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
+  });
   return sum;
+}
+
+double State::weight() const {
+  double sum = 0;
+  for_each_nonzero(size(), [&](Index p) { sum += std::abs(variables_[p].value); });
+  return sum;
+}
+
+double State::support_magnitude() const {
+  double largest = 0;
+  for_each_nonzero(size(), [&](Index p) { largest = std::max(largest, variables_[p].magnitude); });
+  return largest;
 }
 
 std::vector<Index> State::samples() const {

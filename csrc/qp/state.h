@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <span>
@@ -67,6 +68,22 @@ struct GroupExtremes : std::array<Extremes, kMostGroups> {
   [[nodiscard]] double violation() const { return std::max(at(0).violation(), at(1).violation()); }
 };
 
+// By group. A variable is beyond it if its raise slope is not above `raise`, or its lower slope is
+// not below `lower`.
+struct Fence {
+  std::array<double, kMostGroups> raise;
+  std::array<double, kMostGroups> lower;
+
+  [[nodiscard]] Fence widened(double by) const {
+    return {{raise[0] + by, raise[1] + by}, {lower[0] - by, lower[1] - by}};
+  }
+};
+
+// Beyond it are the variables in a violating pair, and those at the extremes, which fix the level.
+inline Fence fence_of(const GroupExtremes& extremes) {
+  return {{extremes[0].high(), extremes[1].high()}, {extremes[0].low(), extremes[1].low()}};
+}
+
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
@@ -74,10 +91,14 @@ class State {
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
+  [[nodiscard]] bool has_twins() const { return twins_; }
   [[nodiscard]] double epsilon() const { return epsilon_; }
   // No box has a finite non-zero end, so the problem may have no minimum.
   [[nodiscard]] bool is_cone() const { return cone_; }
   [[nodiscard]] double target_scale() const { return target_scale_; }
+  [[nodiscard]] const Rounding& worst_rounding() const { return worst_rounding_; }
+  // No doubt has ever been larger.
+  [[nodiscard]] double worst_doubt() const { return worst_doubt_; }
 
   [[nodiscard]] const Variable& operator[](Index p) const { return variables_[p]; }
   [[nodiscard]] Index position_of(Index id) const { return position_of_[id]; }
@@ -102,20 +123,36 @@ class State {
 
   // The caller updates the gradient.
   void set_value(Index p, double value);
-  void set_doubt(Index p, double doubt) { variables_[p].doubt = doubt; }
+  void set_doubt(Index p, double doubt) {
+    variables_[p].doubt = doubt;
+    worst_doubt_ = std::isnan(doubt) ? kInfinity : std::max(worst_doubt_, doubt);
+  }
   void swap(std::span<const Swap> swaps);
   void scale(double factor);
 
   // These cover the positions [0, end), where `end` is size() or a multiple of simd::kPadding.
   [[nodiscard]] GroupExtremes extremes(Index end) const;
-  // Those of a group with a raise slope up to `raise_level`, or a lower slope from `lower_level`.
-  [[nodiscard]] Index count_beyond(int group, double raise_level, double lower_level,
-                                   Index end) const;
+  // The count leaves out slopes that are NaN, and the list does not.
+  [[nodiscard]] Index count_beyond(int group, const Fence& fence, Index end) const;
+  [[nodiscard]] std::vector<Index> beyond(const Fence& fence, Index end) const;
   [[nodiscard]] Expansion expansion(Index end) const;
   [[nodiscard]] double curvature(Index end) const;  // b'Kb
   [[nodiscard]] double mass(Index end) const;       // the sum of (b * magnitude)^2
   [[nodiscard]] double gain(Index end) const;       // t'b - epsilon |b|_1
 
+  // Calls visit(position) for each variable off zero, in the problem's order.
+  template <class Visit>
+  void for_each_nonzero(Index end, const Visit& visit) const {
+    for (Index word = 0; word < std::ssize(nonzero_); ++word) {
+      for (std::uint64_t bits = nonzero_[word]; bits != 0; bits &= bits - 1) {
+        const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
+        if (p < end) visit(p);
+      }
+    }
+  }
+
+  [[nodiscard]] double weight() const;             // |b|_1
+  [[nodiscard]] double support_magnitude() const;  // the largest off zero
   [[nodiscard]] std::vector<Index> samples() const;
 
   // What the tolerance is relative to: 1, or the margin of nu classification.
@@ -127,19 +164,24 @@ class State {
   }
 
  private:
+  static constexpr Index kWordBits = 64;
+
   const simd::Scans<double>& scans_;
   std::vector<Variable> variables_;
   std::vector<Index> position_of_;      // by id
-  std::vector<std::uint64_t> nonzero_;  // a bit for each id, so that expansions come out sorted
+  std::vector<std::uint64_t> nonzero_;  // a bit for each id
   std::vector<double> gradient_;
   std::array<std::vector<double>, kMostGroups> raise_offset_;
   std::array<std::vector<double>, kMostGroups> lower_offset_;
   int groups_;
+  bool twins_;
   double epsilon_;
   double tolerance_;
   bool relative_to_margin_;
   bool cone_ = true;
   double target_scale_ = 0;  // the largest |t|
+  Rounding worst_rounding_{};
+  double worst_doubt_ = 0;
 };
 
 struct Term {

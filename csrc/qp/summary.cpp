@@ -17,9 +17,10 @@ constexpr double kLeastRelativeMargin = 1e-10;
 // box. An infinite end counts as the largest |b|: the least C with the same optimum.
 double duality_gap(const State& state, const std::array<double, kMostGroups>& level) {
   double largest = 0;
-  for (Index p = 0; p < state.size(); ++p) largest = std::max(largest, std::abs(state[p].value));
+  state.for_each_nonzero(state.size(),
+                         [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
   double gap = 0;
-  for (Index p = 0; p < state.size(); ++p) {
+  for (const Index p : state.beyond({level, level}, state.size())) {
     const Variable& v = state[p];
     const double slope = state.gradient()[p] - level[v.group];
     const auto f = [&](double b) {
@@ -45,17 +46,12 @@ Solution outline(const Run& run, Status status, Index known) {
   solution.report.status = status;
   solution.report.steps = run.steps;
   solution.report.kkt_violation = extremes.violation();
-  double weight = 0;
-  for (Index p = 0; p < state.size(); ++p) {
-    solution.report.kernel_scale =
-        std::max(solution.report.kernel_scale, std::pow(state[p].magnitude, 2));
-    weight += std::abs(state[p].value);
-  }
+  solution.report.kernel_scale = std::pow(state.worst_rounding().magnitude, 2);
   if (state.is_relative()) {
     solution.margin = (solution.level[0] - solution.level[1]) / 2;
     if (status != Status::optimal) {
       // Any scale gives the same predictions; this one keeps decision values clear of rounding.
-      const double least = kLeastRelativeMargin * weight * solution.report.kernel_scale;
+      const double least = kLeastRelativeMargin * state.weight() * solution.report.kernel_scale;
       solution.margin = std::max({solution.margin, least, extremes.violation()});
     }
     if (solution.margin == 0) solution.margin = 1;

@@ -5,6 +5,8 @@
 // branches. Ranges are multiples of kPadding.
 #pragma once
 
+#include <cstdint>
+
 #include "base/index.h"
 
 namespace widemargin::simd {
@@ -47,6 +49,8 @@ struct Scans {
   Survey<T> (*survey)(const Slopes<const T>&, Index end);
   // The variables with a raise slope up to `raise_level`, or a lower slope from `lower_level`.
   Index (*count_beyond)(const Slopes<const T>&, T raise_level, T lower_level, Index end);
+  // A bit for each of the kPadding variables from `first`: set for those, and for slopes of NaN.
+  std::uint32_t (*mark_beyond)(const Slopes<const T>&, T raise_level, T lower_level, Index first);
 };
 
 }  // namespace widemargin::simd

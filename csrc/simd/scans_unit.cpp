@@ -1,5 +1,6 @@
 #include "simd/dispatch.h"
 #include "simd/scans.h"
+#include "simd/tiles.h"
 #include "simd/vec.h"
 
 namespace widemargin::simd {
@@ -108,7 +109,26 @@ Index count_beyond(const Slopes<const T>& slopes, T raise_level, T lower_level, 
 }
 
 template <class T>
-constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, count_beyond<T>};
+std::uint32_t mark_beyond(const Slopes<const T>& slopes, T raise_level, T lower_level,
+                          Index first) {
+  using Mask = decltype(Vec<T>{} < Vec<T>{});
+  Mask bit;
+  WIDEMARGIN_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) bit[lane] = 1 << lane;
+  Mask inside = {};
+  WIDEMARGIN_UNROLL for (int k = 0; k < kPadding; k += kLanes<T>) {
+    const Vec<T> g = load(slopes.gradient + first + k);
+    inside |= (g + load(slopes.raise_offset + first + k) > raise_level) &
+              (g + load(slopes.lower_offset + first + k) < lower_level) & (bit << k);
+  }
+  std::uint32_t bits = 0;
+  WIDEMARGIN_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) bits |=
+      static_cast<std::uint32_t>(inside[lane]);
+  return ~bits;
+}
+
+template <class T>
+constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, count_beyond<T>,
+                             mark_beyond<T>};
 
 }  // namespace
 
