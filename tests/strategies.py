@@ -29,6 +29,7 @@ overrides = st.builds(
     working_set=st.sampled_from([0, 4, 16, 31, 32, 33, 64]),
     cache=st.booleans(),
     float32=st.booleans(),
+    pilot=st.booleans(),
 )
 
 

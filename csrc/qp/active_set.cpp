@@ -20,13 +20,22 @@ constexpr Index kTermsBetweenClocks = 10 * simd::kTermChunk;
 
 Range padded(Range range) { return {range.begin, round_up(range.end, simd::kPadding)}; }
 
+bool is_cached(const Run& run) {
+  return run.source.traits().wants_cache || run.options.overrides.cache;
+}
+
 }  // namespace
+
+template <class T>
+ActiveSet<T>::ActiveSet(Run& run) : run_(run), state_(run.state), size_(state_.size()) {
+  if (state_.has_twins() && !is_cached(run)) twins_.emplace(run);
+}
 
 template <class T>
 Columns<T>& ActiveSet<T>::columns() {
   if (columns_) return *columns_;
   columns_ = run_.source.columns<T>(state_.samples(), run_.team);
-  if (run_.source.traits().wants_cache || run_.options.overrides.cache) {
+  if (is_cached(run_)) {
     columns_ = std::make_unique<RowCache<T>>(std::move(columns_), run_.options.cache_bytes,
                                              run_.counters.evictions);
   }
@@ -34,18 +43,23 @@ Columns<T>& ActiveSet<T>::columns() {
 }
 
 template <class T>
+void ActiveSet<T>::add(std::span<const Index> samples, std::span<const double> weights, Range range,
+                       double* sums) {
+  if (twins_) return twins_->accumulate(samples, weights, range, sums);
+  columns().accumulate(samples, weights, padded(range), sums, run_.team);
+}
+
+template <class T>
 void ActiveSet<T>::update(const Expansion& change) {
   if (change.size() == 0) return;
-  columns().accumulate(change.samples, change.weights, padded({0, size_}), state_.gradient(),
-                       run_.team);
+  add(change.samples, change.weights, {0, size_}, state_.gradient());
   values_since_restore_ += static_cast<double>(change.size() * size_);
 }
 
 template <class T>
 std::vector<double> ActiveSet<T>::evaluate(const Expansion& expansion) {
-  const Range range = padded({0, size_});
-  std::vector<double> sums(range.end);
-  columns().accumulate(expansion.samples, expansion.weights, range, sums.data(), run_.team);
+  std::vector<double> sums(round_up(size_, simd::kPadding));
+  add(expansion.samples, expansion.weights, {0, size_}, sums.data());
   return sums;
 }
 
@@ -55,37 +69,37 @@ bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
   for (Index first = 0; first < change.size(); first += kTermsBetweenClocks) {
     if (run_.team.elapsed_seconds() > deadline) return false;
     const Index count = std::min(kTermsBetweenClocks, change.size() - first);
-    columns().accumulate(std::span(change.samples).subspan(first, count),
-                         std::span(change.weights).subspan(first, count), padded(range),
-                         state_.gradient(), run_.team);
+    add(std::span(change.samples).subspan(first, count),
+        std::span(change.weights).subspan(first, count), range, state_.gradient());
   }
   return true;
 }
 
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
-  // The variables at the extremes stay even where those do not cross, as they fix the level.
-  const std::array<double, kMostGroups> low{extremes[0].low(), extremes[1].low()};
-  const std::array<double, kMostGroups> high{extremes[0].high(), extremes[1].high()};
-  const auto stays = [&](Index p) {
-    const int g = state_.group(p);
-    return state_.raise_slope(p) <= high[g] || state_.lower_slope(p) >= low[g];
+  const Fence fence = fence_of(extremes);
+  const auto size_for = [](Index count) {
+    return round_up(std::max<Index>(count, 1), simd::kPadding);
   };
-  Index staying = 0;
-  for (int g = 0; g < state_.groups(); ++g)
-    staying += state_.count_beyond(g, high[g], low[g], size_);
-  const Index size = round_up(std::max<Index>(staying, 1), simd::kPadding);
-  if (static_cast<double>(size) > (1 - kLeastShrink) * static_cast<double>(size_)) return false;
+  Index count = 0;
+  for (int g = 0; g < state_.groups(); ++g) count += state_.count_beyond(g, fence, size_);
+  const double most = (1 - kLeastShrink) * static_cast<double>(size_);
+  if (static_cast<double>(size_for(count)) > most) return false;
+  const std::vector<Index> staying = state_.beyond(fence, size_);
+  const Index size = size_for(std::ssize(staying));
+  if (size >= size_) return false;
 
+  // Those that stay behind the new end take the first places of those that do not.
   std::vector<Swap> swaps;
+  auto next = staying.begin();
   Index front = 0;
-  for (Index back = size; back < size_; ++back) {
-    if (!stays(back)) continue;
-    while (stays(front)) ++front;
-    swaps.push_back({front++, back});
+  for (auto back = std::ranges::lower_bound(staying, size); back != staying.end(); ++back) {
+    for (; *next == front; ++next) ++front;
+    swaps.push_back({front++, *back});
   }
   state_.swap(swaps);
   if (columns_) columns_->swap(swaps, run_.team);
+  if (twins_) twins_->forget();
   shelves_.push_back({{size, size_}, state_.expansion(size)});
   size_ = size;
   return true;

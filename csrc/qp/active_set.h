@@ -5,17 +5,20 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "kernel/source.h"
 #include "qp/run.h"
+#include "qp/twins.h"
 
 namespace widemargin::qp {
 
 template <class T>
 class ActiveSet {
  public:
-  explicit ActiveSet(Run& run) : run_(run), state_(run.state), size_(state_.size()) {}
+  explicit ActiveSet(Run& run);
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] bool is_whole() const { return size_ == state_.size(); }
@@ -57,11 +60,14 @@ class ActiveSet {
 
   // Packed on first use: a problem that fits in one block never needs them.
   Columns<T>& columns();
+  void add(std::span<const Index> samples, std::span<const double> weights, Range range,
+           double* sums);
   bool add_in_time(const Expansion& change, Range range);
 
   Run& run_;
   State& state_;
   std::unique_ptr<Columns<T>> columns_;
+  std::optional<Twins<T>> twins_;  // in place of the columns
   Index size_;
   std::vector<Shelf> shelves_;
   double values_since_restore_ = 0;

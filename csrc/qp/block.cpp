@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "kernel/sweep.h"
+#include "qp/working_set.h"
 
 namespace widemargin::qp {
 
@@ -34,7 +35,8 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   lay_out(state, positions);
   if (sample_of_ == last_samples && position_of_ == last_positions) return;
   // Room to grow into costs nothing until it is touched, and fresh pages are dear.
-  const Index room = std::min(2 * slots(), active.size() + 2 * simd::kPadding);
+  const Index most = std::min(active.size(), kLargestSet) + 2 * simd::kPadding;
+  const Index room = std::max(slots(), std::min(8 * slots(), most));
   if (values_.capacity() < slots() * stride_) values_.reserve(room * (room + simd::kPadding));
 
   std::vector<Index> known;

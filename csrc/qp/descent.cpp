@@ -7,6 +7,7 @@
 #include "kernel/sweep.h"
 #include "qp/active_set.h"
 #include "qp/block.h"
+#include "qp/pilot.h"
 #include "qp/recheck.h"
 #include "qp/separation.h"
 #include "qp/smo.h"
@@ -65,7 +66,7 @@ class Descent {
       : run_(run),
         state_(run.state),
         active_(run),
-        working_set_(state_, run.source.traits(), run.options.overrides.working_set,
+        working_set_(state_, run.source.traits(), run.options.overrides.working_set, run.team,
                      [this](const Expansion& expansion) { return active_.evaluate(expansion); }),
         smo_(block_, run.team, run.counters),
         own_limit_(Limits<T>::steps(state_.size())) {}
@@ -99,8 +100,18 @@ class Descent {
     return Status::max_time;
   }
 
+  bool start_from_pilot() {
+    const Expansion pilot = solve_pilot<T>(run_);
+    if (pilot.size() == 0) return true;
+    if (!active_.update_in_time(pilot)) return false;
+    follow_pilot(state_);
+    ++run_.counters.pilots;
+    return true;
+  }
+
   bool start() {
     run_.started = true;
+    if (run_.wants_pilot && !start_from_pilot()) return false;
     const Expansion start = state_.expansion(state_.size());
     if (start.size() == 0) return true;
     if (!active_.update_in_time(start)) return false;
@@ -184,6 +195,7 @@ class Descent {
       travel_ += squared(moves.back() * state_[p].magnitude);
       state_.set_value(p, smo_.value(slot));
     }
+    working_set_.note_moved(std::ssize(slots));
     whole ? update_from_block(slots, moves) : update_from_source(slots, moves);
     for (Index m = 0; m < std::ssize(slots); ++m)
       add_half_fall(block_.position_of(slots[m]), moves[m]);

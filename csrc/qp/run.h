@@ -13,6 +13,7 @@ struct Run {
   const Source& source;
   const Options& options;
   Team& team;
+  bool wants_pilot = false;
   Counters counters{};
   Index steps = 0;
   bool started = false;        // K b of the starting point is in the gradient

@@ -26,7 +26,8 @@ bool starts_in_float32(const Run& run) {
   if (!run.source.traits().wants_float32) return false;
   if (state.size() < kLeastFloat32Size && !run.options.overrides.float32) return false;
   double largest = std::max(state.target_scale(), state.epsilon());
-  for (Index p = 0; p < state.size(); ++p) largest = std::max(largest, std::abs(state[p].value));
+  state.for_each_nonzero(state.size(),
+                         [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
   return largest < kLargestFloat32Input;
 }
 
@@ -78,7 +79,8 @@ Status judge(const Run& run, Status status) {
 }  // namespace
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
-  Run run{State(std::move(problem), source, team.isa()), source, options, team};
+  const bool wants_pilot = problem.arbitrary_start;
+  Run run{State(std::move(problem), source, team.isa()), source, options, team, wants_pilot};
   const Status status = judge(run, optimise(run));
   return run.gradient_known ? summarise(run, status) : summarise_unfinished(run);
 }

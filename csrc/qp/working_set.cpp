@@ -18,11 +18,15 @@ struct Sizing {
   double free_factor;
   double most;
 };
-constexpr Sizing kComputedSizing{0.03, 2, 2048};
+constexpr Sizing kComputedSizing{0.03, 2, kLargestSet};
 constexpr Sizing kCachedSizing{0.03, 0.25, 512};
 // After this many turns a variable, the rows are all known, and what counts is settling together.
 constexpr Index kCrawlingTurns = 10;
 constexpr double kLeastSize = 128;
+// Where few variables move, a large block is mostly unread, so a set passes this size only as a
+// multiple of those that moved in the last round.
+constexpr Index kFirstSize = 512;
+constexpr double kMovedFactor = 6;
 // A set this close to the whole is the whole, whose block can then be kept from round to round.
 constexpr double kWholeFactor = 1.5;
 // Places held for the last round's free variables.
@@ -33,6 +37,9 @@ constexpr double kKeptShare = 0.3;
 constexpr double kNeighbourhoodFrom = 0.75;
 constexpr double kNeighbourShare = 0.75;
 constexpr Index kNeighbourhoodSize = 1024;
+
+// From this many active variables, a side's pass is worth a thread.
+constexpr Index kLongPass = 8192;
 
 Index share_of(Index size, double part) {
   return static_cast<Index>(part * static_cast<double>(size));
@@ -56,30 +63,6 @@ constexpr Jitters kJitter = [] {
   return table;
 }();
 
-// The positions of the `count` least keys under `bar`, in linear time: the bar drops each time the
-// list has doubled.
-template <class Key>
-std::vector<std::pair<double, Index>> shortlist(Index end, Index count, double bar,
-                                                const Key& key_of) {
-  std::vector<std::pair<double, Index>> list;
-  list.reserve(2 * count);
-  const auto trim = [&list, count] {
-    std::ranges::nth_element(list, list.begin() + count - 1, {},
-                             [](const auto& entry) { return entry.first; });
-    list.resize(count);
-    return list.back().first;
-  };
-  for (Index p = 0; p < end; ++p) {
-    const double key = key_of(p);
-    if (key < bar) [[unlikely]] {
-      list.emplace_back(key, p);
-      if (std::ssize(list) == 2 * count) bar = trim();
-    }
-  }
-  if (std::ssize(list) > count) trim();
-  return list;
-}
-
 }  // namespace
 
 Index WorkingSet::wanted_size(Index active, Index free) const {
@@ -87,8 +70,9 @@ Index WorkingSet::wanted_size(Index active, Index free) const {
   if (takes_everything()) return active;
   const bool crawling = places_filled_ > kCrawlingTurns * state_.size();
   const Sizing& sizing = traits_.wants_cache && !crawling ? kCachedSizing : kComputedSizing;
-  const Index wanted =
-      std::max(share_of(active, sizing.active_share), share_of(free, sizing.free_factor));
+  const Index busy = std::max(share_of(moved_, kMovedFactor), kFirstSize);
+  const Index wanted = std::max(std::min(share_of(active, sizing.active_share), busy),
+                                share_of(free, sizing.free_factor));
   const double size = std::clamp(static_cast<double>(wanted), kLeastSize, sizing.most);
   if (static_cast<double>(active) <= std::min(kWholeFactor * size, kComputedSizing.most))
     return active;
@@ -102,38 +86,50 @@ void WorkingSet::add(Index position) {
   ids_.push_back(state_[position].id);
 }
 
+std::vector<Ranked> WorkingSet::violators(Side side, Index active, const Extremes& extremes,
+                                          Index count, std::optional<Index> jitter_shift) const {
+  const simd::Slopes<const double> slopes = state_.slopes(side.group);
+  const double sign = side.sign;
+  const double* offset = sign > 0 ? slopes.raise_offset : slopes.lower_offset;
+  const double worst = sign > 0 ? extremes.least_raise : -extremes.greatest_lower;
+  const double bar = sign > 0 ? extremes.greatest_lower : -extremes.least_raise;
+  const auto plain = [=, gradient = slopes.gradient](Index p) {
+    return sign * (gradient[p] + offset[p]);
+  };
+  if (!jitter_shift) return shortlist(active, count, bar, plain);
+  const double centre = sign * extremes.centre;
+  const auto jittered = [=, shift = *jitter_shift](Index p) {
+    return (plain(p) - centre) * kJitter[(p + shift) & (kJitters - 1)];
+  };
+  std::vector<Ranked> list = shortlist(active, count - 1, bar - centre, jittered);
+  // The worst of all is always in, so that every round makes progress.
+  Index p = 0;
+  while (p + 1 < active && plain(p) != worst) ++p;
+  list.push_back({worst, p});
+  return list;
+}
+
 void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Index count) {
-  const Index each = std::max<Index>(count / (Index{2} * state_.groups()), 1);
+  const Index sides = Index{2} * state_.groups();
+  const Index each = std::max<Index>(count / sides, 1);
   const Index shift = random_.below(kJitters);
-  for (int g = 0; g < state_.groups(); ++g) {
-    const Extremes& e = extremes[g];
-    if (e.violation() == 0) continue;
-    const simd::Slopes<const double> slopes = state_.slopes(g);
-    const bool crowded =
-        !traits_.wants_cache &&
-        state_.count_beyond(g, e.centre, e.centre, active) - e.free > kCrowd * 2 * each && each > 1;
-    // `sign` makes the worst slope the least.
-    const auto add_side = [&](const double* offset, double sign, double worst, double opposite) {
-      const auto slope = [=, gradient = slopes.gradient](Index p) {
-        return gradient[p] + offset[p];
-      };
-      const auto plain = [=](Index p) { return sign * slope(p); };
-      const auto jittered = [=, centre = e.centre](Index p) {
-        return sign * (slope(p) - centre) * kJitter[(p + shift) & (kJitters - 1)];
-      };
-      if (!crowded) {
-        for (const auto& entry : shortlist(active, each, sign * opposite, plain)) add(entry.second);
-        return;
-      }
-      const double bar = sign * (opposite - e.centre);
-      for (const auto& entry : shortlist(active, each - 1, bar, jittered)) add(entry.second);
-      // The worst of all is always in, so that every round makes progress.
-      Index p = 0;
-      while (p + 1 < active && slope(p) != worst) ++p;
-      add(p);
-    };
-    add_side(slopes.raise_offset, 1, e.least_raise, e.greatest_lower);
-    add_side(slopes.lower_offset, -1, e.greatest_lower, e.least_raise);
+  const std::array<double, kMostGroups> centres{extremes[0].centre, extremes[1].centre};
+  const auto shift_if_crowded = [&](int g) -> std::optional<Index> {
+    if (g >= state_.groups() || traits_.wants_cache || each == 1) return std::nullopt;
+    const Index crowd = state_.count_beyond(g, {centres, centres}, active) - extremes[g].free;
+    return crowd > kCrowd * 2 * each ? std::optional(shift) : std::nullopt;
+  };
+  const std::array shifts{shift_if_crowded(0), shift_if_crowded(1)};
+  std::vector<std::vector<Ranked>> lists(sides);
+  team_.for_each_piece({0, sides}, active < kLongPass ? sides : 1, [&](Range piece) {
+    for (Index k = piece.begin; k < piece.end; ++k) {
+      const auto g = static_cast<int>(k / 2);
+      if (extremes[g].violation() == 0) continue;
+      lists[k] = violators({g, k % 2 == 0 ? 1.0 : -1.0}, active, extremes[g], each, shifts[g]);
+    }
+  });
+  for (const std::vector<Ranked>& list : lists) {
+    for (const Ranked& entry : list) add(entry.position);
   }
 }
 
@@ -150,7 +146,7 @@ void WorkingSet::add_neighbours(Index active, const GroupExtremes& extremes, Ind
     const std::array<double, 2> choice{kInfinity, -closeness[p]};
     return choice[restless ? 1 : 0];
   };
-  for (const auto& entry : shortlist(active, count, kInfinity, remoteness)) add(entry.second);
+  for (const auto& entry : shortlist(active, count, kInfinity, remoteness)) add(entry.position);
 }
 
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {

@@ -7,14 +7,18 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <utility>
 #include <vector>
 
 #include "base/random.h"
 #include "kernel/source.h"
+#include "qp/shortlist.h"
 #include "qp/state.h"
 
 namespace widemargin::qp {
+
+constexpr Index kLargestSet = 2048;
 
 class WorkingSet {
  public:
@@ -22,10 +26,12 @@ class WorkingSet {
   using Evaluate = std::function<std::vector<double>(const Expansion&)>;
 
   // A positive `fixed_size` overrides the choice of size.
-  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size, Evaluate evaluate)
+  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size, Team& team,
+             Evaluate evaluate)
       : state_(state),
         traits_(traits),
         fixed_size_(fixed_size),
+        team_(team),
         evaluate_(std::move(evaluate)),
         selected_(state.size()) {}
 
@@ -36,6 +42,8 @@ class WorkingSet {
 
   void select(Index active, const GroupExtremes& extremes);
 
+  void note_moved(Index count) { moved_ = count; }
+
   // Newest members first.
   [[nodiscard]] const std::vector<Index>& positions() const { return positions_; }
   [[nodiscard]] bool is_neighbourhood() const { return neighbourhood_; }
@@ -43,18 +51,28 @@ class WorkingSet {
  private:
   [[nodiscard]] Index wanted_size(Index active, Index free) const;
   void add(Index position);
+  // One end of one group, where `sign` times the slope is least.
+  struct Side {
+    int group;
+    double sign;
+  };
+
+  [[nodiscard]] std::vector<Ranked> violators(Side side, Index active, const Extremes& extremes,
+                                              Index count, std::optional<Index> jitter_shift) const;
   void add_violators(Index active, const GroupExtremes& extremes, Index count);
   void add_neighbours(Index active, const GroupExtremes& extremes, Index count);
 
   const State& state_;
   SourceTraits traits_;
   Index fixed_size_;
+  Team& team_;
   Evaluate evaluate_;
   Random random_;
   std::vector<Index> positions_;
   std::vector<Index> ids_;      // of the same variables, which a shrink may move
   std::vector<bool> selected_;  // by position
   Index places_filled_ = 0;     // in all rounds so far
+  Index moved_ = 0;             // variables, in the last round
   bool neighbourhood_ = false;
 };
 

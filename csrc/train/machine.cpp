@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "qp/solve.h"
-#include "train/start.h"
+#include "qp/start.h"
 
 namespace widemargin {
 namespace {
@@ -55,7 +55,7 @@ class Trainer {
     for (const Example& e : examples_) {
       problem_.variables.push_back(one_sided(e, e.target, machine_.C * e.weight, e.target > 0));
     }
-    make_feasible(problem_, 0, 0);
+    qp::make_feasible(problem_, 0, 0);
     qp::Solution solution = solve();
     return finish(solution, -solution.level[0]);
   }
@@ -67,7 +67,7 @@ class Trainer {
       const double bound = machine_.C * e.weight;
       problem_.variables.push_back({e.sample, e.target - middle, -bound, bound, e.start});
     }
-    make_feasible(problem_, 0, 0);
+    qp::make_feasible(problem_, 0, 0);
     qp::Solution solution = solve();
     return finish(solution, middle - solution.level[0]);
   }
@@ -75,6 +75,7 @@ class Trainer {
   DecisionFunction nu_svr() {
     const double middle = middle_target(examples_);
     problem_.groups = 2;
+    problem_.twins = true;
     for (const Example& e : examples_) {
       for (const bool positive : {true, false}) {
         problem_.variables.push_back(
@@ -92,7 +93,7 @@ class Trainer {
     problem_.tolerance *= std::min(1.0, sum);
     for (const Example& e : examples_)
       problem_.variables.push_back(one_sided(e, 0, e.weight, true));
-    make_feasible(problem_, 0, sum);
+    fix_sums(sum);
     qp::Solution solution = solve();
     // At the floor, only rows at their bound can be outliers: at most a share nu.
     return finish(solution, -solution.floor);
@@ -123,9 +124,13 @@ class Trainer {
   }
 
  private:
+  // A second group gets the opposite sum.
   void fix_sums(double sum) {
-    make_feasible(problem_, 0, sum);
-    make_feasible(problem_, 1, -sum);
+    problem_.arbitrary_start =
+        std::ranges::all_of(examples_, [](const Example& e) { return e.start == 0; });
+    for (int group = 0; group < problem_.groups; ++group) {
+      qp::make_feasible(problem_, group, group == 0 ? sum : -sum);
+    }
   }
 
   qp::Solution solve() {

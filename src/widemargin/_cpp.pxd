@@ -74,6 +74,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         int64_t working_set
         bool cache
         bool float32
+        bool pilot
 
     cdef struct Counters:
         int64_t rounds
@@ -82,6 +83,8 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         int64_t newton_steps
         int64_t float32_rounds
         int64_t rechecked_rows
+        int64_t pilots
+        int64_t shared_rows
 
     cdef cppclass Options:
         int64_t max_steps

@@ -42,6 +42,7 @@ class Overrides(NamedTuple):
     working_set: int = 0
     cache: bool = False
     float32: bool = False
+    pilot: bool = False
 
 
 class Options(NamedTuple):

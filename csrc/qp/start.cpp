@@ -1,4 +1,4 @@
-#include "train/start.h"
+#include "qp/start.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "base/random.h"
 
-namespace widemargin {
+namespace widemargin::qp {
 namespace {
 
 // A value left a rounding error from a bound would count as free, and would pin the intercept.
@@ -16,7 +16,8 @@ bool is_near(double value, double bound) {
   return std::isfinite(bound) && std::abs(value - bound) <= kSnap * std::abs(bound);
 }
 
-// Moves the value toward `limit` by as much of `missing` as fits.
+}  // namespace
+
 void absorb(double& value, double limit, long double& missing) {
   const double room = limit - value;
   if (room == 0 || (room > 0) != (missing > 0)) return;
@@ -27,11 +28,9 @@ void absorb(double& value, double limit, long double& missing) {
   value = moved;
 }
 
-}  // namespace
-
-void make_feasible(qp::Problem& problem, int group, double wanted) {
+void make_feasible(Problem& problem, int group, double wanted) {
   long double missing = wanted;
-  for (qp::Variable& v : problem.variables) {
+  for (Variable& v : problem.variables) {
     if (int{v.group} != group || v.value == 0) continue;
     v.value = std::clamp(v.value, v.low, v.high);
     if (is_near(v.value, v.low)) v.value = v.low;
@@ -40,13 +39,13 @@ void make_feasible(qp::Problem& problem, int group, double wanted) {
   }
   if (missing == 0) return;
   // Data is often sorted, and a start from one corner of it is a poor one.
-  std::vector<qp::Variable*> members;
-  for (qp::Variable& v : problem.variables) {
+  std::vector<Variable*> members;
+  for (Variable& v : problem.variables) {
     if (int{v.group} == group) members.push_back(&v);
   }
   Random().shuffle(std::span(members));
   // Free variables go first, so that a rounding error frees no other.
-  for (qp::Variable* v : members) {
+  for (Variable* v : members) {
     if (missing != 0 && v->value > v->low && v->value < v->high && v->value != 0) {
       const double toward =
           missing > 0 ? (v->value < 0 ? 0 : v->high) : (v->value > 0 ? 0 : v->low);
@@ -57,12 +56,12 @@ void make_feasible(qp::Problem& problem, int group, double wanted) {
       }
     }
   }
-  for (qp::Variable* v : members) {
+  for (Variable* v : members) {
     if (missing != 0) absorb(v->value, 0, missing);
   }
-  for (qp::Variable* v : members) {
+  for (Variable* v : members) {
     if (missing != 0) absorb(v->value, missing > 0 ? v->high : v->low, missing);
   }
 }
 
-}  // namespace widemargin
+}  // namespace widemargin::qp

@@ -3,10 +3,13 @@
 
 #include "qp/problem.h"
 
-namespace widemargin {
+namespace widemargin::qp {
 
 // Moves the values of one group into their boxes, then changes as few as it can to give them the
 // sum `wanted`, which must be within reach.
-void make_feasible(qp::Problem& problem, int group, double wanted);
+void make_feasible(Problem& problem, int group, double wanted);
 
-}  // namespace widemargin
+// Moves the value toward `limit` by as much of `missing` as fits.
+void absorb(double& value, double limit, long double& missing);
+
+}  // namespace widemargin::qp
