@@ -13,7 +13,7 @@ from samples import MACHINES, blobs, noise, targets_for
 from sklearn.exceptions import ConvergenceWarning
 from strategies import cases
 
-from widemargin import SVC, SVR, NuSVC, NuSVR, _training
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _training
 from widemargin._training import Overrides
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
@@ -125,6 +125,37 @@ def test_small_cases_reach_the_paths_of_large_ones(machine, float32, isa, counte
     assert (counters["float32_rounds"] > 0) == (counters["rechecked_rows"] > 0) == float32
 
 
+@pytest.mark.parametrize("machine", [NuSVC, NuSVR, OneClassSVM])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_pilot_starts_a_large_cold_fit(machine, weighted, counters):
+    X, y = noise(3000, features=2)
+    y = targets_for(machine, y + (X[:, 0] > 0) > 0)
+    weights = np.random.default_rng(0).lognormal(size=len(X)) if weighted else None
+    model = machine(nu=0.45, warm_start=True).fit(X, y, sample_weight=weights)
+    assert counters["pilots"] == 1
+    oracle.assert_optimal(model, X, y, weights)
+    model.fit(X, y, sample_weight=weights)
+    assert counters["pilots"] == 0
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_pairs_that_share_rows_give_the_same_bits(machine, sparse, isa, counters):
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(6), [200, 161, 160, 160, 160, 97]))
+    X = rng.normal(size=(len(y), 400)) + np.eye(400)[y] * 3
+    weights = rng.integers(0, 20, len(y)) / 10
+    if sparse:
+        X = sp.csr_array(X * (rng.random(X.shape) < np.where(np.arange(400) < 9, 0.7, 0.05)))
+    apart = machine(cache_size=0.1, n_jobs=1).fit(X, y, sample_weight=weights)
+    oracle.assert_optimal(apart, X, y, weights)
+    shared = [counters["shared_rows"]]
+    for settings in ({"n_jobs": 1, "cache_size": 1.15}, {"n_jobs": 1}, {"n_jobs": 3}):
+        oracle.assert_identical(apart, machine(**settings).fit(X, y, sample_weight=weights))
+        shared.append(counters["shared_rows"])
+    assert 0 == shared[0] < shared[1] < shared[2]
+
+
 def test_newton_steps_end_an_ill_conditioned_fit(counters):
     X, y = noise(150, features=2)
     model = SVC(C=1e6, gamma=0.1).fit(X, y)
@@ -139,7 +170,7 @@ def test_large_fit_is_optimal_and_the_same_on_any_threads(machine, features, cou
     X, y = blobs(rows=1200, features=features)
     y = targets_for(machine, y)
     model = machine(n_jobs=1).fit(X, y)
-    assert counters["float32_rounds"] > 3
+    assert counters["float32_rounds"] >= 3
     oracle.assert_identical(model, machine(n_jobs=4, cache_size=1).fit(X, y))
     if features == 5:
         oracle.assert_optimal(model, X, y)

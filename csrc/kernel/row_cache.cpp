@@ -37,11 +37,13 @@ void RowCache<T>::swap(std::span<const Swap> swaps, Team& team) {
 template <class T>
 void RowCache<T>::accumulate(std::span<const Index> samples, std::span<const double> weights,
                              Range range, double* sums, Team& team) {
-  const Index batch = std::max(kLeastRows, std::min(budget_ / 2, kMostBatchValues) / range.end);
+  const Index shortest = columns_->shortest_row();
+  const Range wanted = shortest > 0 ? Range{0, std::max(shortest, range.end)} : range;
+  const Index batch = std::max(kLeastRows, std::min(budget_ / 2, kMostBatchValues) / wanted.end);
   for (Index first = 0; first < std::ssize(samples); first += batch) {
     const Index size = std::min(batch, std::ssize(samples) - first);
-    const std::vector<Row*> rows = claim(samples.subspan(first, size), range.end);
-    complete(rows, range, team);
+    const std::vector<Row*> rows = claim(samples.subspan(first, size), wanted.end);
+    complete(rows, wanted, team);
     std::vector<const T*> values(size);
     std::ranges::transform(rows, values.begin(), [](Row* row) { return row->values.data(); });
     add_rows<T>(values.data(), weights.subspan(first, size), range, sums, team);

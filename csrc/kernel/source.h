@@ -36,7 +36,7 @@ class Columns {
 
   virtual void swap(std::span<const Swap> swaps, Team& team) = 0;
 
-  // rows[t][p] = K(samples[t], p)
+  // rows[t][p] = K(samples[t], p). For a native source, threads may call this at once.
   virtual void fill_rows(std::span<const Index> samples, Range range, T* const* rows,
                          Team& team) = 0;
 
@@ -46,6 +46,9 @@ class Columns {
   // sums[p] += sum over t of weights[t] * K(samples[t], p)
   virtual void accumulate(std::span<const Index> samples, std::span<const double> weights,
                           Range range, double* sums, Team& team);
+
+  // A shorter row than this costs no less.
+  [[nodiscard]] virtual Index shortest_row() const { return 0; }
 
   // K(sample, [0, end)) if it can be had without work, or else null.
   [[nodiscard]] virtual const T* known_row(Index /*sample*/, Index /*end*/) const {

@@ -1,12 +1,16 @@
 #include "train/train.h"
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <numeric>
 #include <optional>
 #include <utility>
 
+#include "kernel/class_rows.h"
+#include "kernel/pair_source.h"
 #include "kernel/source.h"
+#include "simd/tiles.h"
 
 namespace widemargin {
 namespace {
@@ -17,6 +21,9 @@ constexpr double kTightTolerance = 1e-7;
 constexpr Index kBytesPerVariable = 150;
 constexpr Index kLargestBlockBytes = Index{32} << 20;
 constexpr Index kSpareBytes = Index{64} << 20;
+
+// Smaller classes, packed one by one, are mostly padding.
+constexpr Index kLeastSharedClass = 128;
 
 struct Pair {
   std::int32_t positive;
@@ -40,6 +47,10 @@ class Problems {
   }
 
   [[nodiscard]] const std::vector<Index>& rows() const { return rows_; }
+  [[nodiscard]] const std::vector<std::vector<Index>>& members() const { return members_; }
+  [[nodiscard]] std::array<Index, 2> labels(Index problem) const {
+    return {pairs_[problem].positive, pairs_[problem].negative};
+  }
   [[nodiscard]] Index count() const { return std::max<Index>(std::ssize(pairs_), 1); }
 
   [[nodiscard]] Index size(Index problem) const {
@@ -107,6 +118,19 @@ Schedule plan(const Problems& problems, Index largest, const SourceTraits& trait
   return {lanes, (cache_bytes - borrowed) / lanes};
 }
 
+// Pairs that share ClassRows cache whole rows, so each needs room for all that it might want.
+// Returns that room, or 0 where sharing will not fit or pay.
+Index room_to_share(const Problems& problems, Index largest, const SourceTraits& traits,
+                    const Schedule& schedule, const qp::Overrides& overrides) {
+  const Index classes = std::ssize(problems.members());
+  const bool pays = traits.wants_cache && traits.wants_float32 &&
+                    std::ssize(problems.rows()) >= kLeastSharedClass * classes;
+  if (classes < 3 || traits.calling_thread_only || !(pays || overrides.cache)) return 0;
+  const Index length = largest + 3 * simd::kPadding;
+  const Index room = 4 * length * length;
+  return room <= schedule.cache_bytes / 3 * 2 ? room : 0;
+}
+
 Trained assemble(std::vector<DecisionFunction> functions) {
   Trained trained;
   trained.row_start.push_back(0);
@@ -136,10 +160,17 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
   std::vector<Index> order(problems.count());  // largest first, so that the threads end together
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index at) { return std::pair{-problems.size(at), at}; });
-  const Schedule schedule = plan(problems, problems.size(order[0]), source->traits(),
-                                 options.cache_bytes, team.threads());
+  const Index largest = problems.size(order[0]);
+  const SourceTraits traits = source->traits();
+  const Schedule schedule = plan(problems, largest, traits, options.cache_bytes, team.threads());
   qp::Options each = options;
   each.cache_bytes = schedule.cache_bytes;
+  std::optional<ClassRows> shared;
+  if (const Index room = room_to_share(problems, largest, traits, schedule, options.overrides);
+      room > 0) {
+    shared.emplace(*source, problems.members(), (each.cache_bytes - room) * schedule.lanes, team);
+    each.cache_bytes = room;
+  }
 
   std::vector<DecisionFunction> functions(problems.count());
   std::atomic<Index> next{0};
@@ -152,13 +183,18 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
         function.intercept = *score;
         function.report.status = Status::optimal;
       } else {
-        function = train_one(machine, problems.examples(order[turn]), *source, each, team);
+        const auto pair =
+            shared ? make_pair_source(*source, *shared, problems.labels(order[turn])) : nullptr;
+        function =
+            train_one(machine, problems.examples(order[turn]), pair ? *pair : *source, each, team);
       }
       if (function.report.status == Status::unbounded) unbounded = true;
       team.note_problem_done();
     }
   });
-  return assemble(std::move(functions));
+  Trained trained = assemble(std::move(functions));
+  if (shared) trained.counters.shared_rows = shared->reused_rows();
+  return trained;
 }
 
 }  // namespace widemargin
