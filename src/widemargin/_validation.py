@@ -77,8 +77,8 @@ def check_labels(estimator: Any, y: ArrayLike | None) -> tuple[Labels, Ints]:
             check_classification_targets(y)
         except TypeError as error:
             raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
-    classes, labels = np.unique(y, return_inverse=True)
-    return classes, labels
+    classes = np.unique(y)
+    return classes, np.searchsorted(classes, y)
 
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:
