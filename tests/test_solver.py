@@ -9,7 +9,7 @@ import reference
 import scipy.sparse as sp
 from hypothesis import assume, given
 from hypothesis import strategies as st
-from samples import MACHINES, blobs, noise, targets_for
+from samples import MACHINES, blobs, documents, noise, targets_for
 from sklearn.exceptions import ConvergenceWarning
 from strategies import cases
 
@@ -154,6 +154,21 @@ def test_pairs_that_share_rows_give_the_same_bits(machine, sparse, isa, counters
         oracle.assert_identical(apart, machine(**settings).fit(X, y, sample_weight=weights))
         shared.append(counters["shared_rows"])
     assert 0 == shared[0] < shared[1] < shared[2]
+
+
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "laplacian"])
+@pytest.mark.parametrize("sparse", [False, True])
+def test_many_tiny_classes_are_each_optimal(kernel, sparse, isa):
+    sizes = [1, 2, 48, 49, 300, *[5, 30, 11] * 4]  # several tables, and classes too large for any
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
+    X = documents(len(y))[0] if sparse else rng.normal(size=(len(y), 20)) + np.eye(20)[y]
+    weights = (y != 5) * rng.integers(1, 4, len(y))
+    model = SVC(kernel=kernel, n_jobs=1).fit(X, y, sample_weight=weights + (y == 5))
+    oracle.assert_optimal(model, X, y, weights + (y == 5))
+    one, many = (SVC(kernel=kernel, n_jobs=n).fit(X, y, sample_weight=weights) for n in (1, 3))
+    oracle.assert_identical(one, many)
+    assert 5 not in one.predict(X)
 
 
 def test_newton_steps_end_an_ill_conditioned_fit(counters):

@@ -28,6 +28,11 @@ struct Kernel {
   bool (*callback)(void* host, const Index* left, Index left_count, const Index* right,
                    Index right_count, double* out) = nullptr;
   void* host = nullptr;
+
+  // Whether the caller supplies the values, not the core.
+  [[nodiscard]] bool is_given() const {
+    return kind == KernelKind::precomputed || kind == KernelKind::callback;
+  }
 };
 
 }  // namespace widemargin

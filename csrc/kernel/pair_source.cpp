@@ -88,31 +88,19 @@ class PairColumns final : public Columns<float> {
   Buffer<float> scratch_;
 };
 
-class PairSource final : public Source {
+class PairSource final : public SourceProxy {
  public:
   PairSource(const Source& source, ClassRows& shared, Labels labels)
-      : source_(source), shared_(shared), labels_(labels) {}
-
-  [[nodiscard]] SourceTraits traits() const override { return source_.traits(); }
-  [[nodiscard]] Rounding rounding(Index sample) const override { return source_.rounding(sample); }
-  [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
-    return source_.lost_constant(expansion);
-  }
+      : SourceProxy(source), shared_(shared), labels_(labels) {}
 
  private:
   std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
                                             Team& team) const override {
     const auto whole = shared_.members(labels_[0]).size() + shared_.members(labels_[1]).size();
-    if (samples.size() < whole) return source_.columns<float>(samples, team);
+    if (samples.size() < whole) return SourceProxy::columns32(samples, team);
     return std::make_unique<PairColumns>(shared_, labels_, samples);
   }
 
-  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
-                                             Team& team) const override {
-    return source_.columns<double>(samples, team);
-  }
-
-  const Source& source_;
   ClassRows& shared_;
   Labels labels_;
 };

@@ -44,9 +44,8 @@ template class Columns<double>;
 
 std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
                                     const Kernel& kernel, SourceNeeds needs, Team& team) {
-  const bool given = kernel.kind == KernelKind::precomputed || kernel.kind == KernelKind::callback;
-  auto source = given ? make_given_source(data, samples, kernel, team)
-                      : make_native_source(data, samples, kernel, needs, team);
+  auto source = kernel.is_given() ? make_given_source(data, samples, kernel, team)
+                                  : make_native_source(data, samples, kernel, needs, team);
   const auto in_range = [&](Index sample) {
     return source->rounding(sample).magnitude <= kLargestMagnitude;
   };

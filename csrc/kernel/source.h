@@ -94,9 +94,42 @@ class Source {
     }
   }
 
+  // rows[t][p] = K(samples[t], samples[p]), in rows padded to simd::kPadding.
+  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const {
+    columns32(samples, team)->fill_square(samples, rows, team);
+  }
+  virtual void fill_square(std::span<const Index> samples, double* const* rows, Team& team) const {
+    columns64(samples, team)->fill_square(samples, rows, team);
+  }
+
  private:
   virtual std::unique_ptr<Columns<float>> columns32(std::span<const Index>, Team&) const = 0;
   virtual std::unique_ptr<Columns<double>> columns64(std::span<const Index>, Team&) const = 0;
+};
+
+// A base for sources that give the values of another, bit for bit, but some of them sooner.
+class SourceProxy : public Source {
+ public:
+  explicit SourceProxy(const Source& source) : source_(source) {}
+
+  [[nodiscard]] SourceTraits traits() const override { return source_.traits(); }
+  [[nodiscard]] Rounding rounding(Index sample) const override { return source_.rounding(sample); }
+  [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
+    return source_.lost_constant(expansion);
+  }
+
+ protected:
+  std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
+                                            Team& team) const override {
+    return source_.columns<float>(samples, team);
+  }
+  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
+                                             Team& team) const override {
+    return source_.columns<double>(samples, team);
+  }
+
+ private:
+  const Source& source_;
 };
 
 struct SourceNeeds {

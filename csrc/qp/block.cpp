@@ -12,6 +12,8 @@ template <class T>
 void Block<T>::lay_out(const State& state, std::span<const Index> positions) {
   position_of_.clear();
   sample_of_.clear();
+  position_of_.reserve(positions.size() + kMostGroups * simd::kPadding);
+  sample_of_.reserve(position_of_.capacity());
   for (int group = 0; group < state.groups(); ++group) {
     const Index begin = slots();
     for (const Index p : positions) {
@@ -42,23 +44,17 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   std::vector<Index> known;
   std::vector<Index> unknown;
   std::vector<const T*> known_rows;
+  unknown.reserve(slots());
   for (Index slot = 0; slot < slots(); ++slot) {
     if (position_of_[slot] == kEmpty) continue;
     const T* cached = active.known_row(sample_of_[slot]);
     (cached != nullptr ? known : unknown).push_back(slot);
     if (cached != nullptr) known_rows.push_back(cached);
   }
-  std::vector<Index> samples;
-  std::vector<T*> rows;
-  for (const Index slot : unknown) {
-    samples.push_back(sample_of_[slot]);
-    rows.push_back(writable_row(slot));
-  }
   if (known.empty()) {
-    rows.clear();
-    for (Index slot = 0; slot <= unknown.back(); ++slot) rows.push_back(writable_row(slot));
-    const auto members = std::span(sample_of_).first(rows.size());
-    source.columns<T>(members, team)->fill_square(members, rows.data(), team);
+    std::vector<T*> rows(unknown.back() + 1);
+    for (Index slot = 0; slot < std::ssize(rows); ++slot) rows[slot] = writable_row(slot);
+    source.fill_square(std::span(sample_of_).first(rows.size()), rows.data(), team);
     return;
   }
 
@@ -72,8 +68,14 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   if (unknown.empty()) return;
   // Unknown against unknown is computed at the front of each row and then spread out; the rest of
   // the row follows by symmetry.
+  std::vector<Index> samples;
+  std::vector<T*> rows;
+  for (const Index slot : unknown) {
+    samples.push_back(sample_of_[slot]);
+    rows.push_back(writable_row(slot));
+  }
   const Range front{0, round_up(std::ssize(unknown), simd::kPadding)};
-  source.columns<T>(samples, team)->fill_square(samples, rows.data(), team);
+  source.fill_square(samples, rows.data(), team);
   for (const Index slot : unknown) {
     T* out = writable_row(slot);
     std::fill(out + front.end, out + slots(), T{0});

@@ -180,6 +180,8 @@ class Descent {
   double apply_moves(const GroupExtremes& extremes, bool whole) {
     std::vector<Index> slots;
     std::vector<double> moves;
+    slots.reserve(block_.slots());
+    moves.reserve(block_.slots());
     double fall = 0;
     const std::array<double, kMostGroups> level{extremes[0].level(), extremes[1].level()};
     const auto add_half_fall = [&](Index p, double move) {

@@ -79,10 +79,8 @@ void bring_forward(std::span<Candidate> candidates, double sum) {
 template <class T>
 Expansion solve_pilot(const Run& run) {
   const State& state = run.state;
-  Index moved = 0;
-  state.for_each_nonzero(state.size(), [&](Index) { ++moved; });
   const bool forced = run.options.overrides.pilot;
-  if (moved < kLeastMoved && !forced) return {};
+  if (state.nonzeros() < kLeastMoved && !forced) return {};
   Run pilot{State(sample_of(state), run.source, run.team.isa()), run.source, run.options, run.team};
   descend<T>(pilot);
   const Expansion expansion = pilot.state.expansion(pilot.state.size());

@@ -30,6 +30,7 @@ void recheck(Run& run, const IsNear& is_near) {
     const GroupExtremes extremes = state.extremes(state.size());
     const double negligible = kNegligible * state.tolerance(extremes);
     std::vector<Index> positions;
+    if (state.worst_doubt() <= negligible) return;
     const Fence fence = fence_of(extremes).widened(reach * state.worst_doubt());
     for (const Index p : state.beyond(fence, state.size())) {
       const double doubt = state[p].doubt;
@@ -78,6 +79,7 @@ void recheck_violators(Run& run) {
 void recheck_objective(Run& run, double share) {
   const State& state = run.state;
   std::vector<Index> positions;
+  positions.reserve(state.nonzeros());
   double variance = 0;
   state.for_each_nonzero(state.size(), [&](Index p) {
     const double error = state[p].value * state[p].doubt;
@@ -125,7 +127,7 @@ double residual_noise(const Run& run, const GroupExtremes& extremes) {
   const double mass = state.mass(state.size());
   const double unit = kRoundoff<double> * std::sqrt(mass);
   // Each addition within a chunk rounds at the size of the sum so far, however small its term.
-  const Index terms = std::min(state.expansion(state.size()).size(), simd::kTermChunk);
+  const Index terms = std::min(state.nonzeros(), simd::kTermChunk);
   const double additions = std::sqrt(static_cast<double>(terms)) / 2;
   const double drift = run.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
   const auto error_of = [&](const Rounding& rounding, double size) {

@@ -72,9 +72,11 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   groups_ = state.groups();
   epsilon_ = state.epsilon();
   variables_.assign(slots, {});
-  for (Buffer<T>* buffer : {&gradient_, &raise_offset_, &lower_offset_, &diagonal_}) {
-    buffer->reserve(slots);
-  }
+  arrays_.reserve(4 * slots);
+  gradient_ = arrays_.data();
+  raise_offset_ = gradient_ + slots;
+  lower_offset_ = raise_offset_ + slots;
+  diagonal_ = lower_offset_ + slots;
   const std::array<double, kMostGroups> level{extremes[0].level(), extremes[1].level()};
   double least_diagonal = kInfinity;
   for (Index slot = 0; slot < slots; ++slot) {
@@ -100,7 +102,7 @@ void Smo<T>::set_value(Index slot, double value) {
 
 template <class T>
 simd::Slopes<T> Smo<T>::slopes() {
-  return {gradient_.data(), raise_offset_.data(), lower_offset_.data(), diagonal_.data()};
+  return {gradient_, raise_offset_, lower_offset_, diagonal_};
 }
 
 template <class T>
@@ -171,9 +173,9 @@ bool Smo<T>::try_newton() {
     change[f] = moving[f].value - value(free[f]);
     set_value(free[f], moving[f].value);
   }
-  std::vector<double> sums(gradient_.data(), gradient_.data() + block_.slots());
+  std::vector<double> sums(gradient_, gradient_ + block_.slots());
   add_rows<T>(rows.data(), change, {0, block_.slots()}, sums.data(), team_);
-  std::ranges::transform(sums, gradient_.data(), [](double x) { return static_cast<T>(x); });
+  std::ranges::transform(sums, gradient_, [](double x) { return static_cast<T>(x); });
   return true;
 }
 

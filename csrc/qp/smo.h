@@ -47,10 +47,11 @@ class Smo {
   double epsilon_ = 0;
   T least_curvature_ = 0;
   std::vector<Variable> variables_;
-  Buffer<T> gradient_;
-  Buffer<T> raise_offset_;
-  Buffer<T> lower_offset_;
-  Buffer<T> diagonal_;
+  Buffer<T> arrays_;  // holds the next four
+  T* gradient_ = nullptr;
+  T* raise_offset_ = nullptr;
+  T* lower_offset_ = nullptr;
+  T* diagonal_ = nullptr;
   Newton newton_;
   double credit_ = 0;  // cycles spent on steps since the last Newton step
 };

@@ -111,6 +111,7 @@ Index State::count_beyond(int group, const Fence& fence, Index end) const {
 
 std::vector<Index> State::beyond(const Fence& fence, Index end) const {
   std::vector<Index> found;
+  found.reserve(simd::kPadding);
   for (Index first = 0; first < end; first += simd::kPadding) {
     std::uint32_t bits = 0;
     for (int g = 0; g < groups_; ++g)
@@ -123,6 +124,7 @@ std::vector<Index> State::beyond(const Fence& fence, Index end) const {
 
 Expansion State::expansion(Index end) const {
   std::vector<Term> terms;
+  terms.reserve(nonzeros());
   for_each_nonzero(end,
                    [&](Index p) { terms.push_back({variables_[p].sample, variables_[p].value}); });
   return merge_sorted(terms);
@@ -150,6 +152,12 @@ double State::gain(Index end) const {
     sum += variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
   });
   return sum;
+}
+
+Index State::nonzeros() const {
+  Index count = 0;
+  for (const std::uint64_t word : nonzero_) count += std::popcount(word);
+  return count;
 }
 
 double State::weight() const {
@@ -181,6 +189,8 @@ Expansion collect(std::vector<Term> terms) {
 
 Expansion difference(const Expansion& after, const Expansion& before) {
   Expansion change;
+  change.samples.reserve(after.size());
+  change.weights.reserve(after.size());
   Index a = 0;
   Index b = 0;
   const auto sample_at = [](const Expansion& expansion, Index t) {

@@ -151,6 +151,7 @@ class State {
     }
   }
 
+  [[nodiscard]] Index nonzeros() const;
   [[nodiscard]] double weight() const;             // |b|_1
   [[nodiscard]] double support_magnitude() const;  // the largest off zero
   [[nodiscard]] std::vector<Index> samples() const;

@@ -156,13 +156,17 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   neighbourhood_ =
       size < active && free > share_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);
-  for (const Index p : std::exchange(positions_, {})) selected_[p] = false;
+  for (const Index p : positions_) selected_[p] = false;
+  positions_.clear();
+  positions_.reserve(size);
   std::vector<Index> last;
   std::vector<Index> last_bound;
-  for (const Index id : std::exchange(ids_, {})) {
+  for (const Index id : ids_) {
     const Index p = state_.position_of(id);
     if (p < active) (state_.is_free(p) ? last : last_bound).push_back(p);
   }
+  ids_.clear();
+  ids_.reserve(size);
   if (size >= active) {
     for (Index p = 0; p < active; ++p) add(p);
     return;

@@ -1,16 +1,16 @@
 #include "train/train.h"
 
 #include <algorithm>
-#include <array>
 #include <atomic>
-#include <numeric>
 #include <optional>
 #include <utility>
 
 #include "kernel/class_rows.h"
 #include "kernel/pair_source.h"
 #include "kernel/source.h"
+#include "kernel/table_source.h"
 #include "simd/tiles.h"
+#include "train/problems.h"
 
 namespace widemargin {
 namespace {
@@ -24,81 +24,6 @@ constexpr Index kSpareBytes = Index{64} << 20;
 
 // Smaller classes, packed one by one, are mostly padding.
 constexpr Index kLeastSharedClass = 128;
-
-struct Pair {
-  std::int32_t positive;
-  std::int32_t negative;
-};
-
-// The problems of one fit.
-class Problems {
- public:
-  explicit Problems(const TrainingSet& set) : set_(set), members_(std::max<Index>(set.classes, 1)) {
-    for (Index row = 0; row < set.data.rows; ++row) {
-      if (set.weights[row] == 0) continue;
-      rows_.push_back(row);
-      members_[set.classes > 0 ? set.labels[row] : 0].push_back(row);
-    }
-    if (set.classes == 2) pairs_.push_back({1, 0});
-    for (std::int32_t first = 0; set.classes > 2 && first < set.classes; ++first) {
-      for (auto second = first + 1; second < set.classes; ++second)
-        pairs_.push_back({first, second});
-    }
-  }
-
-  [[nodiscard]] const std::vector<Index>& rows() const { return rows_; }
-  [[nodiscard]] const std::vector<std::vector<Index>>& members() const { return members_; }
-  [[nodiscard]] std::array<Index, 2> labels(Index problem) const {
-    return {pairs_[problem].positive, pairs_[problem].negative};
-  }
-  [[nodiscard]] Index count() const { return std::max<Index>(std::ssize(pairs_), 1); }
-
-  [[nodiscard]] Index size(Index problem) const {
-    if (pairs_.empty()) return std::ssize(rows_);
-    return std::ssize(members_[pairs_[problem].positive]) +
-           std::ssize(members_[pairs_[problem].negative]);
-  }
-
-  // A class without weight loses to any other.
-  [[nodiscard]] std::optional<double> walkover(Index problem) const {
-    if (pairs_.empty()) return std::nullopt;
-    const bool positive = !members_[pairs_[problem].positive].empty();
-    const bool negative = !members_[pairs_[problem].negative].empty();
-    if (positive && negative) return std::nullopt;
-    return (positive ? 1.0 : 0.0) - (negative ? 1.0 : 0.0);
-  }
-
-  [[nodiscard]] std::vector<Example> examples(Index problem) const {
-    std::vector<Index> rows;
-    if (!pairs_.empty()) {
-      rows.resize(size(problem));
-      std::ranges::merge(members_[pairs_[problem].positive], members_[pairs_[problem].negative],
-                         rows.begin());
-    }
-    std::vector<Example> examples;
-    examples.reserve(size(problem));
-    for (const Index row : pairs_.empty() ? rows_ : rows) {
-      examples.push_back({row, target(problem, row), set_.weights[row], 0});
-    }
-    if (set_.start.rows == 0) return examples;
-    set_.start.for_each_entry(problem, [&](Index row, double coefficient) {
-      const auto found = std::ranges::lower_bound(examples, row, {}, &Example::sample);
-      if (found != examples.end() && found->sample == row) found->start = coefficient;
-    });
-    return examples;
-  }
-
- private:
-  [[nodiscard]] double target(Index problem, Index row) const {
-    if (!pairs_.empty()) return set_.labels[row] == pairs_[problem].positive ? 1 : -1;
-    return set_.targets != nullptr ? set_.targets[row] : 0;
-  }
-
-  const TrainingSet& set_;
-  std::vector<Index> rows_;
-  std::vector<std::vector<Index>> members_;
-  std::vector<Pair> pairs_;
-};
 
 struct Schedule {
   Index lanes;        // problems in progress at once; other threads help with their tiles
@@ -157,10 +82,11 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
                           .last_digits = machine.tol < kTightTolerance};
   const auto source = make_source(set.data, problems.rows(), kernel, needs, team);
 
-  std::vector<Index> order(problems.count());  // largest first, so that the threads end together
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](Index at) { return std::pair{-problems.size(at), at}; });
-  const Index largest = problems.size(order[0]);
+  const std::vector<Job> jobs = problems.jobs(!kernel.is_given());
+  Index largest = 0;
+  for (const Job& job : jobs) {
+    largest = std::max({largest, problems.size(job.problems[0]), std::ssize(job.table)});
+  }
   const SourceTraits traits = source->traits();
   const Schedule schedule = plan(problems, largest, traits, options.cache_bytes, team.threads());
   qp::Options each = options;
@@ -173,23 +99,32 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
   }
 
   std::vector<DecisionFunction> functions(problems.count());
-  std::atomic<Index> next{0};
   std::atomic<bool> unbounded{false};
+  const auto solve = [&](Index problem, const Source& from) {
+    team.check();
+    DecisionFunction& function = functions[problem];
+    if (const auto score = problems.walkover(problem)) {
+      function.intercept = *score;
+      function.report.status = Status::optimal;
+    } else {
+      function = train_one(machine, problems.examples(problem), from, each, team);
+    }
+    if (function.report.status == Status::unbounded) unbounded = true;
+    team.note_problem_done();
+  };
+  std::atomic<Index> next{0};
   team.for_each(schedule.lanes, [&](Index /*lane*/) {
-    for (Index turn = next++; turn < problems.count() && !unbounded; turn = next++) {
-      team.check();
-      DecisionFunction& function = functions[order[turn]];
-      if (const auto score = problems.walkover(order[turn])) {
-        function.intercept = *score;
-        function.report.status = Status::optimal;
+    TableSource table(*source);
+    for (Index turn = next++; turn < std::ssize(jobs) && !unbounded; turn = next++) {
+      const Job& job = jobs[turn];
+      if (!job.table.empty()) {
+        table.tabulate(job.table, team);
+        for (const Index problem : job.problems) solve(problem, table);
+      } else if (const Index problem = job.problems[0]; shared) {
+        solve(problem, *make_pair_source(*source, *shared, problems.labels(problem)));
       } else {
-        const auto pair =
-            shared ? make_pair_source(*source, *shared, problems.labels(order[turn])) : nullptr;
-        function =
-            train_one(machine, problems.examples(order[turn]), pair ? *pair : *source, each, team);
+        solve(problem, *source);
       }
-      if (function.report.status == Status::unbounded) unbounded = true;
-      team.note_problem_done();
     }
   });
   Trained trained = assemble(std::move(functions));
