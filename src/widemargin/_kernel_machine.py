@@ -138,7 +138,8 @@ class KernelMachine(BaseMachine):
         self.gamma_ = model.kernel.gamma
         self.shape_fit_ = shape
         self.report_ = report
-        self.fit_status_ = int(not set(report["status"].tolist()) <= {"optimal", "imported"})
+        status = report["status"]
+        self.fit_status_ = int(not np.all((status == "optimal") | (status == "imported")))
         steps = np.minimum(np.asarray(report["steps"]), 2**31 - 1).astype(np.int32)
         self.n_iter_ = steps if model.classes else int(steps[0])
 

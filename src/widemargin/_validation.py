@@ -12,32 +12,35 @@ from sklearn.utils.validation import validate_data
 from widemargin._sparse import canonical_csr
 from widemargin._types import Data, Floats, Ints, Labels, Matrix
 
-# Up to this many values, scikit-learn's checks take longer than the prediction.
-SMALL_QUERY = 1 << 16
+# Up to this many values, scikit-learn's checks take longer than a fit or a prediction can.
+SMALL_ARRAY = 1 << 16
+FLOATS = (np.float64, np.float32)
 
 
 def check_matrix(estimator: Any, X: Data, *, reset: bool, accept_sparse: bool = True) -> Matrix:
     """X as the core takes it. `reset` records its width and names; otherwise they must match."""
-    if not reset and _is_plain_query(estimator, X):
-        return X
+    if _is_small_and_plain(X, 2, FLOATS) and not hasattr(estimator, "feature_names_in_"):
+        if reset:
+            estimator.n_features_in_ = X.shape[1]
+        if X.shape[1] == getattr(estimator, "n_features_in_", None):
+            return np.ascontiguousarray(X)
     return validate_data(
         estimator,
         canonical_csr(X) if sp.issparse(X) else X,
         reset=reset,
         accept_sparse="csr" if accept_sparse else False,
-        dtype=[np.float64, np.float32],
+        dtype=list(FLOATS),
         order="C",
     )
 
 
-def _is_plain_query(estimator: Any, X: Data) -> bool:
+def _is_small_and_plain(array: Any, dimensions: int, dtypes: tuple[type, ...]) -> bool:
     return (
-        type(X) is np.ndarray
-        and X.dtype in (np.float64, np.float32)
-        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
-        and 0 < X.size <= SMALL_QUERY
-        and not hasattr(estimator, "feature_names_in_")
-        and bool(np.isfinite(X).all())
+        type(array) is np.ndarray
+        and array.dtype in dtypes
+        and array.ndim == dimensions
+        and 0 < array.size <= SMALL_ARRAY
+        and bool(np.isfinite(array).all())
     )
 
 
@@ -83,6 +86,8 @@ def check_labels(estimator: Any, y: ArrayLike | None) -> tuple[Labels, Ints]:
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:
     """Regression targets. Call it before the check of X."""
+    if _is_small_and_plain(y, 1, (*FLOATS, np.int64)):
+        return np.asarray(y, np.float64)
     y = validate_data(estimator, y=y, y_numeric=True)
     targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return targets
