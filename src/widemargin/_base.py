@@ -4,6 +4,7 @@ from abc import ABCMeta, abstractmethod
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils._param_validation import Interval
@@ -11,23 +12,33 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._config import Run
 from widemargin._report import Report, warn_of
-from widemargin._types import Data
+from widemargin._types import Data, Floats
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 POSITIVE_OR_INFINITE = Interval(Real, 0, float("inf"), closed="right")
 NOT_NEGATIVE = Interval(Real, 0, None, closed="left")
 SHARE = Interval(Real, 0, 1, closed="right")
+N_JOBS = [
+    None,
+    Interval(Integral, 1, None, closed="left"),
+    Interval(Integral, None, -1, closed="right"),
+]
+LARGEST_COUNT = 2**62  # the core counts in 64 bits
+
+
+def refuse_overflow(*parts: Floats) -> None:
+    if not all(np.isfinite(part).all() for part in parts):
+        raise ValueError(
+            "The model overflows float64 at this scale. Scale the features and targets, or "
+            "lower C or the weights."
+        )
 
 
 class BaseMachine(BaseEstimator, metaclass=ABCMeta):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "tol": [POSITIVE],
         "verbose": ["verbose"],
-        "n_jobs": [
-            None,
-            Interval(Integral, 1, None, closed="left"),
-            Interval(Integral, None, -1, closed="right"),
-        ],
+        "n_jobs": N_JOBS,
         "max_time": [None, POSITIVE_OR_INFINITE],
         "warm_start": ["boolean"],
     }
@@ -38,6 +49,10 @@ class BaseMachine(BaseEstimator, metaclass=ABCMeta):
     max_time: float | None
     warm_start: bool
     report_: Report
+
+    def _store(self, arguments: dict[str, Any]) -> None:
+        """Keep the arguments of ``__init__``, given as ``locals()``."""
+        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     def fit(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.

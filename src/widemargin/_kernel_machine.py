@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from widemargin import _pairs
-from widemargin._base import NOT_NEGATIVE, POSITIVE, BaseMachine
+from widemargin._base import LARGEST_COUNT, NOT_NEGATIVE, POSITIVE, BaseMachine, refuse_overflow
 from widemargin._config import Run
 from widemargin._kernels import (
     KERNELS,
@@ -29,7 +29,6 @@ from widemargin._types import Data, Floats, Matrix
 
 CACHE_MB_PER_THREAD = 256
 MOST_AUTO_CACHE_MB = 4096
-LARGEST_COUNT = 2**62
 
 
 class KernelMachine(BaseMachine):
@@ -54,10 +53,6 @@ class KernelMachine(BaseMachine):
     max_iter: int
     _model: KernelModel
     _fitted_C: float
-
-    def _store(self, arguments: dict[str, Any]) -> None:
-        """Keep the arguments of ``__init__``, given as ``locals()``."""
-        self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
     @abstractmethod
     def _machine(self) -> Machine: ...
@@ -116,12 +111,7 @@ class KernelMachine(BaseMachine):
 
     def _refuse_failure(self, solution: Solution) -> None:
         """Raise if the solution is no model at all."""
-        model = solution.model
-        if not (np.isfinite(model.dual_coef).all() and np.isfinite(model.intercept).all()):
-            raise ValueError(
-                "The model overflows float64 at this scale. Scale the features and targets, or "
-                "lower C or the weights."
-            )
+        refuse_overflow(solution.model.dual_coef, solution.model.intercept)
 
     def _adopt(self, model: KernelModel, report: Report, shape: tuple[int, ...], C: float) -> None:
         """Set the fitted attributes that follow from the model."""

@@ -107,23 +107,7 @@ class LinearSVC(ClassifierMixin, LinearMachine, MarginMixin, ProbabilityMixin):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.penalty = penalty
-        self.loss = loss
-        self.dual = dual
-        self.tol = tol
-        self.C = C
-        self.multi_class = multi_class
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.class_weight = class_weight
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.probability = probability
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        self._store(locals())
 
     def _objective(self) -> Objective:
         if self.multi_class == "crammer_singer":

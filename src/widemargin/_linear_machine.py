@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from sklearn.base import clone
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from widemargin._base import BaseMachine
+from widemargin._base import LARGEST_COUNT, BaseMachine, refuse_overflow
 from widemargin._config import Run
 from widemargin._linear_training import (
     LinearModel,
@@ -27,7 +27,6 @@ from widemargin._task import Task
 from widemargin._types import Data, Floats, Matrix, Seed
 from widemargin._validation import check_matrix
 
-LARGEST_COUNT = 2**62
 # As for the values of X, whose squares the solvers sum.
 LARGEST_VALUE = 1e60
 OBJECTIVES = ("primal_objective", "dual_objective", "duality_gap")
@@ -124,11 +123,7 @@ class LinearMachine(BaseMachine):
 
     def _refuse_failure(self, solution: LinearSolution) -> None:
         """Raise if the solution is no model at all."""
-        if not all(np.isfinite(part).all() for part in solution.model[:2]):
-            raise ValueError(
-                "The model overflows float64 at this scale. Scale the features and targets, or "
-                "lower C or the weights."
-            )
+        refuse_overflow(solution.model.coef, solution.model.intercept)
 
     def _adopt(self, model: LinearModel, report: Report) -> None:
         """Set the fitted attributes that follow from the model."""

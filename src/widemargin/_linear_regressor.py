@@ -74,20 +74,7 @@ class LinearSVR(RegressorMixin, LinearMachine):
         max_time: float | None = None,
         warm_start: bool = False,
     ) -> None:
-        self.epsilon = epsilon
-        self.tol = tol
-        self.C = C
-        self.loss = loss
-        self.fit_intercept = fit_intercept
-        self.intercept_scaling = intercept_scaling
-        self.dual = dual
-        self.verbose = verbose
-        self.random_state = random_state
-        self.max_iter = max_iter
-        self.penalize_intercept = penalize_intercept
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.warm_start = warm_start
+        self._store(locals())
 
     def _objective(self) -> Objective:
         squared = self.loss == "squared_epsilon_insensitive"
