@@ -45,7 +45,8 @@ void recheck(Run& run, const IsNear& is_near) {
     }
     if (positions.empty()) return;
     std::ranges::sort(positions);
-    positions.erase(std::ranges::unique(positions).begin(), positions.end());
+    positions.erase(std::unique(positions.begin(), positions.end()),
+                    positions.end());  // NOLINT: Clang 14 lacks subrange
     const double ratio = recompute(run, positions);
     reach = std::max(reach, kSafety * ratio);
   }
