@@ -40,14 +40,7 @@ class DenseColumns final : public Columns<T> {
   }
 
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    fill_symmetric(rows, std::ssize(samples), embedding_.value_cost(), team,
-                   [&](Range band, Index end) {
-                     PackedTerms<T> terms;
-                     terms.pack(embedding_, embedding_.own_rows(),
-                                samples.subspan(band.begin, band.size()), tiles_);
-                     tiles_.fill_rows(embedding_.formula<T>(), terms.view(), panels_.view(), 0, end,
-                                      rows + band.begin, false);
-                   });
+    this->fill_by_symmetry(samples, rows, embedding_.value_cost(), team);
   }
 
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,

@@ -1,6 +1,7 @@
 #include "kernel/source.h"
 
 #include <algorithm>
+#include <numeric>
 #include <stdexcept>
 
 #include "base/buffer.h"
@@ -21,6 +22,30 @@ constexpr double kLargestMagnitude = 1e60;
 template <class T>
 void Columns<T>::fill_square(std::span<const Index> samples, T* const* rows, Team& team) {
   fill_rows(samples, {0, round_up(std::ssize(samples), simd::kPadding)}, rows, team);
+}
+
+template <class T>
+void Columns<T>::fill_by_symmetry(std::span<const Index> samples, T* const* rows, double value_cost,
+                                  Team& team) {
+  const simd::Tiles<T>& tiles = tiles_for<T>(team.isa());
+  const Index count = std::ssize(samples);
+  // Threads on neighbouring bands write neighbouring cache lines, so large squares get taller ones.
+  const Index height = std::lcm(tiles.height, tiles.width) * (count > 512 ? 2 : 1);
+  const Index bands = ceil_div(count, height);
+  const double band_cycles = value_cost * static_cast<double>(height * count) / 2;
+  const Index grain = static_cast<Index>(kTaskCycles / band_cycles) + 1;
+  team.for_each_piece({0, bands}, grain, [&](Range piece) {
+    for (Index turn = piece.begin; turn < piece.end; ++turn) {
+      const Index first = (bands - 1 - turn) * height;  // the longest first
+      const Index end = std::min(first + height, count);
+      fill_rows(samples.subspan(first, end - first), {0, round_up(end, tiles.width)}, rows + first,
+                team);
+      tiles.mirror(rows, first, end);
+      for (Index t = first; t < end; ++t) {
+        std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), T{0});
+      }
+    }
+  });
 }
 
 template <class T>

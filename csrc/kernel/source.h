@@ -54,6 +54,11 @@ class Columns {
   [[nodiscard]] virtual const T* known_row(Index /*sample*/, Index /*end*/) const {
     return nullptr;
   }
+
+ protected:
+  // fill_square from its lower half, where fill_rows takes any range of whole panels.
+  void fill_by_symmetry(std::span<const Index> samples, T* const* rows, double value_cost,
+                        Team& team);
 };
 
 // K(x, z) is about magnitude(x) * magnitude(z) at most, and its rounding error is at most about

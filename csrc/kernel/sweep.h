@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <numeric>
 #include <span>
 
 #include "base/index.h"
@@ -37,29 +36,6 @@ void add_rows(const T* const* rows, std::span<const double> weights, Range range
   team.for_each_piece(range, grain, [&](Range piece) {
     tiles_for<T>(team.isa()).add_rows(rows, weights.data(), count, piece.begin, piece.end, sums);
   });
-}
-
-// Fills a symmetric square of `count` rows, and zeros their padding. fill(band, end) must fill a
-// band of the rows up to column `end`; the rest is mirrored.
-template <class T, class Fill>
-void fill_symmetric(T* const* rows, Index count, double value_cost, Team& team, const Fill& fill) {
-  const simd::Tiles<T>& tiles = tiles_for<T>(team.isa());
-  // Threads on neighbouring bands write neighbouring cache lines, so large squares get taller ones.
-  const Index height = std::lcm(tiles.height, tiles.width) * (count > 512 ? 2 : 1);
-  const Index bands = ceil_div(count, height);
-  const double band_cycles = value_cost * static_cast<double>(height * count) / 2;
-  team.for_each_piece(
-      {0, bands}, static_cast<Index>(kTaskCycles / band_cycles) + 1, [&](Range piece) {
-        for (Index turn = piece.begin; turn < piece.end; ++turn) {
-          const Index first = (bands - 1 - turn) * height;  // the longest first
-          const Range band{first, std::min(first + height, count)};
-          fill(band, round_up(band.end, tiles.width));
-          tiles.mirror(rows, band.begin, band.end);
-          for (Index t = band.begin; t < band.end; ++t) {
-            std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), T{0});
-          }
-        }
-      });
 }
 
 }  // namespace widemargin

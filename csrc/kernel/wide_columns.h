@@ -42,11 +42,7 @@ class WideColumns final : public Columns<T> {
   }
 
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    fill_symmetric(rows, std::ssize(samples), embedding_.value_cost(), team,
-                   [&](Range band, Index end) {
-                     fill_rows_of(embedding_.own_rows(), samples.subspan(band.begin, band.size()),
-                                  {0, end}, rows + band.begin);
-                   });
+    this->fill_by_symmetry(samples, rows, embedding_.value_cost(), team);
   }
 
   // fill_rows on one thread, for rows of any matrix.

@@ -48,9 +48,9 @@ Schedule plan(const Problems& problems, Index largest, const SourceTraits& trait
 Index room_to_share(const Problems& problems, Index largest, const SourceTraits& traits,
                     const Schedule& schedule, const qp::Overrides& overrides) {
   const Index classes = std::ssize(problems.members());
-  const bool pays = traits.wants_cache && traits.wants_float32 &&
-                    std::ssize(problems.rows()) >= kLeastSharedClass * classes;
-  if (classes < 3 || traits.calling_thread_only || !(pays || overrides.cache)) return 0;
+  const bool pays =
+      traits.wants_cache && std::ssize(problems.rows()) >= kLeastSharedClass * classes;
+  if (classes < 3 || !traits.wants_float32 || !(pays || overrides.cache)) return 0;
   const Index length = largest + 3 * simd::kPadding;
   const Index room = 4 * length * length;
   return room <= schedule.cache_bytes / 3 * 2 ? room : 0;
