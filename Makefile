@@ -22,13 +22,15 @@ stress-quick: .venv/has-stress
 	tests/sanitize.sh address -n auto tests/test_{solver,tiles,margins,warm_start,sparse}.py \
 	    tests/test_{prediction,given_kernels,hostile,linear_solvers,linear_classes}.py
 	tests/sanitize.sh thread tests/test_{concurrency,solver,limits,linear_solvers,linear_limits}.py \
-	    -k '(threads or ctrl_c) and not memory'
+	    -k '(threads or ctrl_c or share_rows) and not memory'
 	tests/emulate.sh
 
+# This one also needs the packages that tests/emulate_avx512.sh lists.
 stress: export WIDEMARGIN_STRESS := 1
 stress: export WIDEMARGIN_EXAMPLES := 200
 stress: stress-quick
 	$(BIN)/pytest -n auto tests/test_{hostile,concurrency,resources}.py
+	tests/emulate_avx512.sh
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

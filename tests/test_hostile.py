@@ -12,6 +12,8 @@ import scipy.sparse as sp
 from effort import LONG
 from sklearn.exceptions import ConvergenceWarning
 
+from widemargin._training import Overrides
+
 PROBLEMS, BATCH = (20_000 if LONG else 1000), 250
 
 pytestmark = pytest.mark.skipif(
@@ -75,6 +77,8 @@ FAMILIES = {
 def outcome(seed, family="kernel"):
     generate, verify = FAMILIES[family]
     model, X, y, weights = generate(seed)
+    if hasattr(model, "nu") and seed % 3 == 0:
+        model._overrides = Overrides(pilot=True)
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         try:

@@ -1,13 +1,15 @@
-// Checks the tiles and the solver of every available instruction set, without Python, so that it
+// Checks the tiles and the solvers of every available instruction set, without Python, so that it
 // can be cross-compiled and run under an emulator.
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
 #include <exception>
 #include <numeric>
+#include <string_view>
 #include <vector>
 
 #include "base/random.h"
+#include "linear/train.h"
 #include "model/predictor.h"
 #include "train/train.h"
 
@@ -84,15 +86,20 @@ double tile_error(const Kernel& kernel, const Data& data, bool last_digits, Team
   return worst;
 }
 
+std::vector<std::int32_t> noisy_labels(const Data& data) {
+  std::vector<std::int32_t> labels(data.rows);
+  for (Index i = 0; i < data.rows; ++i) {
+    labels[i] = (data.values[i * data.features] > 1) != (i % 9 == 0) ? 1 : 0;
+  }
+  return labels;
+}
+
 // Trains a classifier, and returns its KKT violation by the predictor's values, which must be
 // right.
 double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team& team) {
   const Machine machine{.C = 5};
   const std::vector<double> weights(data.rows, 1);
-  std::vector<std::int32_t> labels(data.rows);
-  for (Index i = 0; i < data.rows; ++i) {
-    labels[i] = (data.values[i * data.features] > 1) != (i % 9 == 0) ? 1 : 0;
-  }
+  const std::vector<std::int32_t> labels = noisy_labels(data);
   const TrainingSet set{data.view(), weights.data(), nullptr, labels.data(), 2, {}};
   const qp::Options options{.cache_bytes = 20'000, .overrides = {.cache = cache}};
   const Trained trained = train(machine, kernel, set, options, team);
@@ -120,6 +127,30 @@ double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team
     worst = std::max({worst, alpha[i] > 0 ? margin - 1 : 0, alpha[i] < machine.C ? 1 - margin : 0});
   }
   return 2 * worst;
+}
+
+// Trains a linear machine with the squared hinge, and returns the length of its gradient.
+double linear_gradient(const Data& data, linear::Method method, bool float32, Team& team) {
+  const std::vector<float> rounded(data.values.begin(), data.values.end());
+  const Matrix view =
+      float32 ? Matrix{data.rows, data.features, nullptr, rounded.data()} : data.view();
+  const std::vector<double> weights(data.rows, 1);
+  const std::vector<std::int32_t> labels = noisy_labels(data);
+  const linear::Task task{view, weights.data(), nullptr, labels.data(), 2, {{1, 0, 1, 1}}};
+  std::vector<double> w(data.features);
+  double intercept = 0;
+  linear::train({.intercept_scaling = 0, .squared = true}, task, {},
+                {.tol = 1e-12, .max_steps = 1000, .method = method}, w.data(), &intercept, team);
+
+  std::vector<double> slopes = w;
+  for (Index i = 0; i < data.rows; ++i) {
+    const double y = labels[i] == 1 ? 1 : -1;
+    double slack = 1;
+    view.for_each_entry(i, [&](Index k, double x) { slack -= y * w[k] * x; });
+    view.for_each_entry(i,
+                        [&](Index k, double x) { slopes[k] -= 2 * std::max(slack, 0.0) * y * x; });
+  }
+  return std::sqrt(std::inner_product(slopes.begin(), slopes.end(), slopes.begin(), 0.0));
 }
 
 struct Tally {
@@ -155,19 +186,31 @@ void check(Isa isa, Tally& tally) {
                    data);
     }
   }
+  for (const Index features : {3, 29, 70}) {
+    const Data data(301, features, 90);
+    for (const auto method : {linear::Method::cholesky, linear::Method::descent}) {
+      for (const bool float32 : {false, true}) {
+        tally.expect(linear_gradient(data, method, float32, team), 1e-6, "linear gradient",
+                     {KernelKind::linear}, data);
+      }
+    }
+  }
 }
 
 }  // namespace
 }  // namespace widemargin
 
-int main() try {
+// The last argument, if any, names the one instruction set to check.
+int main(int count, char** arguments) try {
   using widemargin::Isa;
   widemargin::Tally tally;
   for (const auto& [isa, name] : {std::pair{Isa::baseline, "baseline"},
                                   {Isa::neon, "neon"},
                                   {Isa::avx2, "avx2"},
                                   {Isa::avx512, "avx512"}}) {
-    if (!widemargin::is_available(isa)) continue;
+    if (!widemargin::is_available(isa) ||
+        (count > 1 && std::string_view(name) != arguments[count - 1]))
+      continue;
     std::printf("checking %s\n", name);
     widemargin::check(isa, tally);
   }
