@@ -41,7 +41,7 @@ def weights_for(rng, rows):
         None,
         rng.integers(0, 4, rows).astype(float),
         10.0 ** rng.uniform(-8, 8, rows),
-        np.full(rows, _power(rng, -30, 30)),
+        np.full(rows, _power(rng, *rng.choice([(-30, 30), (-323, 300)]))),
     ][rng.integers(5)]
 
 

@@ -67,7 +67,7 @@ def problems(model, X, y=None, weights=None, K=None):
         dual = reference.epsilon_svr(K, y[rows], weights, model.C, model.epsilon)
     else:
         dual = reference.nu_svr(K, y[rows], weights, model.C, model.nu)
-        a += np.tile(_cancelled(dual, a, model.intercept_[0]), 2)
+        dual.held = np.tile(_cancelled(dual, a, model.intercept_[0]), 2)
     return [Solved(dual, rows, a, model.intercept_[0])]
 
 
@@ -91,7 +91,9 @@ def _pairs(model, K, y, weights, coefficients):
         a = signs * coefficients[np.where(labels[rows] == first, second - 1, first), rows]
         block, scale = K[np.ix_(rows, rows)], 1.0
         if hasattr(model, "nu"):
-            dual = reference.nu_svc(block, signs, weights[rows], model.nu)
+            dual = reference.nu_svc(
+                block, signs, weights[rows] / weights[rows].max(initial=0), model.nu
+            )
             scale = a.sum() / dual.start.sum()
         else:
             dual = reference.c_svc(block, signs, weights[rows], model.C)

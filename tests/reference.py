@@ -40,6 +40,8 @@ class Dual:
     upper: np.ndarray
     start: np.ndarray
     by_sign: bool = False  # each sign's sum is fixed, not only y'a
+    # What both multipliers of a row hold beyond `a`. It cancels, so adding it would only round.
+    held: np.ndarray | float = 0.0
 
     def coefficients(self, a):
         return np.bincount(self.row, self.y * a, len(self.K))
@@ -57,6 +59,7 @@ class Dual:
 
     def movable(self, a, slack=0.0):
         """Whose y a can rise, and whose can fall."""
+        a = a + self.held
         below, above = a < self.upper * (1 - slack), a > 0
         return np.where(self.y > 0, below, above), np.where(self.y > 0, above, below)
 
@@ -72,13 +75,14 @@ class Dual:
         return max(0.0, *(lower - upper for lower, upper in self.ranges(a)))
 
     def is_feasible(self, a):
+        a = a + self.held
         in_box = (a >= 0).all() and (a <= self.upper * (1 + 1e-9)).all()
         drift = [abs(self.y[g] @ (a - self.start)[g]) for g in self.groups()]
         return bool(in_box and max(drift) <= 1e-9 * a.sum())
 
 
 def fill(upper, total):
-    return np.clip(total - (np.cumsum(upper) - upper), 0, upper)
+    return np.clip(total - np.cumsum(np.r_[0, upper])[:-1], 0, upper)
 
 
 def c_svc(K, y, weights, C):

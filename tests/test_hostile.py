@@ -93,6 +93,14 @@ def outcome(seed, family="kernel"):
     return "verified"
 
 
+@pytest.mark.parametrize(
+    "seed",
+    [pytest.param(9093, id="sum drifts far from zero"), pytest.param(26352, id="wild Newton step")],
+)
+def test_rare_problems_are_verified(seed):
+    assert outcome(seed) == "verified"
+
+
 @pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))
 @pytest.mark.parametrize("family", FAMILIES)
 def test_no_problem_is_silently_wrong(first, family):

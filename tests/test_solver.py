@@ -171,6 +171,36 @@ def test_many_tiny_classes_are_each_optimal(kernel, sparse, isa):
     assert 5 not in one.predict(X)
 
 
+@pytest.mark.parametrize("rows", [100, 2000])
+@pytest.mark.parametrize("scale", [1e-9, 1e-45, 1e-100, 1e-240])
+def test_one_class_is_the_same_under_tiny_weights(rows, scale):
+    X, _ = noise(rows, features=3)
+    expected = OneClassSVM(tol=1e-6).fit(X).decision_function(X)
+    model = OneClassSVM().fit(X, sample_weight=np.full(rows, scale))
+    np.testing.assert_allclose(model.decision_function(X) / scale, expected, atol=1e-3 * rows)
+    with pytest.raises(ValueError, match="Scale the weights up"):
+        model.fit(X, sample_weight=np.full(rows, 1e-310))
+
+
+@pytest.mark.parametrize("machine", [SVR, NuSVR])
+@pytest.mark.parametrize("scale", [1e-37, 1e-100])
+def test_regression_is_the_same_below_the_range_of_float32(machine, scale, counters):
+    X, y = noise(300, features=3)
+    tube = {"epsilon": 0} if machine is SVR else {}
+    expected = machine(**tube).fit(X, y).predict(X)
+    model = machine(C=scale, tol=1e-3 * scale, **tube).fit(X, y * scale)
+    np.testing.assert_allclose(model.predict(X) / scale, expected, atol=0.01)
+    assert counters["float32_rounds"] == 0
+
+
+def test_nu_regression_far_from_zero_with_multipliers_that_cancel():
+    X = np.array([[1.0, 0], [2, 2], [4, 3]]) + 3330462.6
+    y = np.array([0.14, 1.09, 2.08])
+    for C in np.geomspace(1e7, 1e9, 20):
+        model = NuSVR(kernel="linear", C=C, nu=0.1).fit(X, y)
+        np.testing.assert_allclose(model.predict(X), y, atol=2e-3)
+
+
 def test_newton_steps_end_an_ill_conditioned_fit(counters):
     X, y = noise(150, features=2)
     model = SVC(C=1e6, gamma=0.1).fit(X, y)

@@ -150,21 +150,24 @@ std::vector<double> Newton::projected_slope(std::span<const FreeVariable> variab
 std::vector<double> Newton::direction(std::span<const FreeVariable> variables,
                                       const std::vector<double>& slope) {
   std::vector<double> change(count_);
-  std::array<double, kMostGroups> drift{};
   std::array<Index, kMostGroups> largest{-1, -1};
   for (Index a = count_ - 1; a >= 0; --a) {
     if (live_[a] == 0) continue;
     const double known = dot(row(a) + a + 1, change.data() + a + 1, count_ - a - 1);
     change[a] = -(slope[a] + known) / row(a)[a];
     const int group = variables[a].group;
-    drift[group] += change[a];
     if (largest[group] < 0 || std::abs(change[a]) > std::abs(change[largest[group]])) {
       largest[group] = a;
     }
   }
-  // Rounding must not leak out of the sums.
+  // Rounding must not leak out of the sums, so each group's largest change balances the others.
+  std::array<double, kMostGroups> others{};
+  for (Index a = 0; a < count_; ++a) {
+    const int group = variables[a].group;
+    if (a != largest[group]) others[group] += change[a];
+  }
   for (int group = 0; group < kMostGroups; ++group) {
-    if (largest[group] >= 0) change[largest[group]] -= drift[group];
+    if (largest[group] >= 0) change[largest[group]] = -others[group];
   }
   return change;
 }

@@ -14,6 +14,8 @@ namespace {
 
 // A smaller problem is solved in float64 sooner than a float32 solution is rechecked.
 constexpr Index kLeastFloat32Size = 200;
+// Doubts know nothing of underflow, so float32 must stay well clear of it.
+constexpr double kLeastFloat32Input = 1e-12;
 constexpr double kLargestFloat32Input = 1e8;
 // Each descent starts from rechecked gradients, so its own rounding is that of a small correction.
 constexpr int kFloat32Descents = 2;
@@ -28,7 +30,7 @@ bool starts_in_float32(const Run& run) {
   double largest = std::max(state.target_scale(), state.epsilon());
   state.for_each_nonzero(state.size(),
                          [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
-  return largest < kLargestFloat32Input;
+  return largest > kLeastFloat32Input && largest < kLargestFloat32Input;
 }
 
 bool is_limit(Status status) { return status == Status::max_iter || status == Status::max_time; }

@@ -32,12 +32,40 @@ double duality_gap(const State& state, const std::array<double, kMostGroups>& le
   return gap;
 }
 
+// A sum drifts by the rounding of the largest values that it has held, and twins may hold far more
+// than their difference. Where the data was shifted, the shift would magnify that drift, so one
+// variable takes it up: a free one if possible. residual_noise has allowed for the change.
+Expansion balanced_expansion(const State& state) {
+  constexpr double kHarmless = 1e-12;
+  Expansion expansion = state.expansion(state.size());
+  double sum = 0;
+  double size = 0;
+  for (const double weight : expansion.weights) {
+    sum += weight;
+    size += std::abs(weight);
+  }
+  if (!(std::abs(sum) > kHarmless * size)) return expansion;
+  Index taker = 0;
+  int best = -1;
+  state.for_each_nonzero(state.size(), [&](Index p) {
+    const Variable& v = state[p];
+    const double moved = v.value - sum;
+    const bool fits =
+        moved >= floor_of(v, state.epsilon()) && moved <= ceiling_of(v, state.epsilon());
+    const int fitness = (fits ? 2 : 0) + (state.is_free(p) ? 1 : 0);
+    if (fitness > best) taker = p;
+    best = std::max(best, fitness);
+  });
+  return difference(expansion, {{state[taker].sample}, {sum}});
+}
+
 // The part of a solution that needs the gradients of the first `known` variables only.
 Solution outline(const Run& run, Status status, Index known) {
   const State& state = run.state;
   const GroupExtremes extremes = state.extremes(known);
   Solution solution;
-  solution.expansion = state.expansion(state.size());
+  solution.expansion = run.source.traits().relies_on_zero_sum ? balanced_expansion(state)
+                                                              : state.expansion(state.size());
   for (int g = 0; g < state.groups(); ++g) {
     solution.level[g] = status == Status::optimal ? extremes[g].level() : extremes[g].centre;
   }

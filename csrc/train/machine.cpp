@@ -11,6 +11,8 @@
 namespace widemargin {
 namespace {
 
+constexpr double kTinySum = 1e-6;
+
 using Examples = std::span<const Example>;
 
 // The primal weight of one row's loss, C w, which may be infinite.
@@ -89,25 +91,32 @@ class Trainer {
   }
 
   DecisionFunction one_class() {
+    // The solution is in proportion to the weights. Tiny ones are scaled up, as the solver squares
+    // them, and by a power of two, which is exact.
     const double sum = machine_.nu * total_weight(examples_);
-    problem_.tolerance *= std::min(1.0, sum);
-    for (const Example& e : examples_)
-      problem_.variables.push_back(one_sided(e, 0, e.weight, true));
-    fix_sums(sum);
+    const double unit = sum < kTinySum ? std::ldexp(1, std::ilogb(sum)) : 1;
+    problem_.tolerance *= std::min(1.0, sum) / unit;
+    for (const Example& e : examples_) {
+      problem_.variables.push_back(one_sided(e, 0, e.weight / unit, true));
+      problem_.variables.back().value /= unit;
+    }
+    fix_sums(sum / unit);
     qp::Solution solution = solve();
+    divide(solution, 1 / unit);
     // At the floor, only rows at their bound can be outliers: at most a share nu.
-    return finish(solution, -solution.floor);
+    return finish(solution, -solution.floor * unit);
   }
 
   DecisionFunction nu_svc() {
     // The model is the same at any scale of the weights, so they are brought to a mean of 1.
     const double unit = total_weight(examples_) / static_cast<double>(examples_.size());
-    const double positive = total_weight(examples_, [](const Example& e) { return e.target > 0; });
-    const double negative = total_weight(examples_, [](const Example& e) { return e.target < 0; });
+    const double positive =
+        total_weight(examples_, [](const Example& e) { return e.target > 0; }) / unit;
+    const double negative =
+        total_weight(examples_, [](const Example& e) { return e.target < 0; }) / unit;
     // Callers refuse an infeasible nu, but a calibration fold may fall just short of a feasible
     // one.
-    const double sum =
-        std::min({machine_.nu * (positive + negative) / 2, positive, negative}) / unit;
+    const double sum = std::min({machine_.nu * (positive + negative) / 2, positive, negative});
     double earlier = 0;
     for (const Example& e : examples_) earlier += std::abs(e.start) / 2;
     problem_.groups = 2;
@@ -138,15 +147,22 @@ class Trainer {
     return qp::solve(std::move(problem_), source_, options_, team_);
   }
 
+  // The coefficients and their report, in a problem without targets.
+  static void divide(qp::Solution& solution, double by) {
+    for (double& weight : solution.expansion.weights) weight /= by;
+    Report& report = solution.report;
+    report.kkt_violation /= by;
+    for (double* square : {&report.squared_norm, &report.duality_gap, &report.dual_objective,
+                           &report.primal_objective}) {
+      *square = *square / by / by;
+    }
+  }
+
   // The result, report included, is that of c_svc with C = 1 / margin.
   static void rescale_to_unit_margin(qp::Solution& solution, double total) {
-    const double margin = solution.margin;
-    for (double& weight : solution.expansion.weights) weight /= margin;
+    divide(solution, solution.margin);
     Report& report = solution.report;
-    report.kkt_violation /= margin;
-    report.squared_norm = report.squared_norm / margin / margin;
-    report.duality_gap = report.duality_gap / margin / margin;
-    report.dual_objective = total / margin - report.squared_norm / 2;
+    report.dual_objective = total / solution.margin - report.squared_norm / 2;
     report.primal_objective = report.dual_objective + report.duality_gap;
   }
 

@@ -15,6 +15,8 @@ from widemargin._training import Machine, Task
 from widemargin._types import Data, Floats, Ints
 from widemargin._validation import check_weights
 
+LEAST_SUM = 1e-250  # of the coefficients
+
 
 @documented(
     KERNEL_ATTRIBUTES,
@@ -86,6 +88,11 @@ class OneClassSVM(OutlierMixin, KernelMachine):
     def _fit(self, X: Data, y: Any, sample_weight: ArrayLike | None, run: Run) -> list[str]:
         X = self._check_training_rows(X)
         weights = check_weights(sample_weight, X)
+        if self.nu * weights.sum() < LEAST_SUM:
+            raise ValueError(
+                f"nu * sum(sample_weight) is below {LEAST_SUM:g}, so the decision values would "
+                "underflow float64. Scale the weights up; that changes no prediction."
+            )
         trainer = self._trainer(X, self._resolve_kernel(X, weights, run), run)
         return self._train(trainer, Task(weights), run)
 
