@@ -94,11 +94,16 @@ def outcome(seed, family="kernel"):
 
 
 @pytest.mark.parametrize(
-    "seed",
-    [pytest.param(9093, id="sum drifts far from zero"), pytest.param(26352, id="wild Newton step")],
+    ("seed", "expected"),
+    [
+        pytest.param(9093, "verified", id="a sum that drifts, far from zero"),
+        pytest.param(26352, "verified", id="a wild Newton step"),
+        pytest.param(76502, "verified", id="one class far from the others"),
+        pytest.param(95659, "warned", id="a row so far that w is lost in rounding"),
+    ],
 )
-def test_rare_problems_are_verified(seed):
-    assert outcome(seed) == "verified"
+def test_rare_problems_end_as_they_should(seed, expected):
+    assert outcome(seed) == expected
 
 
 @pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))

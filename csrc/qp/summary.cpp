@@ -36,7 +36,7 @@ double duality_gap(const State& state, const std::array<double, kMostGroups>& le
 // than their difference. Where the data was shifted, the shift would magnify that drift, so one
 // variable takes it up: a free one if possible. residual_noise has allowed for the change.
 Expansion balanced_expansion(const State& state) {
-  constexpr double kHarmless = 1e-12;
+  constexpr double kHarmless = 1e-10;  // KernelModel takes a sum within 1e-9 for zero
   Expansion expansion = state.expansion(state.size());
   double sum = 0;
   double size = 0;
@@ -59,13 +59,34 @@ Expansion balanced_expansion(const State& state) {
   return difference(expansion, {{state[taker].sample}, {sum}});
 }
 
+std::vector<double> trusted_sums(const Run& run, const Expansion& expansion, double tolerance) {
+  const State& state = run.state;
+  std::vector<double> sums(expansion.size(), std::nan(""));
+  if (!run.gradient_known) return sums;
+  double least = kInfinity;
+  state.for_each_nonzero(state.size(), [&](Index p) { least = std::min(least, state[p].doubt); });
+  Index t = 0;
+  state.for_each_nonzero(state.size(), [&](Index p) {
+    const Variable& v = state[p];
+    while (t < expansion.size() && expansion.samples[t] < v.sample) ++t;
+    const bool listed = t < expansion.size() && expansion.samples[t] == v.sample;
+    if (listed && v.doubt <= std::max(least, tolerance / 16))
+      sums[t] = state.gradient()[p] + v.target;
+  });
+  return sums;
+}
+
 // The part of a solution that needs the gradients of the first `known` variables only.
 Solution outline(const Run& run, Status status, Index known) {
   const State& state = run.state;
   const GroupExtremes extremes = state.extremes(known);
   Solution solution;
-  solution.expansion = run.source.traits().relies_on_zero_sum ? balanced_expansion(state)
-                                                              : state.expansion(state.size());
+  if (run.source.traits().relies_on_zero_sum) {
+    solution.expansion = balanced_expansion(state);
+    solution.sums = trusted_sums(run, solution.expansion, state.tolerance(extremes));
+  } else {
+    solution.expansion = state.expansion(state.size());
+  }
   for (int g = 0; g < state.groups(); ++g) {
     solution.level[g] = status == Status::optimal ? extremes[g].level() : extremes[g].centre;
   }

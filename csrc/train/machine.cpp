@@ -150,6 +150,7 @@ class Trainer {
   // The coefficients and their report, in a problem without targets.
   static void divide(qp::Solution& solution, double by) {
     for (double& weight : solution.expansion.weights) weight /= by;
+    for (double& sum : solution.sums) sum /= by;
     Report& report = solution.report;
     report.kkt_violation /= by;
     for (double* square : {&report.squared_norm, &report.duality_gap, &report.dual_objective,
@@ -167,8 +168,10 @@ class Trainer {
   }
 
   DecisionFunction finish(qp::Solution& solution, double intercept) const {
+    for (double& sum : solution.sums) sum += intercept;
     intercept -= source_.lost_constant(solution.expansion);
-    return {std::move(solution.expansion), intercept, solution.report, solution.counters};
+    return {std::move(solution.expansion), intercept, std::move(solution.sums), solution.report,
+            solution.counters};
   }
 
   const Machine& machine_;

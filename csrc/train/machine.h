@@ -44,6 +44,9 @@ struct Example {
 struct DecisionFunction {
   Expansion expansion;
   double intercept = 0;
+  // If the source has shifted the data: f at the expansion's samples, or NaN where it is in doubt.
+  // Unlike the intercept, these keep their digits however large the shift.
+  std::vector<double> scores;
   Report report;
   qp::Counters counters;
 };

@@ -65,6 +65,7 @@ Trained assemble(std::vector<DecisionFunction> functions) {
                            expansion.samples.end());
     trained.coefficients.insert(trained.coefficients.end(), expansion.weights.begin(),
                                 expansion.weights.end());
+    trained.scores.insert(trained.scores.end(), function.scores.begin(), function.scores.end());
     trained.row_start.push_back(std::ssize(trained.samples));
     trained.intercepts.push_back(function.intercept);
     trained.reports.push_back(function.report);

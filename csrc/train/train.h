@@ -29,6 +29,7 @@ struct Trained {
   std::vector<Index> row_start;
   std::vector<Index> samples;
   std::vector<double> coefficients;
+  std::vector<double> scores;  // beside them, if any: see DecisionFunction
   std::vector<double> intercepts;
   std::vector<Report> reports;
   qp::Counters counters;

@@ -212,6 +212,7 @@ def train(machine, kernel, data, task, start, options, run):
         "row_start": copy_out(trained.row_start.data(), trained.row_start.size(), np.int64),
         "samples": copy_out(trained.samples.data(), trained.samples.size(), np.int64),
         "coefficients": copy_out(trained.coefficients.data(), trained.samples.size(), np.float64),
+        "scores": copy_out(trained.scores.data(), trained.scores.size(), np.float64),
         "intercepts": copy_out(trained.intercepts.data(), trained.intercepts.size(), np.float64),
         "reports": as_reports(trained.reports),
         "counters": trained.counters,

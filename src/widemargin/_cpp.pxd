@@ -116,6 +116,7 @@ cdef extern from "train/train.h" namespace "widemargin" nogil:
         vector[int64_t] row_start
         vector[int64_t] samples
         vector[double] coefficients
+        vector[double] scores
         vector[double] intercepts
         vector[Report] reports
         Counters counters

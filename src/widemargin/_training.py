@@ -1,18 +1,18 @@
 """Runs the core's kernel solver, and gathers its answer into a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from widemargin import _core, _pairs
+from widemargin._alignment import align
 from widemargin._cached import cached_property
 from widemargin._config import Run
 from widemargin._kernels import Kernel, take_rows
 from widemargin._linear_start import MOST_START_STEPS, linear_start, linear_start_pays
 from widemargin._model import KernelModel
-from widemargin._origin import far_origin
 from widemargin._report import RawReports, with_status
 from widemargin._sparse import UsedColumns
 from widemargin._task import Task as Task
@@ -95,9 +95,11 @@ class Trainer:
             raw["intercepts"],
             reports["squared_norm"].copy() if self.kernel.is_given else None,
         )
-        if self._origin is not None:
-            at_origin = model.linear_weights * self._origin
-            model = replace(model, intercept=model.intercept - at_origin.sum(axis=1))
+        if len(raw["scores"]) > 0:
+            vectors = place[raw["samples"]]
+            model = align(
+                model, raw["row_start"], vectors, raw["scores"], reports, self.machine.tol
+            )
         return Solution(model, reports, raw["counters"])
 
     def _solve(self, task: Task, run: Run, start: Matrix | None) -> dict[str, Any]:
@@ -131,23 +133,10 @@ class Trainer:
         )
 
     @cached_property
-    def _origin(self) -> Matrix | None:
-        """Where a linear model is trained from, if the rows lie far from zero.
-
-        The intercept is then carried back with the model's own w. With any other rounding of w,
-        the distance would magnify the difference.
-        """
-        if self.kernel.name != "linear" or self.machine.name == "one_class":
-            return None
-        return far_origin(self.X)
-
-    @cached_property
     def _source(self) -> Data:
         X, kernel = self.X, self.kernel
         if kernel.function is not None:
             return lambda left, right: kernel.call(take_rows(X, left), take_rows(X, right))
-        if self._origin is not None:
-            X = X - self._origin[np.zeros(X.shape[0], np.intp) if sp.issparse(X) else 0]
         columns = UsedColumns.if_needed(X)
         return columns.compact(X) if columns else X
 
