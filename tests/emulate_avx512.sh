@@ -21,7 +21,7 @@ cp /usr/lib/ISOLINUX/isolinux.bin /usr/lib/syslinux/modules/bios/ldlinux.c32 dis
 echo check | cpio --quiet -o -H newc >disc/initrd
 # Linux turns AVX off over the size that Bochs gives for the compact XSAVE formats.
 options='console=ttyS0,115200 quiet mitigations=off noxsaves clearcpuid=xsavec'
-echo "default /vmlinuz initrd=/initrd rdinit=/check $options -- avx512" >disc/isolinux.cfg
+echo "default /vmlinuz initrd=/initrd rdinit=/check WIDEMARGIN_ISA=avx512 $options" >disc/isolinux.cfg
 xorriso -report_about SORRY -as mkisofs -o disc.iso -b isolinux.bin -no-emul-boot \
   -boot-load-size 4 -boot-info-table disc
 

@@ -41,12 +41,11 @@ void recheck(Run& run, const IsNear& is_near) {
       }
     }
     for (Index p = 0; first && p < state.size(); p += witness_stride) {
-      if (state[p].doubt > negligible) positions.push_back(p);
+      const auto place = std::ranges::lower_bound(positions, p);
+      const bool listed = place != positions.end() && *place == p;
+      if (!listed && state[p].doubt > negligible) positions.insert(place, p);
     }
     if (positions.empty()) return;
-    std::ranges::sort(positions);
-    positions.erase(std::unique(positions.begin(), positions.end()),
-                    positions.end());  // NOLINT: Clang 14 lacks subrange
     const double ratio = recompute(run, positions);
     reach = std::max(reach, kSafety * ratio);
   }

@@ -103,7 +103,9 @@ std::vector<Job> Problems::jobs(bool may_tabulate) const {
     const std::vector<Index>& more = groups.samples[second];
     if (second != first) job.table.insert(job.table.end(), more.begin(), more.end());
   }
-  std::ranges::stable_sort(jobs, {}, [this](const Job& job) { return -size(job.problems[0]); });
+  std::ranges::sort(jobs, {}, [this](const Job& job) {
+    return std::pair{-size(job.problems[0]), job.problems[0]};
+  });
   for (Job& job : tabulated) {
     if (!job.problems.empty()) jobs.push_back(std::move(job));
   }

@@ -84,7 +84,7 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
   const auto source = make_source(set.data, problems.rows(), kernel, needs, team);
 
   const std::vector<Job> jobs = problems.jobs(!kernel.is_given());
-  Index largest = 0;
+  Index largest = 1;
   for (const Job& job : jobs) {
     largest = std::max({largest, problems.size(job.problems[0]), std::ssize(job.table)});
   }

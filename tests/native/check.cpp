@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <exception>
 #include <numeric>
 #include <string_view>
@@ -200,16 +201,15 @@ void check(Isa isa, Tally& tally) {
 }  // namespace
 }  // namespace widemargin
 
-// The last argument, if any, names the one instruction set to check.
-int main(int count, char** arguments) try {
+int main() try {
+  const char* only = std::getenv("WIDEMARGIN_ISA");  // NOLINT: no other thread runs yet
   using widemargin::Isa;
   widemargin::Tally tally;
   for (const auto& [isa, name] : {std::pair{Isa::baseline, "baseline"},
                                   {Isa::neon, "neon"},
                                   {Isa::avx2, "avx2"},
                                   {Isa::avx512, "avx512"}}) {
-    if (!widemargin::is_available(isa) ||
-        (count > 1 && std::string_view(name) != arguments[count - 1]))
+    if (!widemargin::is_available(isa) || (only != nullptr && std::string_view(name) != only))
       continue;
     std::printf("checking %s\n", name);
     widemargin::check(isa, tally);
