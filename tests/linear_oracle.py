@@ -7,6 +7,8 @@ from oracle import dense
 
 from widemargin import LinearSVC, LinearSVR
 
+EPSILON = np.finfo(float).eps
+
 # One estimator for each objective.
 KINDS = {
     "hinge": lambda **params: LinearSVC(loss="hinge", **params),
@@ -80,7 +82,11 @@ def assert_optimal(model, X, y, weights=None):
             primal,
             report,
         )
-        assert report.dual_objective == pytest.approx(dual, rel=1e-9, abs=1e-14), (dual, report)
+        # At a large C the dual's sums cancel, so that the last bit of the data moves it.
+        low, high = (
+            problem.dual(multipliers.astype(np.longdouble), nudge) for nudge in (-EPSILON, EPSILON)
+        )
+        assert low - rounding <= report.dual_objective <= high + rounding, (low, high, report)
         assert 0 <= report.relative_gap <= model.tol
 
 

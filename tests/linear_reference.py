@@ -48,7 +48,8 @@ class Problem:
     def dual(self, multipliers, nudge=0.0):
         """A lower bound on the minimum. It asserts that the multipliers are feasible.
 
-        With a `nudge`, the bound is for data that differs by at most that share of each value.
+        With a `nudge`, it is the best bound for data that differs by at most that share of each
+        value, and with a negative one the worst.
         """
         costs, slack = self.costs, 1 + 1e-12
         if self.joint:

@@ -47,8 +47,10 @@ def test_every_kernel(machine, kernel):
     (X, y), (queries, _) = blobs(3), blobs(3, seed=1)
     if kernel == "precomputed":
         X, queries = X @ X.T, queries @ X.T
-    theirs = getattr(svm, machine.__name__)(kernel=kernel, degree=2, coef0=0.5).fit(X, y)
-    ours = pickle.loads(pickle.dumps(io.from_sklearn(theirs)))
+    theirs = getattr(svm, machine.__name__)(kernel=kernel, degree=2, coef0=0.5)
+    if hasattr(theirs, "nu"):
+        theirs.nu = 0.7  # 0.5 leaves NuSVC no margin, and scikit-learn's outputs only nine digits
+    ours = pickle.loads(pickle.dumps(io.from_sklearn(theirs.fit(X, y))))
     assert_predicts_alike(ours, theirs, queries)
     if kernel == "linear":
         np.testing.assert_allclose(ours.coef_, theirs.coef_, atol=1e-10)
