@@ -125,6 +125,17 @@ def test_the_thread_count_changes_nothing(make, shape):
     np.testing.assert_array_equal(oracle.scores(one, X), oracle.scores(many, X))
 
 
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("shape", [(8, 11), (18, 11), (30, 27), (120, 300)])
+def test_l1_on_correlated_columns_takes_few_steps(method, shape):
+    y = np.arange(shape[0]) % 3
+    X = np.random.default_rng(1).normal(size=shape) + 4 * y[:, None]
+    model = LinearSVC(penalty="l1", C=30, warm_start=True)
+    model._method = method
+    oracle.assert_optimal(model.fit(X, y), X, y)
+    assert model.n_iter_ < 200
+
+
 def test_l1_sets_useless_weights_to_zero():
     X, y = blobs(2, 200, 30)
     coef = LinearSVC(penalty="l1", C=0.01).fit(X, y).coef_[0]

@@ -1,10 +1,7 @@
-#include "linear/lasso.h"
-
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "base/random.h"
+#include "linear/lasso.h"
 #include "linear/symmetric.h"
 
 namespace widemargin::linear {
@@ -13,13 +10,6 @@ namespace {
 // Any number of passes lowers the model, and the next model may differ anyway.
 constexpr int kMostCycles = 10;
 constexpr int kPassesACycle = 10;
-constexpr int kMostColumnPasses = 300;
-
-double best_weight(double weight, double pull, double price, double diagonal) {
-  if (!(diagonal > 0)) return price > 0 ? 0 : weight;
-  const double wanted = weight + pull / diagonal;
-  return wanted - std::clamp(wanted, -price / diagonal, price / diagonal);
-}
 
 class GramLasso {
  public:
@@ -106,74 +96,8 @@ class GramLasso {
   Symmetric gram_;  // both triangles
 };
 
-// The entries of diag(curvature)^(1/2) B, by column.
-struct Columns {
-  std::vector<Index> start;
-  std::vector<std::int32_t> row;
-  Vector value;
-
-  explicit Columns(const Lasso& lasso) : start(lasso.columns.size() + 1) {
-    std::vector<Index> place(lasso.design.width(), -1);
-    for (Index k = 0; k < std::ssize(lasso.columns); ++k) place[lasso.columns[k]] = k;
-    const auto for_each_entry = [&](const auto& visit) {
-      for (Index i = 0; i < lasso.design.size(); ++i) {
-        if (i % 256 == 0) lasso.design.team().check();
-        if (lasso.curvature[i] == 0) continue;
-        const double root = std::sqrt(lasso.curvature[i]);
-        lasso.design.for_each_entry(i, [&](Index j, double x) {
-          if (place[j] >= 0 && x != 0) visit(i, place[j], root * x);
-        });
-      }
-    };
-    for_each_entry([&](Index, Index k, double) { ++start[k + 1]; });
-    std::partial_sum(start.begin(), start.end(), start.begin());
-    row.resize(start.back());
-    value.resize(start.back());
-    std::vector<Index> next = start;
-    for_each_entry([&](Index i, Index k, double x) {
-      row[next[k]] = static_cast<std::int32_t>(i);
-      value[next[k]++] = x;
-    });
-  }
-};
-
 }  // namespace
 
-double l1_violation(double weight, double pull, double price) {
-  return weight == 0 ? std::max(std::abs(pull) - price, 0.0)
-                     : std::abs(pull - std::copysign(price, weight));
-}
-
 void solve_by_gram(Lasso& lasso) { GramLasso(lasso).solve(); }
-
-void solve_by_columns(Lasso& lasso) {
-  const Columns columns(lasso);
-  Team& team = lasso.design.team();
-  Vector moved(lasso.design.size());  // the columns times (v - w)
-  std::vector<Index> order(lasso.columns.size());
-  std::iota(order.begin(), order.end(), 0);
-  Random random;
-  for (int passes = 0; passes < kMostColumnPasses && !team.out_of_time(); ++passes) {
-    random.shuffle(std::span(order));
-    double worst = 0;
-    for (const Index k : order) {
-      if (k % 64 == 0) team.check();
-      double pull = lasso.pull[k];
-      double diagonal = 0;
-      for (Index at = columns.start[k]; at < columns.start[k + 1]; ++at) {
-        pull -= columns.value[at] * moved[columns.row[at]];
-        diagonal += squared(columns.value[at]);
-      }
-      const double before = lasso.weights[k];
-      worst = std::max(worst, l1_violation(before, pull, lasso.price[k]));
-      lasso.weights[k] = best_weight(before, pull, lasso.price[k], diagonal);
-      const double change = lasso.weights[k] - before;
-      for (Index at = columns.start[k]; change != 0 && at < columns.start[k + 1]; ++at) {
-        moved[columns.row[at]] += change * columns.value[at];
-      }
-    }
-    if (worst <= lasso.goal) return;
-  }
-}
 
 }  // namespace widemargin::linear
