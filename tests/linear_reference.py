@@ -125,7 +125,9 @@ def _interior_point(curvature, slope, A, b):
         matrix = np.diag(curvature + 1e-13) + A.T @ (A * (price / room)[:, None])
         right = A.T @ ((goal - price * miss) / room) - curvature * x - slope
         size = np.sqrt(np.diag(matrix))
-        dx = np.linalg.lstsq(matrix / size / size[:, None], right / size, rcond=1e-15)[0] / size
+        # The matrix is singular to rounding, and an SVD can fail to converge on it.
+        matrix = matrix / size / size[:, None] + 1e-14 * np.eye(len(size))
+        dx = np.linalg.solve(matrix, right / size) / size
         droom = A @ dx + miss
         dprice = (goal - price * droom) / room - price
         step = 0.95 / max(np.max(-droom / room), np.max(-dprice / price), 0.95)
