@@ -1,6 +1,7 @@
 """How a fit's time and memory grow with the rows, and its speed with the threads."""
 
 import argparse
+from functools import partial
 
 import numpy as np
 from compare import JOBS, load
@@ -12,6 +13,7 @@ import widemargin
 from widemargin._config import usable_cores
 
 ROWS = (50_000, 100_000, 200_000, 500_000)
+TURNS = 5
 
 
 def fit_rows(rows):
@@ -60,11 +62,10 @@ def threads_study(arguments):
     for name in arguments.names:
         job = JOBS[name]
         X, y = load(job, arguments.folder)
-        model = getattr(widemargin, job.estimator)(**job.params)
-        one, many = (
-            best_time(lambda n=n, X=X, y=y, model=model: model.set_params(n_jobs=n).fit(X, y), 2)[0]
-            for n in (1, cores)
-        )
+        make = getattr(widemargin, job.estimator)
+        fits = [partial(make(**job.params, n_jobs=n).fit, X, y) for n in (1, cores)]
+        # In turns, so that a slow spell of the machine falls on both.
+        one, many = np.min([[best_time(fit)[0] for fit in fits] for _ in range(TURNS)], axis=0)
         serial = (cores * many / one - 1) / (cores - 1)  # by Amdahl's law
         print(f"{name:17}{one:11.3f}{many:13.3f}{one / many:10.2f}{serial:14.0%}")
 
