@@ -12,6 +12,8 @@ cmake --build build/aarch64 -- --quiet
 qemu-aarch64 -L /usr/aarch64-linux-gnu build/aarch64/check | tee build/aarch64/check.log
 grep -q 'checking neon' build/aarch64/check.log
 
+# A BLAS kernel pinned for the host would crash NumPy on the emulated CPU.
+unset OPENBLAS_CORETYPE
 qemu-x86_64 -cpu Nehalem "$(command -v python)" - <<'PYTHON'
 from sklearn.datasets import load_digits
 
