@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -9,8 +10,6 @@
 namespace widemargin::linear {
 namespace {
 
-// Any number of cycles lowers the model, and the next model may differ anyway.
-constexpr int kMostCycles = 10;
 constexpr int kPassesACycle = 5;
 constexpr int kGradientsACycle = 50;
 
@@ -73,31 +72,6 @@ class ColumnLasso {
     std::iota(order_.begin(), order_.end(), 0);
   }
 
-  void solve() {
-    for (int cycle = 0; cycle < kMostCycles && !lasso_.design.team().out_of_time(); ++cycle) {
-      for (int passes = 0; passes < kPassesACycle; ++passes) {
-        if (pass() <= lasso_.goal) return;
-      }
-      solve_with_fixed_signs();
-    }
-  }
-
- private:
-  [[nodiscard]] double pull(Index k) const {
-    if (k % 64 == 0) lasso_.design.team().check();
-    return lasso_.pull[k] - columns_.times(k, moved_);
-  }
-
-  // Minus the objective's slope, in a weight that is not zero.
-  [[nodiscard]] double downhill(Index k) const {
-    return pull(k) - std::copysign(lasso_.price[k], weights_[k]);
-  }
-
-  void set(Index k, double weight) {
-    columns_.add(k, weight - weights_[k], moved_);
-    weights_[k] = weight;
-  }
-
   double pass() {
     random_.shuffle(std::span(order_));
     double worst = 0;
@@ -135,6 +109,22 @@ class ColumnLasso {
       last_size = size;
       if (!advance(support)) return;
     }
+  }
+
+ private:
+  [[nodiscard]] double pull(Index k) const {
+    if (k % 64 == 0) lasso_.design.team().check();
+    return lasso_.pull[k] - columns_.times(k, moved_);
+  }
+
+  // Minus the objective's slope, in a weight that is not zero.
+  [[nodiscard]] double downhill(Index k) const {
+    return pull(k) - std::copysign(lasso_.price[k], weights_[k]);
+  }
+
+  void set(Index k, double weight) {
+    columns_.add(k, weight - weights_[k], moved_);
+    weights_[k] = weight;
   }
 
   // Moves to the first minimum on a path that turns a corner wherever a weight reaches zero, and
@@ -185,6 +175,6 @@ class ColumnLasso {
 
 }  // namespace
 
-void solve_by_columns(Lasso& lasso) { ColumnLasso(lasso).solve(); }
+void solve_by_columns(Lasso& lasso) { take_turns<ColumnLasso>(lasso, kPassesACycle); }
 
 }  // namespace widemargin::linear

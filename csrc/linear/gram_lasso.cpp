@@ -7,8 +7,6 @@
 namespace widemargin::linear {
 namespace {
 
-// Any number of passes lowers the model, and the next model may differ anyway.
-constexpr int kMostCycles = 10;
 constexpr int kPassesACycle = 10;
 
 class GramLasso {
@@ -18,22 +16,6 @@ class GramLasso {
     for (Index j = 0; j < gram_.size(); ++j) {
       for (Index k = 0; k < j; ++k) gram_[j][k] = gram_[k][j];
     }
-  }
-
-  void solve() {
-    for (int cycle = 0; cycle < kMostCycles && !lasso_.design.team().out_of_time(); ++cycle) {
-      for (int passes = 0; passes < kPassesACycle; ++passes) {
-        if (pass() <= lasso_.goal) return;
-      }
-      solve_with_fixed_signs();
-    }
-  }
-
- private:
-  void set(Index j, double weight) {
-    const double change = weight - lasso_.weights[j];
-    if (change != 0) add_scaled(lasso_.pull, -change, std::span(gram_[j], gram_.size()));
-    lasso_.weights[j] = weight;
   }
 
   double pass() {
@@ -80,6 +62,13 @@ class GramLasso {
     for (Index k = 0; k < factor.size(); ++k) set(support[k], values[k]);
   }
 
+ private:
+  void set(Index j, double weight) {
+    const double change = weight - lasso_.weights[j];
+    if (change != 0) add_scaled(lasso_.pull, -change, std::span(gram_[j], gram_.size()));
+    lasso_.weights[j] = weight;
+  }
+
   // Columns may be dependent. With a ridge above rounding, a flat direction leads to a zero.
   [[nodiscard]] Symmetric factorise(const std::vector<Index>& support) const {
     constexpr double kRidge = 1e-12;
@@ -98,6 +87,6 @@ class GramLasso {
 
 }  // namespace
 
-void solve_by_gram(Lasso& lasso) { GramLasso(lasso).solve(); }
+void solve_by_gram(Lasso& lasso) { take_turns<GramLasso>(lasso, kPassesACycle); }
 
 }  // namespace widemargin::linear

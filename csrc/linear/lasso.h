@@ -35,10 +35,24 @@ inline double best_weight(double weight, double pull, double price, double diago
   return wanted - std::clamp(wanted, -price / diagonal, price / diagonal);
 }
 
-// Coordinate descent finds the signs, but crawls towards the values where columns are correlated.
-// This takes turns with Cholesky steps, and forms the Gram matrix.
+// Coordinate descent finds the signs, but crawls towards the values where columns are correlated,
+// so it takes turns with a solve for the values. A pass returns the largest violation it met.
+template <class Solver>
+void take_turns(Lasso& lasso, int passes_a_cycle) {
+  // Any number of cycles lowers the model, and the next model may differ anyway.
+  constexpr int kMostCycles = 10;
+  Solver solver(lasso);
+  for (int cycle = 0; cycle < kMostCycles && !lasso.design.team().out_of_time(); ++cycle) {
+    for (int passes = 0; passes < passes_a_cycle; ++passes) {
+      if (solver.pass() <= lasso.goal) return;
+    }
+    solver.solve_with_fixed_signs();
+  }
+}
+
+// Finds the values by Cholesky steps, and forms the Gram matrix.
 void solve_by_gram(Lasso& lasso);
-// This takes turns with conjugate gradients, on a copy of the columns' curved rows.
+// Finds them by conjugate gradients, on a copy of the columns' curved rows.
 void solve_by_columns(Lasso& lasso);
 
 }  // namespace widemargin::linear
