@@ -19,18 +19,21 @@ test: .venv/has-test
 # These two need an x86-64 Linux host with qemu-user and g++-aarch64-linux-gnu.
 stress-quick: export WIDEMARGIN_EXAMPLES ?= 15
 stress-quick: .venv/has-stress
-	tests/sanitize.sh address -n auto tests/test_{solver,tiles,margins,warm_start,sparse}.py \
-	    tests/test_{prediction,given_kernels,hostile,linear_solvers,linear_classes}.py
-	tests/sanitize.sh thread tests/test_{concurrency,solver,limits,linear_solvers,linear_limits}.py \
+	tests/stress/sanitize.sh address -n auto \
+	    tests/kernel/test_{solver,tiles,warm_start,sparse,prediction,given_kernels}.py \
+	    tests/linear/test_{solvers,classes}.py tests/estimators/test_margins.py \
+	    tests/stress/test_hostile.py
+	tests/stress/sanitize.sh thread tests/stress/test_concurrency.py tests/kernel/test_solver.py \
+	    tests/{estimators,linear}/test_limits.py tests/linear/test_solvers.py \
 	    -k '(threads or ctrl_c or share_rows) and not memory'
-	tests/emulate.sh
+	tests/stress/emulate.sh
 
-# This one also needs the packages that tests/emulate_avx512.sh lists.
+# This one also needs the packages that tests/stress/emulate_avx512.sh lists.
 stress: export WIDEMARGIN_STRESS := 1
 stress: export WIDEMARGIN_EXAMPLES := 200
 stress: stress-quick
-	$(BIN)/pytest -n auto tests/test_{hostile,concurrency,resources}.py
-	tests/emulate_avx512.sh
+	$(BIN)/pytest -n auto tests/stress
+	tests/stress/emulate_avx512.sh
 
 lint: .venv/has-lint
 	$(BIN)/ruff check

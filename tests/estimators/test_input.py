@@ -1,0 +1,142 @@
+"""Forms of input that must work, and bad input that must be named."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import oracle
+from tests.support.samples import MACHINES, blobs, targets_for
+from widemargin import SVC, SVR, NuSVC, NuSVR
+
+X, y = blobs(3)
+X = X.astype(np.float32).astype(np.float64)
+
+
+def read_only(array):
+    array = array.copy()
+    array.flags.writeable = False
+    return array
+
+
+def unaligned(array):
+    return np.frombuffer(b"x" + array.tobytes(), array.dtype, offset=1).reshape(array.shape)
+
+
+FORMS = {
+    "float32": lambda a: a.astype(np.float32),
+    "big-endian": lambda a: a.astype(">f8"),
+    "fortran": np.asfortranarray,
+    "strided": lambda a: np.repeat(a, 2, axis=1)[:, ::2],
+    "reversed": lambda a: a[::-1].copy()[::-1],
+    "read-only": read_only,
+    "unaligned": unaligned,
+    "list": np.ndarray.tolist,
+    "objects": lambda a: a.astype(object),
+    "frame": lambda a: pd.DataFrame(a, columns=list("abc"), index=np.arange(len(a))[::-1]),
+}
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+@pytest.mark.parametrize("form", FORMS)
+def test_any_form_gives_the_same_model(machine, form):
+    targets, given = targets_for(machine, y), FORMS[form](X)
+    plain, model = machine().fit(X, targets), machine().fit(given, targets)
+    oracle.assert_identical(plain, model)
+    np.testing.assert_array_equal(oracle.scores(model, given), oracle.scores(plain, X))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        np.array(["z", "é", "a"]),
+        np.array(["z", "m", "a"], object),
+        np.array([2**62 + 1, -5, 2**62]),
+        np.array([7.0, -1.0, 3.0]),
+        np.array([True, False, True]),
+    ],
+)
+@pytest.mark.parametrize("wrap", [np.asarray, list, lambda a: pd.Series(a, dtype="category")])
+def test_any_label_type(names, wrap):
+    model = SVC().fit(X, wrap(names[y]))
+    classes, indices = np.unique(names[y], return_inverse=True)
+    np.testing.assert_array_equal(model.classes_, classes)
+    np.testing.assert_array_equal(model.predict(X), classes[SVC().fit(X, indices).predict(X)])
+
+
+def spoiled(array, value):
+    array = array.astype(object if value is None else np.float64)
+    array.flat[4] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    ("data", "labels", "cause"),
+    [
+        (spoiled(X, np.nan), y, "NaN"),
+        (spoiled(X, np.inf), y, "infinity"),
+        (X, spoiled(y, np.nan), "NaN"),
+        (X, spoiled(y.astype(str), None), "missing labels"),
+        (X, y + 0.5, "continuous"),
+        (X, 0 * y, "one class"),
+        (X[:, 0], y, "2D"),
+        (X[:, :, None], y, "dim 3"),
+        (X[:0], y[:0], "0 sample"),
+        (X[:, :0], y, "0 feature"),
+        (X, y[1:], "inconsistent numbers of samples"),
+        (X, np.c_[y, y], "1d array"),
+        (X, None, "requires y"),
+        (X * 1e200, y, "scale"),
+        (X * 1e-200, y, "scale"),
+    ],
+)
+def test_bad_data_is_named_and_changes_nothing(data, labels, cause):
+    model = SVC().fit(FORMS["frame"](X), y)
+    before = dict(vars(model))
+    with pytest.raises(ValueError, match=cause):
+        model.fit(data, labels)
+    assert vars(model).keys() == before.keys()
+    assert all(vars(model)[name] is value for name, value in before.items())
+
+
+@pytest.mark.parametrize(
+    ("machine", "name", "value"),
+    [
+        *[(SVC, "C", value) for value in (0, -1, np.nan, "1")],
+        *[(SVC, "gamma", value) for value in (-1, np.inf, "large")],
+        *[(SVC, "tol", value) for value in (0, np.inf)],
+        *[(SVC, "degree", value) for value in (-1, 2.5, 2**40)],
+        *[(SVC, "cache_size", value) for value in (0, "all")],
+        (SVC, "kernel", "callable"),
+        (SVC, "coef0", np.nan),
+        (SVC, "n_jobs", 0),
+        (SVC, "max_time", 0),
+        (SVC, "max_iter", -2),
+        (NuSVC, "nu", 0),
+        (NuSVR, "nu", 1.5),
+        (NuSVR, "C", np.inf),
+        (SVR, "epsilon", -0.1),
+    ],
+)
+def test_a_bad_parameter_is_named(machine, name, value):
+    with pytest.raises(ValueError, match=f"'{name}' parameter"):
+        machine(**{name: value}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    ("queries", "cause"),
+    [(spoiled(X, np.nan), "NaN"), (X[:, :2], "3 features"), (X[0], "2D"), (X[:0], "0 sample")],
+)
+def test_bad_queries_are_named(queries, cause):
+    with pytest.raises(ValueError, match=cause):
+        SVC().fit(X, y).predict(queries)
+
+
+def test_a_refit_forgets_the_old_column_names():
+    assert not hasattr(SVC().fit(FORMS["frame"](X), y).fit(X, y), "feature_names_in_")
+
+
+def test_the_model_does_not_share_the_callers_rows():
+    rows = X.copy()
+    model = SVC(C=1e-3).fit(rows, y)
+    rows[:] = 0
+    np.testing.assert_array_equal(model.support_vectors_, X[model.support_])

@@ -1,0 +1,104 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.datasets import load_digits
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss
+
+from tests.support.samples import CLASSIFIERS, blobs, noise
+from widemargin import SVC, NuSVC
+from widemargin._calibration import _couple
+from widemargin._platt import fit_sigmoid
+
+
+@pytest.mark.parametrize("machine", CLASSIFIERS)
+@pytest.mark.parametrize("classes", [2, 4])
+def test_log_loss_is_near_the_least_possible(machine, classes):
+    (X, y), (queries, truth) = blobs(classes, 400), blobs(classes, 2000, seed=1)
+    model = machine(probability=True, random_state=0, kernel="linear").fit(X, y)
+    likelihood = np.exp(-((queries[:, :1] - 2 * np.arange(classes)) ** 2) / 2)
+    least = log_loss(truth, likelihood / likelihood.sum(axis=1, keepdims=True))
+    probabilities = model.predict_proba(queries)
+    np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+    np.testing.assert_allclose(np.exp(model.predict_log_proba(queries)), probabilities)
+    assert log_loss(truth, probabilities) < 1.04 * least
+
+
+def test_an_overfitted_model_is_not_overconfident():
+    X, y = noise(400)
+    model = SVC(C=1000, probability=True, random_state=0).fit(X, y)
+    assert np.abs(model.predict_proba(X) - 0.5).max() < 0.2
+
+
+def test_the_sigmoid_is_recovered():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=50_000) * 30
+    positive = rng.random(50_000) < expit(0.1 * scores - 0.5)
+    assert fit_sigmoid(scores, positive, np.ones(50_000)) == pytest.approx((-0.1, 0.5), rel=0.05)
+
+
+def test_coupling_recovers_consistent_probabilities():
+    p = np.random.default_rng(0).dirichlet(np.ones(6), 10)
+    first, second = np.triu_indices(6, 1)
+    np.testing.assert_allclose(
+        _couple(p[:, first] / (p[:, first] + p[:, second]), 6), p, atol=1e-12
+    )
+
+
+def test_prob_a_and_b_have_libsvms_signs():
+    X, y = blobs(rows=50)
+    model = SVC(probability=True, random_state=0).fit(X[20:], y[20:])
+    first = 1 / (1 + np.exp(model.probA_ * -model.decision_function(X) + model.probB_))
+    np.testing.assert_allclose(model.predict_proba(X)[:, 0], first)
+    assert model.probA_[0] < 0
+
+
+@pytest.mark.parametrize("machine", CLASSIFIERS)
+def test_predict_is_the_most_probable_class_and_weights_count(machine):
+    X, y = blobs(rows=100)
+    X, y = X[:115] * [0.5, 1, 1], y[:115]
+    model = machine(probability=True, class_weight="balanced", random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
+    plain = SVC(probability=True, random_state=0).fit(X, y)
+    assert model.predict_proba(X)[:, 1].mean() > 2 * plain.predict_proba(X)[:, 1].mean()
+
+
+@pytest.mark.parametrize("machine", CLASSIFIERS)
+@pytest.mark.parametrize("rows", [1, 2, 3, 5])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("gamma", ["scale", 100])
+def test_the_sigmoid_is_never_inverted(machine, rows, classes, gamma):
+    X, y = blobs(classes, rows)
+    X[:, 0] += 10 * y
+    model = machine(probability=True, random_state=0, gamma=gamma).fit(X, y)
+    assert (model.probA_ < 0).all()
+    np.testing.assert_array_equal(model.predict(X), y)
+
+
+def test_folds_may_fall_short_of_a_feasible_nu():
+    X, y = blobs(rows=21)
+    assert NuSVC(nu=1, probability=True, random_state=0).fit(X, y).score(X, y) > 0.7
+
+
+def test_a_seed_fixes_the_result_in_any_thread():
+    X, y = load_digits(n_class=4, return_X_y=True)
+
+    def probabilities(seed):
+        return SVC(probability=True, random_state=seed).fit(X, y).predict_proba(X)
+
+    with ThreadPoolExecutor(4) as pool:
+        *same, other = pool.map(probabilities, [3, 3, 3, 4])
+    for result in same:
+        np.testing.assert_array_equal(result, probabilities(3))
+    assert not np.array_equal(other, same[0])
+
+
+def test_probabilities_need_a_fit_that_asked_for_them():
+    X, y = blobs()
+    model = SVC(probability=True).fit(X, y).set_params(probability=False).fit(X, y)
+    assert not hasattr(model, "predict_proba")
+    assert model.probA_.size == 0
+    with pytest.raises(NotFittedError, match="probability=True"):
+        model.set_params(probability=True).predict_proba(X)

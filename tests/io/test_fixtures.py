@@ -1,0 +1,59 @@
+"""The files and pickles of every format so far must open whole. Never rewrite them."""
+
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support import oracle
+from tests.support.saved_models import DERIVED, outputs
+from widemargin import io
+from widemargin.io._state import FORMAT, MACHINES
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+SAVED = sorted([*FIXTURES.glob("format*/*.wm"), *FIXTURES.glob("format*/*.pickle")])
+
+
+def open_model(path):
+    return io.load(path) if path.suffix == ".wm" else pickle.loads(path.read_bytes())
+
+
+def observations(model, rows):
+    """All that a user can see of a model, as JSON values."""
+    columns = getattr(model, "feature_names_in_", None)
+    X = rows if columns is None else pd.DataFrame(rows, columns=columns)
+    names = [name for name in (*vars(model), *DERIVED) if name.endswith("_")]
+    seen = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    report = seen.pop("report_")
+    seen |= {f"report_.{name}": report[name] for name in report.dtype.names}
+    for name, value in model.get_params().items():
+        if isinstance(value, np.random.RandomState):
+            value = value.get_state()[1][:4]
+        seen[name] = getattr(value, "__name__", value)
+    seen |= outputs(model, X) | {"machine": type(model).__name__}
+    arrays = {name: oracle.dense(values) for name, values in seen.items()}
+    return {
+        name: (x.astype(str) if x.dtype == object else x).tolist() for name, x in arrays.items()
+    }
+
+
+@pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_it_opens_whole(path):
+    expected = json.loads(path.with_suffix(".json").read_text())
+    seen = observations(open_model(path), np.array(expected.pop("rows")))
+    for name, values in expected.items():
+        found, wanted = np.array(seen[name]), np.array(values)
+        assert (found.shape, found.dtype) == (wanted.shape, wanted.dtype), name
+        if wanted.dtype.kind == "f":  # sums round by instruction set
+            np.testing.assert_allclose(found, wanted, rtol=1e-11, atol=1e-11, err_msg=name)
+        else:
+            np.testing.assert_array_equal(found, wanted, err_msg=name)
+
+
+@pytest.mark.parametrize("suffix", ["wm", "pickle"])
+def test_the_current_format_has_a_file_of_every_machine(suffix):
+    paths = (FIXTURES / f"format{FORMAT}").glob(f"*.{suffix}")
+    assert {type(open_model(path)).__name__ for path in paths} == set(MACHINES)

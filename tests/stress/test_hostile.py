@@ -1,0 +1,117 @@
+"""Each hostile problem ends in a verified optimum, a ConvergenceWarning or a ValueError."""
+
+import warnings
+from collections import Counter
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.exceptions import ConvergenceWarning
+
+from tests.support import hostile, linear_oracle, oracle
+from tests.support.effort import LONG
+from widemargin._training import Overrides
+
+PROBLEMS, BATCH = (20_000 if LONG else 1000), 250
+
+pytestmark = pytest.mark.skipif(
+    np.finfo(np.longdouble).eps > 1e-18, reason="the check needs more digits than float64"
+)
+
+
+def verify_kernel_machine(model, X, y, weights):
+    """In long double, and by the model's own outputs as well as by its coefficients."""
+    rows = X.astype(np.longdouble)
+    if model.kernel == "linear" and y is not None:
+        rows = rows - np.median(rows[model.support_] if len(model.support_) else rows, axis=0)
+    outputs = oracle.scores(model, X if weights is None else X * (weights > 0)[:, None])
+    for index, solved in enumerate(
+        oracle.problems(model, X, y, weights, oracle.gram(model, rows, rows))
+    ):
+        if len(solved.dual.y) == 0 or (hasattr(model, "classes_") and np.ptp(solved.dual.y) == 0):
+            continue  # a class without weight
+        dual, tol = solved.dual, model.tol * solved.tol_factor
+        assert dual.is_feasible(solved.multipliers)
+        sums = solved.scale * (dual.K @ dual.coefficients(solved.multipliers))
+        constants = outputs[solved.rows, index] - sums
+        solved.intercept = np.median(constants)
+        # No output can be nearer than its own last digit, and that of its inputs.
+        digits = np.abs(outputs[solved.rows, index]) + abs(model.intercept_[index])
+        if model.kernel == "linear":
+            digits += np.abs(X[solved.rows]) @ np.abs(oracle.dense(model.coef_)[index])
+        allowed = 2 * tol + 1e-14 * np.median(digits)
+        assert solved.violation() * solved.tol_factor <= allowed
+        # A row far outside the margin may have larger terms, and lose more to their rounding.
+        terms = solved.scale * (np.abs(dual.K) @ np.abs(dual.coefficients(solved.multipliers)))
+        assert (np.abs(constants - solved.intercept) <= allowed + 1e-14 * (digits + terms)).all()
+
+
+def verify_linear_machine(model, X, y, weights):
+    """The duality gap in long double, up to what the last digit of each weight is worth."""
+    for problem, outputs in linear_oracle.problems(model, X, y, weights):
+        problem.X = problem.X.astype(np.longdouble)
+        found = linear_oracle.rows_of(linear_oracle.model_of(model), problem, outputs)
+        found = found.astype(np.longdouble)
+        primal, losses = problem.primal(found), problem.losses(found)
+        digits = 1e-15 * (np.abs(found) @ np.abs(problem.design).T).max(axis=0)
+        rounding = problem.costs @ (
+            digits * (2 * np.sqrt(losses) + digits if problem.squared else 1)
+        )
+        if np.isinf(problem.scaling):  # the multipliers sum to zero only up to rounding
+            problem.X = problem.X - np.average(problem.X, axis=0, weights=problem.costs)
+            if problem.epsilon is not None:
+                problem.y = problem.y - np.median(problem.y[problem.costs > 0])
+        multipliers = linear_oracle.rows_of(model._dual[0].toarray(), problem, outputs)
+        dual = problem.dual(multipliers.astype(np.longdouble), nudge=np.finfo(float).eps)
+        assert primal - dual <= 2 * model.tol * primal + rounding
+
+
+FAMILIES = {
+    "kernel": (hostile.problem, verify_kernel_machine),
+    "linear": (hostile.linear_problem, verify_linear_machine),
+}
+
+
+def outcome(seed, family="kernel"):
+    generate, verify = FAMILIES[family]
+    model, X, y, weights = generate(seed)
+    if hasattr(model, "nu") and seed % 3 == 0:
+        model._overrides = Overrides(pilot=True)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        try:
+            model.fit(sp.csr_array(X) if seed % 5 == 0 else X, y, sample_weight=weights)
+        except ValueError:
+            return "refused"
+    assert np.isfinite(model.intercept_).all()
+    if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
+        return "warned"
+    with np.errstate(all="ignore"):
+        verify(model, X, y, weights)
+    return "verified"
+
+
+@pytest.mark.parametrize(
+    ("seed", "expected"),
+    [
+        pytest.param(9093, "verified", id="a sum that drifts, far from zero"),
+        pytest.param(26352, "verified", id="a wild Newton step"),
+        pytest.param(76502, "verified", id="one class far from the others"),
+        pytest.param(95659, "warned", id="a row so far that w is lost in rounding"),
+    ],
+)
+def test_rare_problems_end_as_they_should(seed, expected):
+    assert outcome(seed) == expected
+
+
+@pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))
+@pytest.mark.parametrize("family", FAMILIES)
+def test_no_problem_is_silently_wrong(first, family):
+    outcomes = Counter()
+    for seed in range(first, first + BATCH):
+        try:
+            outcomes[outcome(seed, family)] += 1
+        except AssertionError as error:
+            error.add_note(f"The seed is {seed}.")
+            raise
+    assert outcomes["verified"] > BATCH / 2
