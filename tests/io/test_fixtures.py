@@ -14,15 +14,23 @@ from widemargin import io
 from widemargin.io._state import FORMAT, MACHINES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-SAVED = sorted([*FIXTURES.glob("format*/*.wm"), *FIXTURES.glob("format*/*.pickle")])
+SAVED = sorted(path for path in FIXTURES.glob("format*/*") if path.suffix != ".json")
+
+# A pipeline and a search hold scikit-learn's own objects, from whichever release wrote them.
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 
 def open_model(path):
+    if path.suffix == ".skops":
+        skops = pytest.importorskip("skops.io")
+        return skops.load(path, trusted=skops.get_untrusted_types(file=path))
     return io.load(path) if path.suffix == ".wm" else pickle.loads(path.read_bytes())
 
 
 def observations(model, rows):
     """All that a user can see of a model, as JSON values."""
+    if not isinstance(model, tuple(MACHINES.values())):
+        return observations_of_composite(model, rows)
     columns = getattr(model, "feature_names_in_", None)
     X = rows if columns is None else pd.DataFrame(rows, columns=columns)
     names = [name for name in (*vars(model), *DERIVED) if name.endswith("_")]
@@ -38,6 +46,15 @@ def observations(model, rows):
     return {
         name: (x.astype(str) if x.dtype == object else x).tolist() for name, x in arrays.items()
     }
+
+
+def observations_of_composite(model, rows):
+    seen = {name: values.tolist() for name, values in outputs(model, rows).items()}
+    if hasattr(model, "cv_results_"):
+        seen |= {"best_score_": model.best_score_, "best_index_": int(model.best_index_)}
+        seen["mean_test_score"] = model.cv_results_["mean_test_score"].tolist()
+        seen["summary"] = model.summary()
+    return seen | {"machine": type(model).__name__}
 
 
 @pytest.mark.parametrize("path", SAVED, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -56,4 +73,4 @@ def test_it_opens_whole(path):
 @pytest.mark.parametrize("suffix", ["wm", "pickle"])
 def test_the_current_format_has_a_file_of_every_machine(suffix):
     paths = (FIXTURES / f"format{FORMAT}").glob(f"*.{suffix}")
-    assert {type(open_model(path)).__name__ for path in paths} == set(MACHINES)
+    assert {type(open_model(path)).__name__ for path in paths} >= set(MACHINES)
