@@ -1,11 +1,14 @@
 // Sizes, offsets and ranges. All are 64-bit and signed.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 namespace widemargin {
 
-using Index = std::int64_t;
+// The type of std::ssize, so that the two mix in std::min. On macOS, std::int64_t is another type.
+using Index = std::ptrdiff_t;
+static_assert(sizeof(Index) == sizeof(std::int64_t));
 
 // The half-open interval [begin, end).
 struct Range {
