@@ -1,0 +1,57 @@
+// Constants and small sums that all the solvers use.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <limits>
+#include <span>
+
+#include "base/index.h"
+
+namespace widemargin {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// The unit roundoff: the largest relative error of one rounding to T.
+template <class T>
+constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
+
+constexpr double squared(double x) { return x * x; }
+
+// Keeps several running sums, so that the compiler may hold them in vector registers.
+inline double dot(std::span<const double> a, std::span<const double> b) {
+  constexpr Index kSums = 8;
+  std::array<double, kSums> sums{};
+  const Index whole = std::ssize(a) / kSums * kSums;
+  for (Index j = 0; j < whole; j += kSums) {
+    for (Index k = 0; k < kSums; ++k) sums[k] += a[j + k] * b[j + k];
+  }
+  double sum = 0;
+  for (Index j = whole; j < std::ssize(a); ++j) sum += a[j] * b[j];
+  for (const double part : sums) sum += part;
+  return sum;
+}
+
+// A running sum of finite terms that keeps the error of each addition (Knuth's two-sum), so it is
+// about as accurate as one in twice the precision, on every platform.
+class CompensatedSum {
+ public:
+  explicit CompensatedSum(double start = 0) : sum_(start) {}
+
+  CompensatedSum& operator+=(double term) {
+    const double sum = sum_ + term;
+    const double added = sum - sum_;
+    error_ += (sum_ - (sum - added)) + (term - added);
+    sum_ = sum;
+    return *this;
+  }
+  CompensatedSum& operator-=(double term) { return *this += -term; }
+
+  [[nodiscard]] double value() const { return sum_ + error_; }
+
+ private:
+  double sum_;
+  double error_ = 0;
+};
+
+}  // namespace widemargin
