@@ -10,7 +10,7 @@ namespace {
 // The margin, relative to the data's radius, below which there is said to be none.
 constexpr double kLeastMargin = 1e-6;
 // Keeps a stretched model's margins at 1 or more when they are rounded in another order.
-constexpr double kClearance = 1 + 256 * kRoundoff;
+constexpr double kClearance = 1 + 512 * kRoundoff<double>;
 
 // The penalty's part in the two objectives.
 struct PenaltyTerms {
@@ -19,61 +19,67 @@ struct PenaltyTerms {
   double mismatch;
 };
 
-PenaltyTerms l2_terms(const Problem& problem, const Vector& model, const Vector& pull) {
-  Vector difference = pull;
+PenaltyTerms l2_terms(const Problem& problem, const Vector& model, const Vector& dual_weights) {
+  Vector difference = dual_weights;
   add_scaled(difference, -1, model);
-  return {problem.inner(model, model) / 2, problem.inner(pull, pull) / 2,
+  return {problem.inner(model, model) / 2, problem.inner(dual_weights, dual_weights) / 2,
           problem.inner(difference, difference) / 2};
 }
 
-// The dual needs every |pull| to be at most 1, so the shares are scaled down by the largest. Under
-// the squared hinge, gain_size is the linear part of the gain, and the rest is quadratic.
+// The dual problem needs every dual weight within [-1, 1], so the duals are divided by the largest.
+// Under the squared hinge, dual_term_size is the dual term's linear part; the rest is quadratic.
 PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector& model,
-                      const Vector& pull) {
+                      const Vector& dual_weights) {
   double norm = 0;
   double largest = 1;
   for (Index j = 0; j < std::ssize(model) - (problem.free_intercept ? 1 : 0); ++j) {
     norm += std::abs(model[j]);
-    largest = std::max(largest, std::abs(pull[j]));
+    largest = std::max(largest, std::abs(dual_weights[j]));
   }
-  const double gain = (sums.gain_size - (sums.gain_size - sums.gain) / largest) / largest;
-  return {norm, sums.gain - gain, norm - problem.inner(model, pull) + sums.gain - gain};
+  const double scaled_term =
+      (sums.dual_term_size - (sums.dual_term_size - sums.dual_term) / largest) / largest;
+  return {norm, sums.dual_term - scaled_term,
+          norm - problem.inner(model, dual_weights) + sums.dual_term - scaled_term};
 }
 
 }  // namespace
 
-double Bounds::gap() const { return std::max(std::abs(primal - dual), rounding); }
+double Bounds::gap() const {
+  return std::max(std::abs(primal_objective - dual_objective), rounding);
+}
 
 Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
-             const Vector& pull) {
-  const PenaltyTerms penalty =
-      problem.l1 ? l1_terms(problem, sums, model, pull) : l2_terms(problem, model, pull);
-  Bounds bounds{problem.hard ? kInfinity : penalty.primal + sums.loss, sums.gain - penalty.dual,
-                kRoundoff * sums.gain_size, penalty.mismatch};
+             const Vector& dual_weights) {
+  const PenaltyTerms penalty = problem.l1 ? l1_terms(problem, sums, model, dual_weights)
+                                          : l2_terms(problem, model, dual_weights);
+  Bounds bounds{problem.hard ? kInfinity : penalty.primal + sums.loss,
+                sums.dual_term - penalty.dual, 2 * kRoundoff<double> * sums.dual_term_size,
+                penalty.mismatch};
   // A model that separates the classes can be stretched until it has no loss. With a large C, that
   // costs less than errors the size of rounding do.
   if (problem.classifies && sums.worst < 1) {
     const double stretch = kClearance / (1 - sums.worst);
     const double stretched = penalty.primal * (problem.l1 ? stretch : stretch * stretch);
-    if (stretched < bounds.primal) {
-      bounds.primal = stretched;
+    if (stretched < bounds.primal_objective) {
+      bounds.primal_objective = stretched;
       bounds.stretch = stretch;
     }
   }
   return bounds;
 }
 
-Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector shares) {
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals) {
   Certificate proof{{}, problem.residuals(model), {}};
-  if (problem.free_intercept) loss.balance(shares);
-  const Vector pull = problem.pull(shares);
+  if (problem.free_intercept) loss.balance(duals);
+  const Vector dual_weights = problem.dual_weights(duals);
   const LossSums sums =
-      loss.measure({proof.residuals.data(), shares.data(), shares.data(), nullptr, nullptr, 0});
-  proof.bounds = bound(problem, sums, model, pull);
-  if (!(proof.bounds.dual > 0)) proof.bounds.dual = 0;  // shares of zero prove that much
-  if (problem.hard && sums.gain > 0)
-    proof.norm_bound = sums.gain / std::sqrt(problem.inner(pull, pull));
-  proof.shares = std::move(shares);
+      loss.measure({proof.residuals.data(), duals.data(), duals.data(), nullptr, nullptr, 0});
+  proof.bounds = bound(problem, sums, model, dual_weights);
+  if (!(proof.bounds.dual_objective > 0))
+    proof.bounds.dual_objective = 0;  // duals of zero prove that much
+  if (problem.hard && sums.dual_term > 0)
+    proof.norm_bound = sums.dual_term / std::sqrt(problem.inner(dual_weights, dual_weights));
+  proof.duals = std::move(duals);
   return proof;
 }
 
@@ -87,13 +93,14 @@ void conclude(const Problem& problem, const Certificate& proof, double tol, Stat
               Iterate& iterate) {
   const Bounds& bounds = proof.bounds;
   scale(iterate.model, bounds.stretch);
-  iterate.shares = proof.shares;
+  iterate.duals = proof.duals;
   Report& report = iterate.report;
   report.status = bounds.within(tol) ? Status::optimal : otherwise;
   const bool gave_up = otherwise == Status::stalled || otherwise == Status::imprecise;
-  if (problem.hard && gave_up && std::isinf(bounds.primal)) report.status = Status::unbounded;
-  report.primal_objective = bounds.primal;
-  report.dual_objective = bounds.dual;
+  if (problem.hard && gave_up && std::isinf(bounds.primal_objective))
+    report.status = Status::unbounded;
+  report.primal_objective = bounds.primal_objective;
+  report.dual_objective = bounds.dual_objective;
   report.duality_gap = bounds.gap();
   report.norm_bound = proof.norm_bound;
   report.kernel_scale = std::ranges::max(problem.squared_length);

@@ -8,31 +8,32 @@ namespace widemargin::linear {
 
 // The optimum lies between the two objectives.
 struct Bounds {
-  double primal = kInfinity;
-  double dual = 0;
+  double primal_objective = kInfinity;
+  double dual_objective = 0;
   double rounding = 0;  // no smaller gap can be told from zero
-  double mismatch = 0;  // the part of the gap that lies between the model and the pull
-  double stretch = 1;   // the factor on the model that gives `primal`
+  double mismatch = 0;  // the part of the gap that is due to the model not being the dual weights
+  double stretch = 1;   // the factor on the model that gives the primal objective
 
   [[nodiscard]] double gap() const;
   // Relative to the dual objective, so that the model is within `tol` of the optimum too.
-  [[nodiscard]] bool within(double tol) const { return gap() <= tol * dual; }
+  [[nodiscard]] bool within(double tol) const { return gap() <= tol * dual_objective; }
 };
 
-// The dual objective is a true bound only if no free intercept is pulled.
-Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model, const Vector& pull);
+// The dual objective is a true bound only if the multipliers sum to zero under a free intercept.
+Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
+             const Vector& dual_weights);
 
 struct Certificate {
   Bounds bounds;
   Vector residuals;
-  Vector shares;          // as repaired
+  Vector duals;           // as repaired
   double norm_bound = 0;  // no shorter model gives every row a margin of 1
 };
 
-// The shares must be within their bounds; all else that the dual asks of them is repaired.
-Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector shares);
+// The duals must be within their bounds; a free intercept's constraint is repaired.
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals);
 
-// Whether a hard margin is proved to be nothing beside the spread of the rows.
+// Whether a hard margin is proved negligible beside the lengths of the rows.
 bool is_inseparable(const Problem& problem, double norm_bound);
 
 // Writes the outcome into the iterate. It is optimal if the proof holds, and else `otherwise`.

@@ -1,8 +1,8 @@
 // For narrow data: form the matrix and factorise it.
 #include <algorithm>
 
+#include "dense/cholesky.h"
 #include "linear/newton_system.h"
-#include "linear/symmetric.h"
 
 namespace widemargin::linear {
 namespace {
@@ -19,26 +19,27 @@ class CholeskySystem final : public NewtonSystem {
         held_(problem.rows()),
         peak_(gram_.size()) {}
 
-  Vector solve(const Vector& curvature, double width, Vector downhill, double) override {
+  Vector solve(const Vector& curvature, double ramp_width, Vector downhill, double) override {
     if (problem_.outputs == 1) {
-      update_gram(curvature, width);
+      update_gram(curvature, ramp_width);
       for (Index j = 0; j < gram_.size(); ++j) {
-        for (Index k = j; k < gram_.size(); ++k) matrix_[j][k] = gram_[j][k] * (1 / width);
+        for (Index k = j; k < gram_.size(); ++k) matrix_[j][k] = gram_[j][k] * (1 / ramp_width);
       }
     } else {
-      couple_outputs(curvature, width);
+      couple_outputs(curvature, ramp_width);
     }
     for (Index j = 0; j < matrix_.size(); ++j) {
-      matrix_[j][j] += problem_.is_free(j) ? intercept_ridge(problem_, matrix_[j][j], width) : 1;
+      matrix_[j][j] +=
+          problem_.is_free(j) ? intercept_ridge(problem_, matrix_[j][j], ramp_width) : 1;
     }
-    matrix_.factorise(problem_.design.team());
+    matrix_.factorise(dense::BadPivot::raise, problem_.design.team());
     matrix_.solve(downhill);
     return downhill;
   }
 
  private:
   // Few rows come or go in a late step, so only those are added or taken out.
-  void update_gram(const Vector& curvature, double width) {
+  void update_gram(const Vector& curvature, double ramp_width) {
     Index changed = 0;
     Index curved = 0;
     for (Index i = 0; i < problem_.rows(); ++i) {
@@ -46,45 +47,46 @@ class CholeskySystem final : public NewtonSystem {
       changed += held_[i] != 0 ? 1 : 0;
       curved += curvature[i] != 0 ? 1 : 0;
     }
-    if (changed < curved) gram_.add_gram(problem_.design, held_.data());
-    if (changed >= curved || has_cancelled(width)) {
-      gram_.clear();
-      gram_.add_gram(problem_.design, curvature.data());
+    if (changed < curved) problem_.design.add_gram(held_.data(), gram_);
+    if (changed >= curved || has_cancelled(ramp_width)) {
+      gram_.reset(gram_.size());
+      problem_.design.add_gram(curvature.data(), gram_);
       std::ranges::fill(peak_, 0.0);
     }
     for (Index j = 0; j < gram_.size(); ++j) peak_[j] = std::max(peak_[j], gram_[j][j]);
     std::copy_n(curvature.begin(), held_.size(), held_.begin());
   }
 
-  [[nodiscard]] bool has_cancelled(double width) const {
+  [[nodiscard]] bool has_cancelled(double ramp_width) const {
     for (Index j = 0; j < gram_.size(); ++j) {
       // Rounding that is far below the penalty's own term does no harm.
-      const double harmless = problem_.is_free(j) ? 0 : width / (kMostCancellation * kRoundoff);
+      const double harmless =
+          problem_.is_free(j) ? 0 : ramp_width / (kMostCancellation * 2 * kRoundoff<double>);
       if (peak_[j] > kMostCancellation * gram_[j][j] + harmless) return true;
     }
     return false;
   }
 
   // Over s curved outputs, I - 11' / s is the sum of (e_a - e_b)(e_a - e_b)' / s over their pairs.
-  void couple_outputs(const Vector& curvature, double width) {
+  void couple_outputs(const Vector& curvature, double ramp_width) {
     const Index stride = problem_.stride();
     Vector counts(stride);
     for (Index at = 0; at < std::ssize(curvature); ++at) {
       if (curvature[at] != 0) counts[at % stride] += 1;
     }
-    matrix_.clear();
+    matrix_.reset(matrix_.size());
     for (Index a = 0; a < problem_.outputs; ++a) {
       std::vector<Index> rows;
       for (Index i = 0; i < problem_.rows(); ++i) {
         if (curvature[a * stride + i] != 0) rows.push_back(i);
       }
-      const Design design = problem_.design.where(&curvature[a * stride]);
+      const auto design = problem_.design.where(&curvature[a * stride]);
       for (Index b = a + 1; b < problem_.outputs; ++b) {
         std::ranges::transform(rows, held_.begin(), [&](Index i) {
-          return curvature[b * stride + i] / (counts[i] * width);
+          return curvature[b * stride + i] / (counts[i] * ramp_width);
         });
-        gram_.clear();
-        gram_.add_gram(design, held_.data());
+        gram_.reset(gram_.size());
+        design->add_gram(held_.data(), gram_);
         add_pair(a * gram_.size(), b * gram_.size());
       }
     }
@@ -101,8 +103,8 @@ class CholeskySystem final : public NewtonSystem {
   }
 
   const Problem& problem_;
-  Symmetric gram_;
-  Symmetric matrix_;
+  dense::Symmetric gram_;
+  dense::Cholesky matrix_;
   Vector held_;  // the rows' weights in gram_
   Vector peak_;  // the largest diagonal that gram_ has had since it was cleared
 };

@@ -14,13 +14,13 @@ constexpr int kPassesACycle = 5;
 constexpr int kGradientsACycle = 50;
 
 // The entries of diag(curvature)^(1/2) B, by column.
-struct Columns {
+struct WeightedColumns {
   std::vector<Index> start;
   std::vector<std::int32_t> row;
   Vector value;
   Vector diagonal;  // of the Gram matrix
 
-  explicit Columns(const Lasso& lasso)
+  explicit WeightedColumns(const Lasso& lasso)
       : start(lasso.columns.size() + 1), diagonal(lasso.columns.size()) {
     std::vector<Index> place(lasso.design.width(), -1);
     for (Index k = 0; k < std::ssize(lasso.columns); ++k) place[lasso.columns[k]] = k;
@@ -76,9 +76,9 @@ class ColumnLasso {
     random_.shuffle(std::span(order_));
     double worst = 0;
     for (const Index k : order_) {
-      const double pulled = pull(k);
-      worst = std::max(worst, l1_violation(weights_[k], pulled, lasso_.price[k]));
-      set(k, best_weight(weights_[k], pulled, lasso_.price[k], columns_.diagonal[k]));
+      const double current = correlation(k);
+      worst = std::max(worst, l1_violation(weights_[k], current, lasso_.l1_weight[k]));
+      set(k, best_weight(weights_[k], current, lasso_.l1_weight[k], columns_.diagonal[k]));
     }
     return worst;
   }
@@ -112,14 +112,14 @@ class ColumnLasso {
   }
 
  private:
-  [[nodiscard]] double pull(Index k) const {
+  [[nodiscard]] double correlation(Index k) const {
     if (k % 64 == 0) lasso_.design.team().check();
-    return lasso_.pull[k] - columns_.times(k, moved_);
+    return lasso_.correlation[k] - columns_.times(k, moved_);
   }
 
   // Minus the objective's slope, in a weight that is not zero.
   [[nodiscard]] double downhill(Index k) const {
-    return pull(k) - std::copysign(lasso_.price[k], weights_[k]);
+    return correlation(k) - std::copysign(lasso_.l1_weight[k], weights_[k]);
   }
 
   void set(Index k, double weight) {
@@ -134,7 +134,7 @@ class ColumnLasso {
     double fall = 0;  // minus the slope
     for (const Index k : support) {
       fall += direction_[k] * downhill_[k];
-      if (weights_[k] * direction_[k] < 0 && lasso_.price[k] > 0) {
+      if (weights_[k] * direction_[k] < 0 && lasso_.l1_weight[k] > 0) {
         corners.emplace_back(-weights_[k] / direction_[k], k);
       }
     }
@@ -164,7 +164,7 @@ class ColumnLasso {
 
   Lasso& lasso_;
   Vector& weights_;
-  Columns columns_;
+  WeightedColumns columns_;
   std::vector<Index> order_;
   Random random_;
   Vector moved_;  // the columns times (v - w)

@@ -1,64 +1,67 @@
-// The design matrix A of a linear problem: chosen rows of the data, read in place, and a last
-// column that is constant. Dense or sparse is settled here.
+// The design matrix A of a linear problem: a row for each sample, a column for each feature, and a
+// last column that is constant. Newton's method under the L2 penalty needs only this interface, so
+// the features need not be stored.
 #pragma once
 
+#include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
-#include "base/matrix.h"
 #include "base/team.h"
-#include "linear/vector.h"
-#include "simd/rows.h"
+#include "dense/symmetric.h"
+#include "dense/vector.h"
 
 namespace widemargin::linear {
 
+// A Gram matrix and its factor take 64 MB at this size.
+constexpr Index kLargestGram = 2048;
+
+class StoredDesign;
+
+// Methods may be called from several threads at once, and the thread count must change no bit.
 class Design {
  public:
-  Design(const Matrix& data, std::vector<Index> rows, double constant, Team& team);
-
-  // The rows at the positions where `mask` is not zero.
-  [[nodiscard]] Design where(const double* mask) const;
+  Design(std::vector<Index> rows, Index features, double constant, Team& team)
+      : rows_(std::move(rows)), features_(features), constant_(constant), team_(&team) {}
+  virtual ~Design() = default;
 
   [[nodiscard]] Index size() const { return std::ssize(rows_); }
-  [[nodiscard]] Index width() const { return data_.columns + 1; }
+  [[nodiscard]] Index width() const { return features_ + 1; }
   [[nodiscard]] double constant() const { return constant_; }
+  // The sample in each row. They ascend.
   [[nodiscard]] const std::vector<Index>& rows() const { return rows_; }
-  [[nodiscard]] bool is_sparse() const { return data_.is_sparse(); }
-  [[nodiscard]] Index entries_a_row() const { return entries_a_row_; }  // stored, on average
   [[nodiscard]] Team& team() const { return *team_; }
 
+  // The rows at the positions where `mask` is not zero.
+  [[nodiscard]] virtual std::unique_ptr<Design> where(const double* mask) const = 0;
+
   // out = A vector.
-  void multiply(const double* vector, double* out) const;
-  // sum += A' weights. Rows of weight zero cost nothing.
-  void add_transposed(const double* weights, double* sum) const;
+  virtual void multiply(const double* vector, double* out) const = 0;
+  // sum += A' weights. Here and below, rows of weight zero should cost nothing.
+  virtual void add_transposed(const double* weights, double* sum) const = 0;
+  // sum += A' diag(weights) A, for weights of any sign.
+  virtual void add_gram(const double* weights, dense::Symmetric& sum) const = 0;
 
-  // The same for one row.
-  [[nodiscard]] double multiply_row(Index i, const double* vector) const;
-  void add_row(Index i, double weight, double* sum) const;
-  // Starts to load a row that is about to be used.
-  void prefetch(Index i) const;
+  // This design, if its entries can be read cheaply. Without that, all steps are by Cholesky, and
+  // there is no L1 penalty.
+  [[nodiscard]] virtual const StoredDesign* stored() const { return nullptr; }
 
-  template <class Visit>
-  void for_each_entry(Index i, const Visit& visit) const {
-    data_.for_each_entry(rows_[i], visit);
-    visit(data_.columns, constant_);
+ protected:
+  // The samples at the positions where `mask` is not zero.
+  [[nodiscard]] std::vector<Index> rows_where(const double* mask) const {
+    std::vector<Index> kept;
+    for (Index i = 0; i < size(); ++i) {
+      if (mask[i] != 0) kept.push_back(rows_[i]);
+    }
+    return kept;
   }
 
  private:
-  void products(std::span<const Index> rows, const double* vector, double* out) const;
-  void combine(std::span<const Index> rows, const double* weights, double* sum) const;
-  void add_range(Range range, const double* weights, double* sum) const;
-
-  Matrix data_;
   std::vector<Index> rows_;
+  Index features_;
   double constant_;
-  Index entries_a_row_;
   Team* team_;
-  const simd::RowSums<float>* float32_;
-  const simd::RowSums<double>* float64_;
 };
-
-// scores[row][output] = the row . coefficients[output]. A row scores the same in any batch.
-void score(const Matrix& queries, const Matrix& coefficients, double* scores, Team& team);
 
 }  // namespace widemargin::linear

@@ -2,19 +2,20 @@
 #include <algorithm>
 
 #include "linear/newton_system.h"
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
 
 // The matrix is the identity plus few rows, which scaling by the whole diagonal would spoil. A
 // little of it still tames columns on a larger scale. Hsia, Chiang and Lin, ACML 2018.
-constexpr double kDiagonalShare = 0.01;
+constexpr double kDiagonalFraction = 0.01;
 // Any number of iterations gives a direction of descent.
 constexpr int kMostIterations = 1000;
 
 // The rows that are curved in one output.
 struct Curved {
-  Design design;
+  std::unique_ptr<Design> design;
   std::vector<Index> positions;
   Vector weights;
   Vector scores;
@@ -22,15 +23,15 @@ struct Curved {
 
 class Hessian {
  public:
-  Hessian(const Problem& problem, const Vector& curvature, double width)
+  Hessian(const Problem& problem, const Vector& curvature, double ramp_width)
       : problem_(problem), ridge_(problem.unknowns(), 1), inverse_scale_(problem.unknowns()) {
     if (problem.outputs > 1) counts_.resize(problem.rows());
     for (Index output = 0; output < problem.outputs; ++output) {
-      add_output(&curvature[output * problem.stride()], width);
+      add_output(&curvature[output * problem.stride()], ramp_width);
     }
     for (Index j = 0; j < problem.unknowns(); ++j) {
-      if (problem.is_free(j)) ridge_[j] = intercept_ridge(problem, inverse_scale_[j], width);
-      inverse_scale_[j] = 1 / (ridge_[j] + kDiagonalShare * inverse_scale_[j]);
+      if (problem.is_free(j)) ridge_[j] = intercept_ridge(problem, inverse_scale_[j], ramp_width);
+      inverse_scale_[j] = 1 / (ridge_[j] + kDiagonalFraction * inverse_scale_[j]);
     }
   }
 
@@ -42,28 +43,29 @@ class Hessian {
     const Index width = problem_.design.width();
     Team& team = problem_.design.team();
     team.for_each(problem_.outputs, [&](Index m) {
-      curved_[m].design.multiply(&vector[m * width], curved_[m].scores.data());
+      curved_[m].design->multiply(&vector[m * width], curved_[m].scores.data());
     });
     if (problem_.outputs > 1) subtract_means();
     for (Index j = 0; j < std::ssize(vector); ++j) out[j] = ridge_[j] * vector[j];
     team.for_each(problem_.outputs, [&](Index m) {
       Curved& rows = curved_[m];
-      for (Index k = 0; k < rows.design.size(); ++k) rows.scores[k] *= rows.weights[k];
-      rows.design.add_transposed(rows.scores.data(), &out[m * width]);
+      for (Index k = 0; k < rows.design->size(); ++k) rows.scores[k] *= rows.weights[k];
+      rows.design->add_transposed(rows.scores.data(), &out[m * width]);
     });
   }
 
  private:
-  void add_output(const double* curvature, double width) {
+  void add_output(const double* curvature, double ramp_width) {
     double* diagonal = &inverse_scale_[curved_.size() * problem_.design.width()];
     Curved rows{problem_.design.where(curvature), {}, {}, {}};
     for (Index i = 0; i < problem_.rows(); ++i) {
       if (curvature[i] == 0) continue;
-      const double weight = curvature[i] / width;
+      const double weight = curvature[i] / ramp_width;
       rows.positions.push_back(i);
       rows.weights.push_back(weight);
       if (!counts_.empty()) counts_[i] += 1;
-      problem_.design.for_each_entry(i, [&](Index j, double x) { diagonal[j] += weight * x * x; });
+      problem_.design.stored()->for_each_entry(
+          i, [&](Index j, double x) { diagonal[j] += weight * x * x; });
       if (rows.positions.size() % 256 == 0) problem_.design.team().check();
     }
     rows.scores.resize(rows.weights.size());
@@ -73,10 +75,10 @@ class Hessian {
   void subtract_means() {
     Vector sums(problem_.rows());
     for (const Curved& rows : curved_) {
-      for (Index k = 0; k < rows.design.size(); ++k) sums[rows.positions[k]] += rows.scores[k];
+      for (Index k = 0; k < rows.design->size(); ++k) sums[rows.positions[k]] += rows.scores[k];
     }
     for (Curved& rows : curved_) {
-      for (Index k = 0; k < rows.design.size(); ++k) {
+      for (Index k = 0; k < rows.design->size(); ++k) {
         rows.scores[k] -= sums[rows.positions[k]] / counts_[rows.positions[k]];
       }
     }
@@ -93,8 +95,8 @@ class IterativeSystem final : public NewtonSystem {
  public:
   explicit IterativeSystem(const Problem& problem) : problem_(problem) {}
 
-  Vector solve(const Vector& curvature, double width, Vector left, double accuracy) override {
-    Hessian hessian(problem_, curvature, width);
+  Vector solve(const Vector& curvature, double ramp_width, Vector left, double accuracy) override {
+    Hessian hessian(problem_, curvature, ramp_width);
     Vector step(left.size());
     Vector direction(left.size());
     Vector image(left.size());

@@ -1,38 +1,39 @@
 // The quadratic model of an L1-penalised problem, over some of the design's columns B:
 //
-//   minimise  (v - w)' B' diag(curvature) B (v - w) / 2 - pull'(v - w) + sum of price * |v|.
+//   minimise  (v - w)' B' diag(curvature) B (v - w) / 2 - correlation'(v - w) + sum of l1_weight *
+//   |v|.
 #pragma once
 
 #include <algorithm>
 #include <cmath>
 #include <vector>
 
-#include "linear/design.h"
-#include "linear/vector.h"
+#include "dense/vector.h"
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 
 struct Lasso {
-  const Design& design;
+  const StoredDesign& design;
   const Vector& curvature;       // by row
   std::vector<Index> columns{};  // ascending; the rest are by column
   Vector weights{};              // w on entry to a solver, and v on return
-  Vector pull{};
-  Vector price{};   // zero for a free intercept
-  double goal = 0;  // for the largest violation
+  Vector correlation{};          // minus the gradient of the quadratic part
+  Vector l1_weight{};            // zero for a free intercept
+  double goal = 0;               // for the largest violation
 };
 
 // The least slope of the objective in one weight, in size.
-inline double l1_violation(double weight, double pull, double price) {
-  return weight == 0 ? std::max(std::abs(pull) - price, 0.0)
-                     : std::abs(pull - std::copysign(price, weight));
+inline double l1_violation(double weight, double correlation, double l1_weight) {
+  return weight == 0 ? std::max(std::abs(correlation) - l1_weight, 0.0)
+                     : std::abs(correlation - std::copysign(l1_weight, weight));
 }
 
 // The minimum in one weight, whose entry of the Gram matrix is `diagonal`.
-inline double best_weight(double weight, double pull, double price, double diagonal) {
-  if (!(diagonal > 0)) return price > 0 ? 0 : weight;
-  const double wanted = weight + pull / diagonal;
-  return wanted - std::clamp(wanted, -price / diagonal, price / diagonal);
+inline double best_weight(double weight, double correlation, double l1_weight, double diagonal) {
+  if (!(diagonal > 0)) return l1_weight > 0 ? 0 : weight;
+  const double wanted = weight + correlation / diagonal;
+  return wanted - std::clamp(wanted, -l1_weight / diagonal, l1_weight / diagonal);
 }
 
 // Coordinate descent finds the signs, but crawls towards the values where columns are correlated,

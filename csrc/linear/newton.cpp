@@ -10,17 +10,18 @@
 namespace widemargin::linear {
 namespace {
 
-// A round ends when a step gains less than this share of what the round gains for the dual.
+// A round ends when a step gains less than this fraction of what the round gains for the dual.
 constexpr double kSettled = 0.03;
-// After a step that met few corners, about this share of its gain is left.
+// After a step that met few corners, about this fraction of its gain is left.
 constexpr double kLeftAfterFullStep = 0.2;
-// How closely a step's equations are solved: looser steps overshoot, and take rows off the curve.
+// How closely a step's equations are solved: looser steps overshoot, and push duals to their
+// bounds.
 constexpr double kAccuracy = 0.02;
 constexpr double kFinishingAccuracy = 1e-4;
-// The first smoothing, in typical errors, so that typical rows start on the curve. A start that is
-// close already gets less, down to a share of it.
+// The first smoothing is this many typical errors, so that a typical dual starts off its bounds. A
+// start near the optimum gets less, down to this fraction.
 constexpr double kFirstSmoothing = 2;
-constexpr double kLeastFirstShare = 0.01;
+constexpr double kLeastFirstFraction = 0.01;
 // A gap pins the model only to its square root, so below this tolerance the last round is finished.
 constexpr double kTightTolerance = 1e-8;
 constexpr int kFinishingSteps = 2;
@@ -30,10 +31,10 @@ constexpr int kMostIdleSteps = 12;
 // The factor on the smoothing after a round of this many steps: bold after an easy one.
 double narrowing(Index steps) { return steps <= 2 ? 0.1 : (steps <= 6 ? 0.25 : 0.5); }
 
-class Newton {
+class MultiplierMethod {
  public:
-  Newton(const Problem& problem, const Loss& loss, Penalty& penalty, const Options& options,
-         Iterate& iterate)
+  MultiplierMethod(const Problem& problem, const Loss& loss, Penalty& penalty,
+                   const Options& options, Iterate& iterate)
       : problem_(problem),
         loss_(loss),
         penalty_(penalty),
@@ -41,16 +42,16 @@ class Newton {
         team_(problem.design.team()),
         best_(iterate),
         model_(iterate.model),
-        share_(iterate.shares),
-        centre_(share_),
-        change_(share_.size()),
-        curvature_(share_.size()),
-        rate_(share_.size()) {}
+        duals_(iterate.duals),
+        centre_(duals_),
+        change_(duals_.size()),
+        curvature_(duals_.size()),
+        rate_(duals_.size()) {}
 
   void solve() {
-    Certificate proof = certify(problem_, loss_, model_, share_);
+    Certificate proof = certify(problem_, loss_, model_, duals_);
     best_bounds_ = proof.bounds;
-    const bool tight = options_.tol < kTightTolerance && proof.bounds.primal > 0;
+    const bool tight = options_.tol < kTightTolerance && proof.bounds.primal_objective > 0;
     int finishing = tight ? kFinishingSteps : 0;
     if (proof.bounds.within(options_.tol) && !tight) return finish(proof, Status::optimal);
     smoothing_ = first_smoothing(proof.bounds);
@@ -60,7 +61,7 @@ class Newton {
       step();
       const bool close = bounds_.within(options_.tol) && finishing-- <= 0;
       if (close || looks_inseparable()) {
-        proof = certify(problem_, loss_, model_, share_);
+        proof = certify(problem_, loss_, model_, duals_);
         if (proof.bounds.within(options_.tol)) return finish(proof, Status::optimal);
         if (is_inseparable(problem_, proof.norm_bound)) return finish(proof, Status::unbounded);
         restart(proof);
@@ -71,8 +72,8 @@ class Newton {
   }
 
  private:
-  [[nodiscard]] Moving moving() {
-    return {point_.data(),  centre_.data(),    share_.data(),
+  [[nodiscard]] RowState state() {
+    return {point_.data(),  centre_.data(),    duals_.data(),
             change_.data(), curvature_.data(), smoothing_};
   }
 
@@ -89,7 +90,7 @@ class Newton {
       smoothing = std::max(smoothing, kFirstSmoothing * (problem_.classifies ? 1 : error / weight));
     }
     const double closeness =
-        std::clamp(std::sqrt(start.gap() / start.primal), kLeastFirstShare, 1.0);
+        std::clamp(std::sqrt(start.gap() / start.primal_objective), kLeastFirstFraction, 1.0);
     return useful(smoothing * closeness);
   }
 
@@ -97,65 +98,68 @@ class Newton {
     return smoothing < problem_.damping ? 0 : smoothing;
   }
 
-  // Drops the rounding that the running residuals and pull have gathered.
+  // Drops the rounding that the running residuals and dual weights have gathered.
   void restart(Certificate& proof) {
     point_ = std::move(proof.residuals);
     add_scaled(point_, smoothing_, centre_);
-    sums_ = loss_.advance(moving(), rate_, 0);
-    pull_ = problem_.pull(share_);
+    sums_ = loss_.advance(state(), rate_, 0);
+    dual_weights_ = problem_.dual_weights(duals_);
     estimate();
   }
 
   void move(double step) {
-    sums_ = loss_.advance(moving(), rate_, step);
-    problem_.add_transposed(change_, pull_);
+    sums_ = loss_.advance(state(), rate_, step);
+    problem_.add_transposed(change_, dual_weights_);
     estimate();
   }
 
-  // Unlike a certificate, this charges for an imbalance only at the current intercept.
+  // Not a true bound: multipliers that do not sum to zero are priced at the current intercept,
+  // where a certificate would repair them.
   void estimate() {
-    bounds_ = bound(problem_, sums_, model_, pull_);
-    for (const Index j : problem_.free_unknowns()) bounds_.dual -= pull_[j] * model_[j];
+    bounds_ = bound(problem_, sums_, model_, dual_weights_);
+    for (const Index j : problem_.free_unknowns())
+      bounds_.dual_objective -= dual_weights_[j] * model_[j];
   }
 
   void step() {
     const double accuracy =
         bounds_.within(std::max(options_.tol, kTightTolerance)) ? kFinishingAccuracy : kAccuracy;
-    const Vector direction =
-        penalty_.direction({model_, pull_, curvature_, smoothing_ + problem_.damping}, accuracy);
+    const Vector direction = penalty_.direction(
+        {model_, dual_weights_, curvature_, smoothing_ + problem_.damping}, accuracy);
     ++best_.report.steps;
     ++round_steps_;
     decrease_ = outlook_ = 0;
     const auto penalty_at = penalty_.along(model_, direction);
-    const double slope = penalty_at(0).slope - dot(direction, pull_);
+    const double slope = penalty_at(0).slope - dot(direction, dual_weights_);
     if (!(slope < 0 && std::isfinite(slope))) return;
     problem_.multiply(direction, rate_);
     int trials = 0;
     const double step = find_step(slope, penalty_.longest_step(), [&](double trial) {
       ++trials;
-      const Bend loss = loss_.bend(moving(), rate_, trial);
-      const Bend penalty = penalty_at(trial);
-      return Bend{loss.slope + penalty.slope, loss.curvature + penalty.curvature};
+      const Derivatives loss = loss_.derivatives(state(), rate_, trial);
+      const Derivatives penalty = penalty_at(trial);
+      return Derivatives{loss.slope + penalty.slope, loss.curvature + penalty.curvature};
     });
     add_scaled(model_, step, direction);
     move(step);
     decrease_ = -slope / 2 * step;
     outlook_ = -slope / 2 * (trials == 1 ? kLeftAfterFullStep : std::max(step, 1.0));
-    team_.note_violation(std::min(bounds_.gap() / bounds_.primal, 1.0));
+    team_.note_violation(std::min(bounds_.gap() / bounds_.primal_objective, 1.0));
   }
 
   // Steps remove the mismatch from the gap; only a new round can remove the rest.
   [[nodiscard]] bool round_is_over() const {
     const double left = bounds_.gap() - bounds_.mismatch;
-    if (smoothing_ == 0 || left <= options_.tol / 2 * (bounds_.primal - left)) return false;
+    if (smoothing_ == 0 || left <= options_.tol / 2 * (bounds_.primal_objective - left))
+      return false;
     return outlook_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
   }
 
   void next_round() {
     const double next = useful(smoothing_ * narrowing(round_steps_));
     for (Index at = 0; at < std::ssize(point_); ++at) {
-      point_[at] += next * share_[at] - smoothing_ * centre_[at];
-      centre_[at] = share_[at];
+      point_[at] += next * duals_[at] - smoothing_ * centre_[at];
+      centre_[at] = duals_[at];
     }
     smoothing_ = next;
     round_steps_ = 0;
@@ -164,29 +168,32 @@ class Newton {
 
   [[nodiscard]] bool looks_inseparable() const {
     return problem_.hard &&
-           is_inseparable(problem_, sums_.gain / std::sqrt(problem_.inner(pull_, pull_)));
+           is_inseparable(
+               problem_, sums_.dual_term / std::sqrt(problem_.inner(dual_weights_, dual_weights_)));
   }
 
-  // Neither objective is monotonic, so the best model and the best shares are kept apart.
+  // Neither objective is monotonic, so the best model and the best duals are kept apart.
   void keep_best() {
-    const double noise = 16 * kRoundoff * sums_.gain_size;
-    const bool gained = decrease_ > noise || bounds_.primal < best_bounds_.primal - noise ||
-                        bounds_.dual > best_bounds_.dual + noise;
+    const double noise = 32 * kRoundoff<double> * sums_.dual_term_size;
+    const bool gained = decrease_ > noise ||
+                        bounds_.primal_objective < best_bounds_.primal_objective - noise ||
+                        bounds_.dual_objective > best_bounds_.dual_objective + noise;
     idle_steps_ = gained ? 0 : idle_steps_ + 1;
-    if (bounds_.primal <= best_bounds_.primal) {
-      best_bounds_.primal = bounds_.primal;
+    if (bounds_.primal_objective <= best_bounds_.primal_objective) {
+      best_bounds_.primal_objective = bounds_.primal_objective;
       best_.model = model_;
     }
-    if (bounds_.dual > best_bounds_.dual) {
-      best_bounds_.dual = bounds_.dual;
-      best_.shares = share_;
+    if (bounds_.dual_objective > best_bounds_.dual_objective) {
+      best_bounds_.dual_objective = bounds_.dual_objective;
+      best_.duals = duals_;
     }
   }
 
   [[nodiscard]] std::optional<Status> reason_to_stop() const {
     if (best_.report.steps >= options_.max_steps) return Status::max_iter;
     if (team_.out_of_time()) return Status::max_time;
-    if (idle_steps_ >= kMostIdleSteps || !std::isfinite(bounds_.dual)) return Status::imprecise;
+    if (idle_steps_ >= kMostIdleSteps || !std::isfinite(bounds_.dual_objective))
+      return Status::imprecise;
     return std::nullopt;
   }
 
@@ -196,7 +203,7 @@ class Newton {
   }
 
   void give_up(Status status) {
-    const Certificate proof = certify(problem_, loss_, best_.model, best_.shares);
+    const Certificate proof = certify(problem_, loss_, best_.model, best_.duals);
     conclude(problem_, proof, options_.tol, status, best_);
   }
 
@@ -209,8 +216,8 @@ class Newton {
   Bounds best_bounds_;
 
   Vector model_;
-  Vector pull_;
-  Vector share_;
+  Vector dual_weights_;
+  Vector duals_;
   Vector centre_;
   Vector point_;
   Vector change_;
@@ -229,7 +236,7 @@ class Newton {
 
 void solve_by_newton(const Problem& problem, const Loss& loss, Penalty& penalty,
                      const Options& options, Iterate& iterate) {
-  Newton(problem, loss, penalty, options, iterate).solve();
+  MultiplierMethod(problem, loss, penalty, options, iterate).solve();
 }
 
 }  // namespace widemargin::linear

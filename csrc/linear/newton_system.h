@@ -1,4 +1,4 @@
-// The equations of a Newton step: (P + A' J A / width) step = downhill.
+// The equations of a Newton step: (P + A' J A / ramp_width) step = downhill.
 //
 // P is the identity, with zeros for free intercepts. J is diag(curvature); with several outputs,
 // each row's block of it also takes away the mean over that row's curved outputs.
@@ -14,8 +14,9 @@ class NewtonSystem {
  public:
   virtual ~NewtonSystem() = default;
 
-  // `accuracy` is the share of the right-hand side that may be left unsolved.
-  virtual Vector solve(const Vector& curvature, double width, Vector downhill, double accuracy) = 0;
+  // `accuracy` is the fraction of the right-hand side that may be left unsolved.
+  virtual Vector solve(const Vector& curvature, double ramp_width, Vector downhill,
+                       double accuracy) = 0;
 };
 
 std::unique_ptr<NewtonSystem> make_cholesky_system(const Problem& problem);
@@ -23,9 +24,9 @@ std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem);
 
 // What stands in for P at a free intercept whose diagonal entry is otherwise `diagonal`. Without it
 // the matrix is singular when no row is curved, or when all intercepts can shift together.
-inline double intercept_ridge(const Problem& problem, double diagonal, double width) {
+inline double intercept_ridge(const Problem& problem, double diagonal, double ramp_width) {
   constexpr double kRidge = 1e-10;
-  return diagonal > 0 ? kRidge * diagonal : problem.stiffness() / width;
+  return diagonal > 0 ? kRidge * diagonal : problem.stiffness() / ramp_width;
 }
 
 }  // namespace widemargin::linear

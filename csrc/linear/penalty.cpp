@@ -5,15 +5,14 @@
 #include <utility>
 
 #include "linear/lasso.h"
-#include "linear/symmetric.h"
 
 namespace widemargin::linear {
 namespace {
 
 // How far the smoothed loss may outweigh each penalty at first: in a row's stiffness under L2, and
-// in the largest pull under L1.
+// in the largest dual weight under L1.
 constexpr double kSafeStiffness = 1000;
-constexpr double kSafePull = 300;
+constexpr double kSafeGradient = 300;
 // A step may bring in this many weights, or as many as are in use.
 constexpr Index kLeastNewcomers = 64;
 
@@ -27,17 +26,17 @@ class L2Penalty final : public Penalty {
   }
 
   Vector direction(const Quadratic& quadratic, double accuracy) override {
-    Vector downhill = quadratic.pull;
+    Vector downhill = quadratic.dual_weights;
     add_scaled(downhill, -1, quadratic.model);
-    for (const Index j : problem_.free_unknowns()) downhill[j] = quadratic.pull[j];
-    return system_->solve(quadratic.curvature, quadratic.width, std::move(downhill), accuracy);
+    for (const Index j : problem_.free_unknowns()) downhill[j] = quadratic.dual_weights[j];
+    return system_->solve(quadratic.curvature, quadratic.ramp_width, std::move(downhill), accuracy);
   }
 
-  [[nodiscard]] std::function<Bend(double)> along(const Vector& model,
-                                                  const Vector& direction) const override {
+  [[nodiscard]] std::function<Derivatives(double)> along(const Vector& model,
+                                                         const Vector& direction) const override {
     const double slope = problem_.inner(model, direction);
     const double curvature = problem_.inner(direction, direction);
-    return [=](double step) { return Bend{slope + step * curvature, curvature}; };
+    return [=](double step) { return Derivatives{slope + step * curvature, curvature}; };
   }
 
   [[nodiscard]] double longest_step() const override { return kInfinity; }
@@ -48,31 +47,32 @@ class L2Penalty final : public Penalty {
 };
 
 // Proximal Newton steps, as in Yuan, Ho and Lin, JMLR 13 (2012), over the weights that are not zero
-// and those that most want to leave it.
+// and the zero ones with the largest gradients.
 class L1Penalty final : public Penalty {
  public:
   L1Penalty(const Problem& problem, bool gram) : problem_(problem), gram_(gram) {}
 
   [[nodiscard]] double safe_smoothing() const override {
-    const auto [least, greatest] = std::ranges::minmax(problem_.pull(problem_.target));
-    return std::max(-least, greatest) / kSafePull;
+    const auto [least, greatest] = std::ranges::minmax(problem_.dual_weights(problem_.target));
+    return std::max(-least, greatest) / kSafeGradient;
   }
 
   Vector direction(const Quadratic& quadratic, double accuracy) override {
     const Vector& model = quadratic.model;
     Vector curvature = quadratic.curvature;
-    scale(curvature, 1 / quadratic.width);
-    Lasso lasso{problem_.design, curvature, working_set(quadratic)};
+    scale(curvature, 1 / quadratic.ramp_width);
+    Lasso lasso{*problem_.design.stored(), curvature, working_set(quadratic)};
     Vector direction(model.size());
     if (lasso.columns.empty()) return direction;
     for (const Index j : lasso.columns) {
       lasso.weights.push_back(model[j]);
-      lasso.pull.push_back(quadratic.pull[j]);
-      lasso.price.push_back(price(j));
-      lasso.goal = std::max(lasso.goal, l1_violation(model[j], quadratic.pull[j], price(j)));
+      lasso.correlation.push_back(quadratic.dual_weights[j]);
+      lasso.l1_weight.push_back(l1_weight(j));
+      lasso.goal =
+          std::max(lasso.goal, l1_violation(model[j], quadratic.dual_weights[j], l1_weight(j)));
     }
     lasso.goal *= accuracy;
-    const bool fits = std::ssize(lasso.columns) <= kMostSymmetricSize;
+    const bool fits = std::ssize(lasso.columns) <= kLargestGram;
     (gram_ && fits ? solve_by_gram : solve_by_columns)(lasso);
     for (Index k = 0; k < std::ssize(lasso.columns); ++k) {
       direction[lasso.columns[k]] = lasso.weights[k] - model[lasso.columns[k]];
@@ -81,11 +81,11 @@ class L1Penalty final : public Penalty {
   }
 
   // At a corner, the slope is that on the side of the steps from 0 to 1.
-  [[nodiscard]] std::function<Bend(double)> along(const Vector& model,
-                                                  const Vector& direction) const override {
+  [[nodiscard]] std::function<Derivatives(double)> along(const Vector& model,
+                                                         const Vector& direction) const override {
     std::vector<std::pair<double, double>> moves;
     for (Index j = 0; j < std::ssize(model); ++j) {
-      if (direction[j] != 0 && price(j) > 0) moves.emplace_back(model[j], direction[j]);
+      if (direction[j] != 0 && l1_weight(j) > 0) moves.emplace_back(model[j], direction[j]);
     }
     return [moves = std::move(moves)](double step) {
       double slope = 0;
@@ -94,7 +94,7 @@ class L1Penalty final : public Penalty {
         const bool shrinks = at == 0 ? step > 0 : (at < 0) != (speed < 0);
         slope += shrinks ? -std::abs(speed) : std::abs(speed);
       }
-      return Bend{slope, 0};
+      return Derivatives{slope, 0};
     };
   }
 
@@ -102,7 +102,7 @@ class L1Penalty final : public Penalty {
   [[nodiscard]] double longest_step() const override { return 1; }
 
  private:
-  [[nodiscard]] double price(Index j) const { return problem_.is_free(j) ? 0 : 1; }
+  [[nodiscard]] double l1_weight(Index j) const { return problem_.is_free(j) ? 0 : 1; }
 
   [[nodiscard]] std::vector<Index> working_set(const Quadratic& quadratic) const {
     std::vector<Index> chosen;
@@ -110,13 +110,14 @@ class L1Penalty final : public Penalty {
     for (Index j = 0; j < problem_.unknowns(); ++j) {
       if (quadratic.model[j] != 0 || problem_.is_free(j)) {
         chosen.push_back(j);
-      } else if (std::abs(quadratic.pull[j]) > 1) {
+      } else if (std::abs(quadratic.dual_weights[j]) > 1) {
         waiting.push_back(j);
       }
     }
     const Index room = std::min(std::max(kLeastNewcomers, std::ssize(chosen)), std::ssize(waiting));
-    std::ranges::partial_sort(waiting, waiting.begin() + room, std::greater{},
-                              [&](Index j) { return std::pair(std::abs(quadratic.pull[j]), j); });
+    std::ranges::partial_sort(waiting, waiting.begin() + room, std::greater{}, [&](Index j) {
+      return std::pair(std::abs(quadratic.dual_weights[j]), j);
+    });
     chosen.insert(chosen.end(), waiting.begin(), waiting.begin() + room);
     std::ranges::sort(chosen);
     return chosen;

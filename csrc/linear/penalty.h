@@ -10,30 +10,30 @@
 
 namespace widemargin::linear {
 
-// The smoothed loss around a model: its gradient is -pull, and its Hessian A' J A / width, with J
-// made from the curvatures as in newton_system.h.
+// The smoothed loss around a model: its gradient is -dual_weights, and its Hessian A' J A /
+// ramp_width, with J made from the curvatures as in newton_system.h.
 struct Quadratic {
   const Vector& model;
-  const Vector& pull;
+  const Vector& dual_weights;
   const Vector& curvature;
-  double width;
+  double ramp_width;  // the smoothing plus the damping
 };
 
 class Penalty {
  public:
   virtual ~Penalty() = default;
 
-  // The least smoothing under which the steps from a model of zero are not a slow search among
-  // corners.
+  // The least smoothing for a start from zero. With less, every step stops at a nearby corner of
+  // the loss.
   [[nodiscard]] virtual double safe_smoothing() const = 0;
 
-  // The way to the minimum of the quadratic plus the penalty. `accuracy` is the share of the
+  // The way to the minimum of the quadratic plus the penalty. `accuracy` is the fraction of the
   // gradient that may be left.
   virtual Vector direction(const Quadratic& quadratic, double accuracy) = 0;
 
   // The penalty's derivatives along a direction, as a function of the step.
-  [[nodiscard]] virtual std::function<Bend(double)> along(const Vector& model,
-                                                          const Vector& direction) const = 0;
+  [[nodiscard]] virtual std::function<Derivatives(double)> along(const Vector& model,
+                                                                 const Vector& direction) const = 0;
   [[nodiscard]] virtual double longest_step() const = 0;
 };
 

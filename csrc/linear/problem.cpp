@@ -40,9 +40,9 @@ Vector Problem::residuals(const Vector& model) const {
   return values;
 }
 
-Vector Problem::pull(const Vector& shares) const {
-  Vector multipliers = shares;
-  for (Index first = 0; first < std::ssize(shares); first += stride()) {
+Vector Problem::dual_weights(const Vector& duals) const {
+  Vector multipliers = duals;
+  for (Index first = 0; first < std::ssize(duals); first += stride()) {
     for (Index i = 0; i < rows(); ++i) multipliers[first + i] *= cost[i];
   }
   Vector sum(unknowns());

@@ -1,24 +1,25 @@
 // The one problem behind every linear machine. With A the design and r = target - A w:
 //
 //   minimise  penalty(w) + the sum over rows of cost * loss(r),
-//   loss(r) = the greatest  a r - epsilon |a| - damping a^2 / 2  over shares low <= a <= high.
+//   loss(r) = the greatest  a r - epsilon |a| - damping a^2 / 2  over duals low <= a <= high.
 //
-//   loss                  target   shares                              damping
+//   loss                  target   duals                               damping
 //   hinge                 y        [0, 1] or [-1, 0]                   0
 //   epsilon-insensitive   y        [-1, 1]                             0
 //   their squares         y        the same, without the outer bounds  1/2
 //   hard margin           y        the same, without the outer bounds  0
 //   Crammer-Singer        e_y      a <= e_y, summing to zero           0
 //
-// The last has one output for each class; the others have one. A row's dual multiplier is
-// cost * a. Under the penalty |w|^2 / 2, the optimal w is the "pull" A'(cost * a).
+// The last has one output for each class; the others have one. The a are called duals, and
+// cost * a is a row's Lagrange multiplier. The dual weights, A'(cost * a), are minus the gradient
+// of the loss. Under the penalty |w|^2 / 2, they equal w at the optimum.
 #pragma once
 
 #include <cstdint>
 
 #include "base/report.h"
+#include "dense/vector.h"
 #include "linear/design.h"
-#include "linear/vector.h"
 #include "simd/tiles.h"
 
 namespace widemargin::linear {
@@ -26,7 +27,7 @@ namespace widemargin::linear {
 // Arrays by row are padded with zeros to stride(), and hold one output after the other. A model
 // holds design.width() values for each output, the constant column's last.
 struct Problem {
-  Design design;
+  const Design& design;
   Index outputs = 1;
   Vector cost{};
   Vector squared_length{};  // of each row of the design
@@ -55,8 +56,8 @@ struct Problem {
   void add_transposed(const Vector& weights, Vector& sum) const;
 
   [[nodiscard]] Vector residuals(const Vector& model) const;
-  [[nodiscard]] Vector pull(const Vector& shares) const;
-  // The mean of cost * squared_length: how far a row's share moves its own score.
+  [[nodiscard]] Vector dual_weights(const Vector& duals) const;
+  // The mean of cost * squared_length: how far a row's score moves when its dual changes by 1.
   [[nodiscard]] double stiffness() const;
 };
 
@@ -73,7 +74,7 @@ struct Options {
 // A primal point and a dual one. Solvers improve it in place.
 struct Iterate {
   Vector model;
-  Vector shares;
+  Vector duals;
   Report report;
 };
 

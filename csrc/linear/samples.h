@@ -1,36 +1,28 @@
-// The training rows as the solvers read them: in place, unless a copy is of use.
+// The training samples as the linear solvers see them: the maker of each problem's Design.
 #pragma once
 
-#include <span>
+#include <memory>
+#include <vector>
 
-#include "base/buffer.h"
-#include "base/matrix.h"
 #include "base/team.h"
-#include "linear/vector.h"
+#include "linear/design.h"
 
 namespace widemargin::linear {
 
 class Samples {
  public:
-  // Only `rows` may be read later. With `centre`, which suits a free intercept, columns that lie
-  // far from zero are moved there. Throws std::invalid_argument if the scale is too large.
-  Samples(const Matrix& data, std::span<const Index> rows, bool centre, Team& team);
+  virtual ~Samples() = default;
 
-  [[nodiscard]] const Matrix& matrix() const { return matrix_; }
-  [[nodiscard]] const Vector& offsets() const { return offsets_; }  // by column; empty if all zero
-  [[nodiscard]] double squared_length(Index row) const { return squared_lengths_[row]; }
-  [[nodiscard]] double nonzeros() const { return nonzeros_; }  // the mean for a row
-
- private:
-  void find_offsets(std::span<const Index> rows, Team& team);
-  void copy(std::span<const Index> rows, bool dense, Team& team);
-  void measure(std::span<const Index> rows, Team& team);
-
-  Matrix matrix_;
-  Buffer<double> values_;
-  Vector offsets_;
-  Vector squared_lengths_;
-  double nonzeros_ = 0;
+  [[nodiscard]] virtual Index features() const = 0;
+  // The design of some samples, which ascend. It must not outlive this object.
+  [[nodiscard]] virtual std::unique_ptr<Design> design(std::vector<Index> rows, double constant,
+                                                       Team& team) const = 0;
+  // Of a sample's features. It only sets scales, so an upper bound will do.
+  [[nodiscard]] virtual double squared_length(Index row) const = 0;
+  // The mean for a sample.
+  [[nodiscard]] virtual double nonzeros() const { return static_cast<double>(features()); }
+  // What the designs take from each feature. Empty if nothing.
+  [[nodiscard]] virtual std::span<const double> offsets() const { return {}; }
 };
 
 }  // namespace widemargin::linear

@@ -1,6 +1,6 @@
 // The Crammer-Singer loss: the greatest of 1 + f[m] - f[y] over the other classes m, or zero.
 //
-// A row's shares are e_y less a point of the simplex; under a hard margin, any multiple of that.
+// A row's duals are e_y less a point of the simplex; under a hard margin, any multiple of that.
 // Those below their bounds are "loose"; they move together, keeping their sum.
 #include <algorithm>
 #include <numeric>
@@ -53,7 +53,7 @@ class SimplexLoss final : public Loss {
     }
   }
 
-  // a[m] = min(bound, z[m] / smoothing - level). Each pass lowers the level to where the shares
+  // a[m] = min(bound, z[m] / smoothing - level). Each pass lowers the level to where the duals
   // that are loose at the last one sum as they should. Michelot, JOTA 50 (1986).
   void project(Index i, double smoothing, std::span<double> points) const override {
     const Index own = own_[i];
@@ -81,10 +81,10 @@ class SimplexLoss final : public Loss {
     points[own] = own_is_loose ? std::min(others, own_bound_) : own_bound_;
   }
 
-  void confine(Index i, std::span<double> shares) const override { project(i, 1, shares); }
+  void clip(Index i, std::span<double> duals) const override { project(i, 1, duals); }
 
-  [[nodiscard]] RowFit judge(Index i, std::span<const double> residuals,
-                             std::span<const double> shares) const override {
+  [[nodiscard]] RowOptimality assess(Index i, std::span<const double> residuals,
+                                     std::span<const double> duals) const override {
     const Index lowest = std::ranges::min_element(residuals) - residuals.begin();
     double second = kInfinity;
     for (Index m = 0; m < classes_; ++m) {
@@ -93,18 +93,18 @@ class SimplexLoss final : public Loss {
     double violation = -kInfinity;
     for (Index m = 0; m < classes_; ++m) {
       const double partner = m == lowest ? second : residuals[lowest];
-      if (shares[m] < bound(i, m)) violation = std::max(violation, residuals[m] - partner);
+      if (duals[m] < bound(i, m)) violation = std::max(violation, residuals[m] - partner);
     }
-    if (problem_.hard) return {std::abs(dot(shares, residuals)), violation};
-    return {residuals[own_[i]] - residuals[lowest] - dot(shares, residuals), violation};
+    if (problem_.hard) return {std::abs(dot(duals, residuals)), violation};
+    return {residuals[own_[i]] - residuals[lowest] - dot(duals, residuals), violation};
   }
 
   // A row sends its multipliers from its own class to the others, so balance is a circulation.
-  void balance(Vector& shares) const override {
+  void balance(Vector& duals) const override {
     std::vector<Vector> sent(classes_, Vector(classes_));
     for (Index m = 0; m < classes_; ++m) {
       for (Index i = 0; i < problem_.rows(); ++i) {
-        if (m != own_[i]) sent[own_[i]][m] -= problem_.cost[i] * shares[m * stride_ + i];
+        if (m != own_[i]) sent[own_[i]][m] -= problem_.cost[i] * duals[m * stride_ + i];
       }
     }
     std::vector<Vector> kept = sent;
@@ -113,11 +113,11 @@ class SimplexLoss final : public Loss {
       const Index own = own_[i];
       double others = 0;
       for (Index m = 0; m < classes_; ++m) {
-        double& share = shares[m * stride_ + i];
-        share = sent[own][m] > 0 ? share * (kept[own][m] / sent[own][m]) : 0;
-        others -= share;
+        double& dual = duals[m * stride_ + i];
+        dual = sent[own][m] > 0 ? dual * (kept[own][m] / sent[own][m]) : 0;
+        others -= dual;
       }
-      shares[own * stride_ + i] = others;
+      duals[own * stride_ + i] = others;
     }
   }
 
@@ -125,57 +125,57 @@ class SimplexLoss final : public Loss {
   [[nodiscard]] double bound(Index i, Index m) const { return m == own_[i] ? own_bound_ : 0; }
   [[nodiscard]] Index end_of(Range rows) const { return std::min(rows.end, problem_.rows()); }
 
-  void shares_at(const Moving& moving, const double* rate, double step, Index i,
-                 Vector& shares) const {
+  void duals_at(const RowState& state, const double* rate, double step, Index i,
+                Vector& duals) const {
     for (Index m = 0, at = i; m < classes_; ++m, at += stride_) {
-      shares[m] = moving.point[at] - step * rate[at];
+      duals[m] = state.point[at] - step * rate[at];
     }
-    project(i, moving.smoothing, shares);
+    project(i, state.smoothing, duals);
   }
 
-  [[nodiscard]] Bend bend_rows(const Moving& moving, const double* rate, double step,
-                               Range rows) const override {
-    Bend sum{};
-    Vector shares(classes_);
+  [[nodiscard]] Derivatives derivative_rows(const RowState& state, const double* rate, double step,
+                                            Range rows) const override {
+    Derivatives sum{};
+    Vector duals(classes_);
     for (Index i = rows.begin; i < end_of(rows); ++i) {
-      shares_at(moving, rate, step, i, shares);
-      double pull = 0;
+      duals_at(state, rate, step, i, duals);
+      double fall = 0;
       double loose = 0;
       double speeds = 0;
       double squares = 0;
       for (Index m = 0; m < classes_; ++m) {
         const double speed = rate[m * stride_ + i] - rate[own_[i] * stride_ + i];
-        pull += shares[m] * speed;
-        if (shares[m] >= bound(i, m)) continue;
+        fall += duals[m] * speed;
+        if (duals[m] >= bound(i, m)) continue;
         loose += 1;
         speeds += speed;
         squares += speed * speed;
       }
-      sum.slope -= problem_.cost[i] * pull;
+      sum.slope -= problem_.cost[i] * fall;
       if (loose > 1) sum.curvature += problem_.cost[i] * (squares - speeds * speeds / loose);
     }
-    return {sum.slope, sum.curvature / moving.smoothing};
+    return {sum.slope, sum.curvature / state.smoothing};
   }
 
-  void advance_rows(const Moving& moving, const double* rate, double step,
+  void advance_rows(const RowState& state, const double* rate, double step,
                     Range rows) const override {
-    Vector shares(classes_);
+    Vector duals(classes_);
     for (Index i = rows.begin; i < end_of(rows); ++i) {
-      shares_at(moving, rate, step, i, shares);
+      duals_at(state, rate, step, i, duals);
       Index loose = 0;
-      for (Index m = 0; m < classes_; ++m) loose += shares[m] < bound(i, m) ? 1 : 0;
+      for (Index m = 0; m < classes_; ++m) loose += duals[m] < bound(i, m) ? 1 : 0;
       for (Index m = 0, at = i; m < classes_; ++m, at += stride_) {
-        moving.point[at] -= step * rate[at];
-        moving.change[at] = problem_.cost[i] * (shares[m] - moving.share[at]);
-        moving.share[at] = shares[m];
-        moving.curvature[at] = loose > 1 && shares[m] < bound(i, m) ? problem_.cost[i] : 0;
+        state.point[at] -= step * rate[at];
+        state.change[at] = problem_.cost[i] * (duals[m] - state.duals[at]);
+        state.duals[at] = duals[m];
+        state.curvature[at] = loose > 1 && duals[m] < bound(i, m) ? problem_.cost[i] : 0;
       }
     }
   }
 
-  [[nodiscard]] LossSums measure_rows(const Moving& moving, Range rows) const override {
+  [[nodiscard]] LossSums measure_rows(const RowState& state, Range rows) const override {
     const auto residual = [&](Index at) {
-      return moving.point[at] - moving.smoothing * moving.centre[at];
+      return state.point[at] - state.smoothing * state.centre[at];
     };
     LossSums sums{};
     for (Index i = rows.begin; i < end_of(rows); ++i) {
@@ -183,13 +183,13 @@ class SimplexLoss final : public Loss {
       double error = 0;
       for (Index at = i; at < classes_ * stride_; at += stride_) {
         error = std::max(error, residual(own) - residual(at));
-        sums.shift += problem_.cost[i] * squared(moving.share[at] - moving.centre[at]);
+        sums.shift += problem_.cost[i] * squared(state.duals[at] - state.centre[at]);
       }
       sums.loss += problem_.cost[i] * error;
-      sums.gain += problem_.cost[i] * moving.share[own];
+      sums.dual_term += problem_.cost[i] * state.duals[own];
       sums.worst = std::max(sums.worst, error);
     }
-    sums.gain_size = sums.gain;
+    sums.dual_term_size = sums.dual_term;
     return sums;
   }
 

@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "linear/certificate.h"
-#include "linear/descent.h"
+#include "linear/coordinate_descent.h"
 #include "linear/newton.h"
-#include "linear/symmetric.h"
 
 namespace widemargin::linear {
 namespace {
@@ -15,10 +14,10 @@ namespace {
 // as conjugate gradients take on a hard system.
 constexpr double kCheapCycles = 3e7;
 constexpr double kPassesAHardSystem = 200;
-// Ahead of Cholesky steps, descent only thins out the rows. It gets a share of the time that a Gram
-// matrix and some factors take, unless that allows next to no passes.
+// Ahead of Cholesky steps, descent only thins out the rows. It gets a fraction of the time that a
+// Gram matrix and some factors take, unless that allows next to no passes.
 constexpr double kFactorsSaved = 10;
-constexpr double kDescentShare = 0.07;
+constexpr double kDescentFraction = 0.07;
 constexpr double kLeastPasses = 3;
 constexpr double kMostPasses = 300;
 // Descent leaves tighter tolerances to Newton's method, which ends on an exact solution.
@@ -33,6 +32,7 @@ struct Plan {
 
 // Costs are in cycles: one for each entry in a pass, and an eighth for each product in a tile.
 Plan plan(const Problem& problem, double nonzeros, Method method) {
+  if (problem.design.stored() == nullptr) return {true, 0};
   const auto most_passes = static_cast<Index>(kMostPasses);
   if (method == Method::descent) return {false, most_passes};
   if (method != Method::automatic) return {method == Method::cholesky, 0};
@@ -41,43 +41,43 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   constexpr double kCyclesAVisit = 50;
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
-  if (problem.unknowns() > kMostSymmetricSize ||
-      factor > kCheapCycles + kPassesAHardSystem * pass) {
+  if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
     return {false, most_passes};
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);
-  const double passes = kDescentShare * (gram + kFactorsSaved * factor) / pass;
+  const double passes = kDescentFraction * (gram + kFactorsSaved * factor) / pass;
   return {true, passes < kLeastPasses ? 0 : static_cast<Index>(std::min(passes, kMostPasses))};
 }
 
-void make_feasible(const Problem& problem, const Loss& loss, Vector& shares) {
+void make_feasible(const Problem& problem, const Loss& loss, Vector& duals) {
   Vector row(problem.outputs);
   for (Index i = 0; i < problem.rows(); ++i) {
-    for (Index m = 0; m < problem.outputs; ++m) row[m] = shares[m * problem.stride() + i];
-    loss.confine(i, row);
-    for (Index m = 0; m < problem.outputs; ++m) shares[m * problem.stride() + i] = row[m];
+    for (Index m = 0; m < problem.outputs; ++m) row[m] = duals[m * problem.stride() + i];
+    loss.clip(i, row);
+    for (Index m = 0; m < problem.outputs; ++m) duals[m * problem.stride() + i] = row[m];
   }
 }
 
 // True if the start is optimal as it stands, and is concluded.
 bool vet_start(const Problem& problem, const Loss& loss, double tol, Iterate& iterate) {
   const auto is_zero = [](double value) { return value == 0; };
-  if (std::ranges::all_of(iterate.model, is_zero) && std::ranges::all_of(iterate.shares, is_zero)) {
+  if (std::ranges::all_of(iterate.model, is_zero) && std::ranges::all_of(iterate.duals, is_zero)) {
     return false;
   }
-  make_feasible(problem, loss, iterate.shares);
-  const Certificate proof = certify(problem, loss, iterate.model, iterate.shares);
+  make_feasible(problem, loss, iterate.duals);
+  const Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
   if (proof.bounds.within(tol)) {
     conclude(problem, proof, tol, Status::optimal, iterate);
     return true;
   }
   const Vector no_model(iterate.model.size());
-  const Vector no_shares(iterate.shares.size());
-  if (!(proof.bounds.primal < certify(problem, loss, no_model, no_shares).bounds.primal)) {
+  const Vector no_duals(iterate.duals.size());
+  if (!(proof.bounds.primal_objective <
+        certify(problem, loss, no_model, no_duals).bounds.primal_objective)) {
     iterate.model = no_model;
   }
-  if (!(proof.bounds.dual > 0)) iterate.shares = no_shares;
+  if (!(proof.bounds.dual_objective > 0)) iterate.duals = no_duals;
   return false;
 }
 
@@ -86,7 +86,7 @@ bool vet_start(const Problem& problem, const Loss& loss, double tol, Iterate& it
 void solve(const Problem& problem, double nonzeros, Options options, Iterate& iterate) {
   const bool own_limit = options.max_steps > kOwnStepLimit;
   if (own_limit) options.max_steps = kOwnStepLimit;
-  const auto loss = problem.outputs == 1 ? make_ramp_loss(problem) : make_simplex_loss(problem);
+  const auto loss = problem.outputs == 1 ? make_hinge_loss(problem) : make_simplex_loss(problem);
   if (vet_start(problem, *loss, options.tol, iterate)) return;
   if (problem.l1) {
     const bool gram = options.method == Method::automatic || options.method == Method::cholesky;
@@ -95,7 +95,8 @@ void solve(const Problem& problem, double nonzeros, Options options, Iterate& it
     const auto [cholesky, passes] = plan(problem, nonzeros, options.method);
     const Index steps = std::min(passes, options.max_steps);
     const double goal = std::max(options.tol, kTightestDescent);
-    const bool reached = steps > 0 && solve_by_descent(problem, *loss, goal, steps, iterate);
+    const bool reached =
+        steps > 0 && solve_by_coordinate_descent(problem, *loss, goal, steps, iterate);
     if (reached && goal == options.tol) return;
     auto system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
     solve_by_newton(problem, *loss, *make_l2_penalty(problem, std::move(system)), options, iterate);

@@ -6,42 +6,60 @@
 #include <stdexcept>
 #include <utility>
 
-#include "linear/samples.h"
 #include "linear/solve.h"
+#include "linear/stored_samples.h"
 
 namespace widemargin::linear {
 namespace {
 
-// Sums of squared multipliers and pulls must stay within float64.
+// Sums of squared multipliers and dual weights must stay within float64.
 constexpr double kLargestCost = 1e80;
 constexpr double kLeastCost = 1e-120;
-// A free intercept's column, relative to a typical row. Only descent feels it: a larger one makes
-// the rows more parallel, and a smaller one the intercept slow.
+// A free intercept's column, relative to a typical row. Only coordinate descent feels it: a larger
+// one makes the rows more parallel, and a smaller one the intercept slow.
 constexpr double kFreeConstant = 0.3;
 
 using Entries = std::vector<std::pair<Index, double>>;
 
-class Trainer {
+std::vector<Index> rows_with_weight(const Task& task) {
+  std::vector<Index> rows;
+  rows.reserve(task.data.rows);
+  for (Index row = 0; row < task.data.rows; ++row) {
+    if (task.weights[row] > 0) rows.push_back(row);
+  }
+  if (rows.empty()) throw std::invalid_argument("No row has any weight.");
+  return rows;
+}
+
+bool has_free_intercept(const Objective& objective) {
+  return objective.free_intercept && objective.intercept_scaling > 0;
+}
+
+// Turns a task into problems, and their models to and from the caller's coefficients.
+class Formulation {
  public:
-  Trainer(const Objective& objective, const Task& task, Team& team)
+  Formulation(const Objective& objective, const Task& task, const Samples& samples, Team& team)
       : objective_(objective),
         task_(task),
         team_(team),
-        free_intercept_(objective.free_intercept && objective.intercept_scaling > 0),
+        free_intercept_(has_free_intercept(objective)),
         rows_(rows_with_weight(task)),
-        samples_(task.data, rows_, free_intercept_, team),
+        samples_(samples),
         constant_(free_intercept_ ? free_constant() : objective.intercept_scaling),
-        level_(free_intercept_ && task.targets != nullptr ? middle_target() : 0) {}
+        target_centre_(free_intercept_ && task.targets != nullptr ? middle_target() : 0) {}
 
   [[nodiscard]] Index problems() const { return std::max<Index>(std::ssize(task_.contrasts), 1); }
   [[nodiscard]] Index outputs() const {
     return task_.targets == nullptr && task_.contrasts.empty() ? task_.classes : 1;
   }
-  [[nodiscard]] double nonzeros() const { return samples_.nonzeros(); }
 
-  [[nodiscard]] Problem pose(Index index) const {
-    const Contrast* contrast = task_.contrasts.empty() ? nullptr : &task_.contrasts[index];
-    Problem problem{.design = {samples_.matrix(), rows_of(contrast), constant_, team_},
+  [[nodiscard]] std::unique_ptr<Design> design(Index index) const {
+    return samples_.design(rows_of(contrast_of(index)), constant_, team_);
+  }
+
+  [[nodiscard]] Problem pose(Index index, const Design& design) const {
+    const Contrast* contrast = contrast_of(index);
+    Problem problem{.design = design,
                     .outputs = outputs(),
                     .epsilon = objective_.epsilon,
                     .classifies = task_.targets == nullptr,
@@ -66,7 +84,7 @@ class Trainer {
   // `first` is the number of the problem's first output.
   [[nodiscard]] Iterate read(const Start& start, Index first, const Problem& problem) const {
     Iterate iterate{Vector(problem.unknowns()), Vector(problem.target.size()), {}};
-    const Index columns = task_.data.columns;
+    const Index columns = samples_.features();
     const std::vector<Index>& rows = problem.design.rows();
     for (Index m = 0; m < problem.outputs; ++m) {
       if (start.coefficients != nullptr) {
@@ -79,7 +97,7 @@ class Trainer {
       start.multipliers.for_each_entry(first + m, [&](Index row, double multiplier) {
         const Index i = std::ranges::lower_bound(rows, row) - rows.begin();
         if (i == problem.rows() || rows[i] != row || problem.cost[i] == 0) return;
-        iterate.shares[m * problem.stride() + i] = multiplier / problem.cost[i];
+        iterate.duals[m * problem.stride() + i] = multiplier / problem.cost[i];
       });
     }
     return iterate;
@@ -87,19 +105,13 @@ class Trainer {
 
   // Copies one output's weights, and returns its intercept.
   double write(const double* model, double* coefficients) const {
-    std::copy_n(model, task_.data.columns, coefficients);
-    return constant_ * model[task_.data.columns] + shift(model);
+    std::copy_n(model, samples_.features(), coefficients);
+    return constant_ * model[samples_.features()] + shift(model);
   }
 
  private:
-  static std::vector<Index> rows_with_weight(const Task& task) {
-    std::vector<Index> rows;
-    rows.reserve(task.data.rows);
-    for (Index row = 0; row < task.data.rows; ++row) {
-      if (task.weights[row] > 0) rows.push_back(row);
-    }
-    if (rows.empty()) throw std::invalid_argument("No row has any weight.");
-    return rows;
+  [[nodiscard]] const Contrast* contrast_of(Index index) const {
+    return task_.contrasts.empty() ? nullptr : &task_.contrasts[index];
   }
 
   [[nodiscard]] std::vector<Index> rows_of(const Contrast* contrast) const {
@@ -123,7 +135,7 @@ class Trainer {
     } else if (problem.classifies) {
       problem.target[task_.labels[row] * problem.stride() + i] = 1;
     } else {
-      problem.target[i] = task_.targets[row] - level_;
+      problem.target[i] = task_.targets[row] - target_centre_;
       problem.low[i] = -bound;
       problem.high[i] = bound;
     }
@@ -151,7 +163,7 @@ class Trainer {
 
   // What centring the columns and targets takes from a model's intercept.
   [[nodiscard]] double shift(const double* model) const {
-    return level_ - dot(samples_.offsets(), std::span(model, samples_.offsets().size()));
+    return target_centre_ - dot(samples_.offsets(), std::span(model, samples_.offsets().size()));
   }
 
   const Objective& objective_;
@@ -159,9 +171,9 @@ class Trainer {
   Team& team_;
   bool free_intercept_;
   std::vector<Index> rows_;
-  Samples samples_;
+  const Samples& samples_;
   double constant_;
-  double level_;
+  double target_centre_;
 };
 
 // A shift of all the classes' free intercepts changes nothing, so they are made to sum to zero.
@@ -170,10 +182,10 @@ void centre(std::span<double> intercepts) {
   for (double& intercept : intercepts) intercept -= sum / static_cast<double>(intercepts.size());
 }
 
-Entries multipliers_of(const Problem& problem, const double* shares) {
+Entries multipliers_of(const Problem& problem, const double* duals) {
   Entries entries;
   for (Index i = 0; i < problem.rows(); ++i) {
-    if (shares[i] != 0) entries.emplace_back(problem.design.rows()[i], problem.cost[i] * shares[i]);
+    if (duals[i] != 0) entries.emplace_back(problem.design.rows()[i], problem.cost[i] * duals[i]);
   }
   return entries;
 }
@@ -182,19 +194,28 @@ Entries multipliers_of(const Problem& problem, const double* shares) {
 
 Trained train(const Objective& objective, const Task& task, const Start& start,
               const Options& options, double* coefficients, double* intercepts, Team& team) {
-  const Trainer trainer(objective, task, team);
-  Trained trained{std::vector<Report>(trainer.problems()), {0}, {}, {}};
-  std::vector<Entries> multipliers(trainer.problems() * trainer.outputs());
-  team.for_each(trainer.problems(), [&](Index index) {
-    const Problem problem = trainer.pose(index);
+  const StoredSamples samples(task.data, rows_with_weight(task), has_free_intercept(objective),
+                              team);
+  return train(objective, task, samples, start, options, coefficients, intercepts, team);
+}
+
+Trained train(const Objective& objective, const Task& task, const Samples& samples,
+              const Start& start, const Options& options, double* coefficients, double* intercepts,
+              Team& team) {
+  const Formulation formulation(objective, task, samples, team);
+  Trained trained{std::vector<Report>(formulation.problems()), {0}, {}, {}};
+  std::vector<Entries> multipliers(formulation.problems() * formulation.outputs());
+  team.for_each(formulation.problems(), [&](Index index) {
+    const auto design = formulation.design(index);
+    const Problem problem = formulation.pose(index, *design);
     const Index first = index * problem.outputs;
-    Iterate iterate = trainer.read(start, first, problem);
-    solve(problem, trainer.nonzeros(), options, iterate);
+    Iterate iterate = formulation.read(start, first, problem);
+    solve(problem, samples.nonzeros(), options, iterate);
     for (Index m = 0; m < problem.outputs; ++m) {
-      intercepts[first + m] = trainer.write(&iterate.model[m * problem.design.width()],
-                                            coefficients + (first + m) * task.data.columns);
+      intercepts[first + m] = formulation.write(&iterate.model[m * problem.design.width()],
+                                                coefficients + (first + m) * samples.features());
       if (!task.wants_multipliers) continue;
-      multipliers[first + m] = multipliers_of(problem, &iterate.shares[m * problem.stride()]);
+      multipliers[first + m] = multipliers_of(problem, &iterate.duals[m * problem.stride()]);
     }
     if (problem.free_intercept && problem.outputs > 1)
       centre({intercepts, intercepts + task.classes});

@@ -7,7 +7,9 @@
 #include "base/matrix.h"
 #include "base/report.h"
 #include "base/team.h"
+#include "linear/predict.h"
 #include "linear/problem.h"
+#include "linear/samples.h"
 
 namespace widemargin::linear {
 
@@ -59,5 +61,10 @@ struct Trained {
 // Writes a row of `coefficients` and a value of `intercepts` for each output of each problem.
 Trained train(const Objective& objective, const Task& task, const Start& start,
               const Options& options, double* coefficients, double* intercepts, Team& team);
+
+// The same on other features than the columns of task.data, of which only `rows` is read.
+Trained train(const Objective& objective, const Task& task, const Samples& samples,
+              const Start& start, const Options& options, double* coefficients, double* intercepts,
+              Team& team);
 
 }  // namespace widemargin::linear

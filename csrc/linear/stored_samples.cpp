@@ -1,16 +1,19 @@
-#include "linear/samples.h"
+#include "linear/stored_samples.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
+
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
 
 // Sums of fourth powers must stay within float64.
 constexpr double kLargestSquaredLength = 1e120;
-// A column is moved if its values differ by less than this share of the first one.
+// A column is moved if its values differ by less than this fraction of the first one.
 constexpr double kNarrowSpread = 0.25;
 // Sparse data is made dense where that takes no more memory, or next to none.
 constexpr Index kSmallValues = Index{1} << 17;
@@ -25,7 +28,8 @@ void for_each_batch(const Matrix& data, std::span<const Index> rows, Team& team,
 
 }  // namespace
 
-Samples::Samples(const Matrix& data, std::span<const Index> rows, bool centre, Team& team)
+StoredSamples::StoredSamples(const Matrix& data, std::span<const Index> rows, bool centre,
+                             Team& team)
     : matrix_(data), squared_lengths_(data.rows) {
   if (centre) find_offsets(rows, team);
   const Index values = data.rows * data.columns;
@@ -34,11 +38,17 @@ Samples::Samples(const Matrix& data, std::span<const Index> rows, bool centre, T
   measure(rows, team);
 }
 
-// Such a column has no zeros, so moving it keeps sparse data sparse.
-void Samples::find_offsets(std::span<const Index> rows, Team& team) {
+std::unique_ptr<Design> StoredSamples::design(std::vector<Index> rows, double constant,
+                                              Team& team) const {
+  return std::make_unique<StoredDesign>(matrix_, std::move(rows), constant, team);
+}
+
+// Finds the columns that lie far from zero. Such a column has no zeros, so state it keeps sparse
+// data sparse.
+void StoredSamples::find_offsets(std::span<const Index> rows, Team& team) {
   Vector first(matrix_.columns);
   matrix_.for_each_entry(rows[0], [&](Index j, double value) { first[j] = value; });
-  std::vector<Index> streak(matrix_.columns);  // how many rows in a row have been close to it
+  std::vector<Index> streak(matrix_.columns);  // of rows whose values lie near the first
   for (Index k = 0; k < std::ssize(rows); ++k) {
     bool any = false;
     matrix_.for_each_entry(rows[k], [&](Index j, double value) {
@@ -56,7 +66,7 @@ void Samples::find_offsets(std::span<const Index> rows, Team& team) {
   offsets_ = std::move(first);
 }
 
-void Samples::copy(std::span<const Index> rows, bool dense, Team& team) {
+void StoredSamples::copy(std::span<const Index> rows, bool dense, Team& team) {
   const Matrix data = matrix_;
   values_.reserve(dense ? data.rows * data.columns : data.row_start[data.rows]);
   for_each_batch(data, rows, team, [&](std::span<const Index> batch) {
@@ -72,7 +82,7 @@ void Samples::copy(std::span<const Index> rows, bool dense, Team& team) {
   matrix_.float64 = values_.data();
 }
 
-void Samples::measure(std::span<const Index> rows, Team& team) {
+void StoredSamples::measure(std::span<const Index> rows, Team& team) {
   std::atomic<Index> nonzeros{0};
   for_each_batch(matrix_, rows, team, [&](std::span<const Index> batch) {
     Index count = 0;

@@ -1,4 +1,4 @@
-#include "linear/descent.h"
+#include "linear/coordinate_descent.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "linear/certificate.h"
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
@@ -14,50 +15,50 @@ namespace {
 // All rows are looked at again when the gap of the active ones has fallen by this factor.
 constexpr double kGapBetweenChecks = 0.1;
 constexpr double kLastGoal = 0.8;  // of the tolerance, so that the last check seldom fails
-// A row is set aside if it is held by this share of the last pass's worst violation. Few rows come
-// near the worst, and the checks bring mistakes back.
-constexpr double kSettledDepth = 0.2;
+// A row is shrunk if the gradient holds its dual on a bound by this fraction of the last pass's
+// worst violation. Few rows come near the worst, and the checks bring mistakes back.
+constexpr double kShrinkingDepth = 0.2;
 // Momentum would amplify the noise of the random order. So it waits some passes, the moves under it
 // are shortened, and it ends if the gap grows.
 constexpr double kPassesBeforeMomentum = 3;
 constexpr double kShortening = 0.7;
 constexpr double kMostGapGrowth = 3;
-// Rows within this share of the worst violation are hot. Their extra turns cost half a pass at
+// Rows within this fraction of the worst violation are hot. Their extra turns cost half a pass at
 // most.
-constexpr double kHotShare = 0.4;
-constexpr Index kPassOverCooling = 2;
+constexpr double kHotFraction = 0.4;
+constexpr Index kPassOverRevisits = 2;
 // Descent is said to crawl unless doubling its steps, from this many on, cuts the gap this much.
 constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.4;
 constexpr Index kEntriesBetweenPolls = Index{1} << 18;
 
-class Descent {
+class CoordinateDescent {
  public:
-  Descent(const Problem& problem, const Loss& loss, Iterate& iterate)
+  CoordinateDescent(const Problem& problem, const Loss& loss, Iterate& iterate)
       : problem_(problem),
         loss_(loss),
-        design_(problem.design),
+        design_(*problem.design.stored()),
         iterate_(iterate),
-        before_(iterate.shares),
+        before_(iterate.duals),
         active_(problem.rows()),
         residuals_(problem.outputs),
-        shares_(problem.outputs),
+        duals_(problem.outputs),
         between_polls_(ceil_div(kEntriesBetweenPolls, design_.entries_a_row() * problem.outputs)),
-        least_stiffness_(kRoundoff * problem.stiffness()) {
+        least_stiffness_(2 * kRoundoff<double> * problem.stiffness()) {
     std::iota(active_.begin(), active_.end(), 0);
-    const Vector pull = problem.pull(iterate.shares);
+    const Vector dual_weights = problem.dual_weights(iterate.duals);
     for (Index j = 0; j < problem.unknowns(); ++j) {
-      if (!problem.is_free(j)) iterate.model[j] = pull[j];
+      if (!problem.is_free(j)) iterate.model[j] = dual_weights[j];
     }
     for (Index m = 1; m <= problem.outputs; ++m)
-      imbalance_.push_back(pull[m * design_.width() - 1]);
+      imbalance_.push_back(dual_weights[m * design_.width() - 1]);
   }
 
   bool solve(double tol, Index steps) {
     const Index most_visits = steps * problem_.rows();
     double goal = -1;
     while (has_room(most_visits)) {
-      leap();
+      extrapolate();
       const double gap = pass();
       iterate_.report.steps = ceil_div(visits_, problem_.rows());
       if (crawls(gap)) break;
@@ -65,13 +66,14 @@ class Descent {
       least_gap_ = streak_ > 0 ? std::min(gap, least_gap_) : gap;
       if (goal < 0) goal = kGapBetweenChecks * gap;
       if (gap > goal && !active_.empty()) continue;
-      const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.shares);
-      design_.team().note_violation(std::min(proof.bounds.gap() / proof.bounds.primal, 1.0));
+      const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.duals);
+      design_.team().note_violation(
+          std::min(proof.bounds.gap() / proof.bounds.primal_objective, 1.0));
       if (proof.bounds.within(tol)) {
         conclude(problem_, proof, tol, Status::optimal, iterate_);
         return true;
       }
-      const double still_to_fall = tol * proof.bounds.dual / proof.bounds.gap();
+      const double still_to_fall = tol * proof.bounds.dual_objective / proof.bounds.gap();
       goal = gap * std::max(kGapBetweenChecks, kLastGoal * still_to_fall);
       reactivate(proof.residuals);
       visits_ += problem_.rows();
@@ -93,19 +95,19 @@ class Descent {
   }
 
   // Nesterov's momentum, which ends when a pass turns back. O'Donoghue and Candes, FoCM 15 (2015).
-  void leap() {
+  void extrapolate() {
     const double momentum = std::max(streak_ - kPassesBeforeMomentum, 0.0) / (streak_ + 3);
     Vector& wanted = residuals_;
     for (Index at = 0; at < std::ssize(active_); ++at) {
       if (at % between_polls_ == 0) design_.team().check();
       const Index i = active_[at];
       for (Index m = 0; m < problem_.outputs; ++m) {
-        const double share = shares_[m] = iterate_.shares[m * problem_.stride() + i];
-        const double before = std::exchange(before_[m * problem_.stride() + i], share);
-        wanted[m] = share == 0 ? 0 : share + momentum * (share - before);
+        const double dual = duals_[m] = iterate_.duals[m * problem_.stride() + i];
+        const double before = std::exchange(before_[m * problem_.stride() + i], dual);
+        wanted[m] = dual == 0 ? 0 : dual + momentum * (dual - before);
       }
-      if (wanted == shares_) continue;
-      loss_.confine(i, wanted);
+      if (wanted == duals_) continue;
+      loss_.clip(i, wanted);
       move(i, wanted);
     }
     agreement_ = 0;
@@ -122,17 +124,17 @@ class Descent {
       if (at % between_polls_ == 0) design_.team().check();
       if (at + 1 < std::ssize(active_)) design_.prefetch(active_[at + 1]);
       const Index i = active_[at];
-      const RowFit fit = visit(i);
-      if (is_settled(fit)) continue;
+      const RowOptimality fit = visit(i);
+      if (can_shrink(fit)) continue;
       active_[kept++] = i;
       gap += problem_.cost[i] * fit.gap;
       violation = std::max(violation, fit.violation);
-      if (fit.violation > kHotShare * violation_) hot_.push_back(i);
-      if (fit.violation > 0) relax(i);
+      if (fit.violation > kHotFraction * violation_) hot_.push_back(i);
+      if (fit.violation > 0) update(i);
     }
     active_.resize(kept);
     violation_ = violation;
-    cool();
+    revisit_hot_rows();
     for (Index m = 0; problem_.free_intercept && m < problem_.outputs; ++m) {
       iterate_.model[(m + 1) * design_.width() - 1] += imbalance_[m];
     }
@@ -141,61 +143,61 @@ class Descent {
 
   // Near copies with opposite labels undo each other's moves, and so climb by one small move a
   // pass. Where the worst violators are few, they get many turns among themselves.
-  void cool() {
+  void revisit_hot_rows() {
     const Index turns =
-        std::ssize(active_) / std::max<Index>(kPassOverCooling * std::ssize(hot_), 1);
+        std::ssize(active_) / std::max<Index>(kPassOverRevisits * std::ssize(hot_), 1);
     double violation = violation_;
-    for (Index turn = 1; turn < turns && violation > kHotShare * violation_; ++turn) {
+    for (Index turn = 1; turn < turns && violation > kHotFraction * violation_; ++turn) {
       design_.team().check();
       violation = 0;
       for (const Index i : hot_) {
         violation = std::max(violation, visit(i).violation);
-        relax(i);
+        update(i);
       }
     }
     hot_.clear();
   }
 
-  RowFit visit(Index i) {
+  RowOptimality visit(Index i) {
     for (Index m = 0; m < problem_.outputs; ++m) {
       const double score = design_.multiply_row(i, &iterate_.model[m * design_.width()]);
       residuals_[m] = problem_.target[m * problem_.stride() + i] - score;
     }
-    return judge(i);
+    return assess(i);
   }
 
-  RowFit judge(Index i) {
+  RowOptimality assess(Index i) {
     for (Index m = 0; m < problem_.outputs; ++m) {
-      shares_[m] = iterate_.shares[m * problem_.stride() + i];
+      duals_[m] = iterate_.duals[m * problem_.stride() + i];
     }
-    return loss_.judge(i, residuals_, shares_);
+    return loss_.assess(i, residuals_, duals_);
   }
 
-  // Held in place more firmly than any row was pushed in the last pass.
-  [[nodiscard]] bool is_settled(const RowFit& fit) const {
-    return fit.violation < -kSettledDepth * violation_;
+  [[nodiscard]] bool can_shrink(const RowOptimality& fit) const {
+    return fit.violation < -kShrinkingDepth * violation_;
   }
 
-  // The row's own stiffness acts as a smoothing centred on its present shares.
-  void relax(Index i) {
+  // Maximises the dual objective over one row. That is the projection of loss.h, with the row's
+  // stiffness as the smoothing and its present duals as the centre.
+  void update(Index i) {
     const double cost = problem_.cost[i];
     const double stiffness = std::max(cost * problem_.squared_length[i], least_stiffness_) /
                              (streak_ > kPassesBeforeMomentum ? kShortening : 1);
     Vector& wanted = residuals_;
-    add_scaled(wanted, stiffness, shares_);
+    add_scaled(wanted, stiffness, duals_);
     loss_.project(i, stiffness, wanted);
     for (Index m = 0; m < problem_.outputs; ++m) {
       const double whole = wanted[m] - before_[m * problem_.stride() + i];
-      agreement_ += cost * stiffness * (wanted[m] - shares_[m]) * whole;
+      agreement_ += cost * stiffness * (wanted[m] - duals_[m]) * whole;
     }
     move(i, wanted);
   }
 
   void move(Index i, const Vector& wanted) {
     for (Index m = 0; m < problem_.outputs; ++m) {
-      const double change = problem_.cost[i] * (wanted[m] - shares_[m]);
+      const double change = problem_.cost[i] * (wanted[m] - duals_[m]);
       if (change == 0) continue;
-      iterate_.shares[m * problem_.stride() + i] = wanted[m];
+      iterate_.duals[m * problem_.stride() + i] = wanted[m];
       design_.add_row(i, change, &iterate_.model[m * design_.width()]);
       imbalance_[m] += change * design_.constant();
     }
@@ -208,26 +210,26 @@ class Descent {
       for (Index m = 0; m < problem_.outputs; ++m) {
         residuals_[m] = residuals[m * problem_.stride() + i];
       }
-      if (!is_settled(judge(i))) active_.push_back(i);
+      if (!can_shrink(assess(i))) active_.push_back(i);
     }
   }
 
   const Problem& problem_;
   const Loss& loss_;
-  const Design& design_;
+  const StoredDesign& design_;
   Iterate& iterate_;
   Random random_;
-  Vector before_;  // the shares before the last pass and its leap
+  Vector before_;  // the duals before the last pass and its extrapolation
   std::vector<Index> active_;
   std::vector<Index> hot_;
   Vector residuals_;  // of the row in hand
-  Vector shares_;     // likewise
-  Vector imbalance_;  // the pull on each intercept
+  Vector duals_;      // likewise
+  Vector imbalance_;  // the dual weight of each intercept
   Index between_polls_;
   double least_stiffness_;
   double violation_ = kInfinity;
-  double agreement_ = 0;          // between the moves of a pass and their sum with its leap
-  double streak_ = 0;             // passes since the momentum last ended
+  double agreement_ = 0;  // between the moves of a pass and their sum with its extrapolation
+  double streak_ = 0;     // passes since the momentum last ended
   double least_gap_ = kInfinity;  // of those passes
   double best_gap_ = kInfinity;   // of all passes
   double reviewed_gap_ = kInfinity;
@@ -237,9 +239,9 @@ class Descent {
 
 }  // namespace
 
-bool solve_by_descent(const Problem& problem, const Loss& loss, double tol, Index steps,
-                      Iterate& iterate) {
-  return Descent(problem, loss, iterate).solve(tol, steps);
+bool solve_by_coordinate_descent(const Problem& problem, const Loss& loss, double tol, Index steps,
+                                 Iterate& iterate) {
+  return CoordinateDescent(problem, loss, iterate).solve(tol, steps);
 }
 
 }  // namespace widemargin::linear

@@ -1,0 +1,101 @@
+#include "dense/cholesky.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "base/buffer.h"
+#include "simd/dispatch.h"
+#include "simd/rows.h"
+
+namespace widemargin::dense {
+namespace {
+
+constexpr Index kBlock = 2 * simd::kStripPadding;  // rows of U between updates of the rest
+
+}  // namespace
+
+void Cholesky::reset(Index size, Index extra_columns) {
+  size_ = size;
+  rows_.reset(size + extra_columns);
+}
+
+bool Cholesky::factorise(BadPivot policy, Team& team) {
+  Symmetric& u = rows_;
+  const Index columns = u.size();
+  const auto& sums = simd::dispatch<simd::RowSums<double>>(team.isa());
+  const Index width = simd::dispatch<simd::Strips>(team.isa()).width;
+  Vector least(size_);
+  if (policy == BadPivot::raise) {
+    const double noise = 8 * kRoundoff<double> * std::sqrt(static_cast<double>(size_));
+    for (Index j = 0; j < size_; ++j) least[j] = noise * u[j][j];
+  }
+  std::array<Index, kBlock> earlier;
+  std::iota(earlier.begin(), earlier.end(), 0);
+  std::array<double, kBlock> weights;
+  Buffer<double> packed(size_ > kBlock ? kBlock * u.stride() : 0);
+
+  for (Index first = 0; first < size_; first += kBlock) {
+    const Index end = std::min(first + kBlock, size_);
+    for (Index j = first; j < end; ++j) {
+      for (Index k = first; k < j; ++k) weights[k - first] = -u[k][j];
+      sums.combine({u[first] + j, u.stride(), columns - j, earlier.data(), j - first},
+                   weights.data(), u[j] + j);
+      const bool lost = !(u[j][j] > least[j]);
+      if (lost && policy == BadPivot::fail) return false;
+      // Beside a lost pivot the row is only rounding, which dividing by the pivot would magnify.
+      u[j][j] = std::sqrt(lost ? least[j] : u[j][j]);
+      scale(std::span(u[j] + j + 1, columns - j - 1), lost ? 0 : 1 / u[j][j]);
+    }
+    if (end == size_) break;
+    double* out = packed.data();
+    for (Index column = end; column < columns; column += width) {
+      for (Index k = first; k < end; ++k) out = std::copy_n(u[k] + column, width, out);
+    }
+    u.add_square(packed.data(), kBlock, -1, end, team);
+  }
+  return true;
+}
+
+void Cholesky::solve(std::span<double> values) const {
+  forward_substitute(values);
+  back_substitute(values);
+}
+
+void Cholesky::forward_substitute(std::span<double> values) const {
+  for (Index j = 0; j < size_; ++j) {
+    values[j] /= rows_[j][j];
+    add_scaled(values.subspan(j + 1), -values[j], std::span(rows_[j] + j + 1, size_ - j - 1));
+  }
+}
+
+void Cholesky::back_substitute(std::span<double> values) const {
+  for (Index j = size_ - 1; j >= 0; --j) {
+    const double known = dot(std::span(rows_[j] + j + 1, size_ - j - 1), values.subspan(j + 1));
+    values[j] = (values[j] - known) / rows_[j][j];
+  }
+}
+
+// Givens rotations fold the row into those below it.
+void Cholesky::remove(Index gone) {
+  const Index columns = rows_.size();
+  double* lost = rows_[gone];
+  for (Index j = gone + 1; j < size_; ++j) {
+    if (lost[j] == 0) continue;
+    double* row = rows_[j];
+    const double length = std::hypot(row[j], lost[j]);
+    const double cosine = row[j] / length;
+    const double sine = lost[j] / length;
+    for (Index k = j; k < columns; ++k) {
+      const double kept = cosine * row[k] + sine * lost[k];
+      lost[k] = cosine * lost[k] - sine * row[k];
+      row[k] = kept;
+    }
+  }
+  for (Index j = 0; j < gone; ++j) rows_[j][gone] = 0;
+  std::fill(lost + gone, lost + columns, 0.0);
+  lost[gone] = 1;
+}
+
+}  // namespace widemargin::dense

@@ -1,0 +1,29 @@
+#include "dense/symmetric.h"
+
+#include "simd/dispatch.h"
+#include "simd/rows.h"
+
+namespace widemargin::dense {
+
+void Symmetric::reset(Index size) {
+  size_ = size;
+  stride_ = round_up(size, simd::kStripPadding);
+  values_.assign(stride_ * stride_, 0.0);
+}
+
+void Symmetric::add_square(const double* packed, Index depth, double sign, Index first,
+                           Team& team) {
+  const auto& strips = simd::dispatch<simd::Strips>(team.isa());
+  const Index count = ceil_div(size_ - first, strips.width);
+  // Neighbouring strips share cache lines, so a task takes several.
+  constexpr Index kStripsATask = 4;
+  const Index grain = size_ - first > kLargestSerialSquare ? kStripsATask : count;
+  double* square = (*this)[first] + first;
+  team.for_each_piece({0, count}, grain, [&](Range piece) {
+    for (Index k = piece.begin; k < piece.end; ++k) {
+      strips.add_square(packed, depth, count - 1 - k, sign, square, stride_);  // longest first
+    }
+  });
+}
+
+}  // namespace widemargin::dense

@@ -1,0 +1,110 @@
+// The Gram matrices of a StoredDesign.
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/buffer.h"
+#include "base/parallel.h"
+#include "linear/stored_design.h"
+#include "simd/dispatch.h"
+
+namespace widemargin::linear {
+namespace {
+
+using dense::Symmetric;
+
+constexpr Index kDepth = 96;  // rows packed at a time: one strip of them fits in L1
+// Threads share out the strips of a large matrix. For a small one they take rows, and each of at
+// most this many tasks has its own sum.
+constexpr Index kMostSums = 16;
+constexpr Index kProductsATask = Index{1} << 19;  // some tens of microseconds
+// A scattered product costs as much as this many in a tile, squared.
+constexpr Index kScatterRatio = 4;
+
+// Some rows of a design, whose weights have one sign.
+struct GramTerms {
+  const StoredDesign& design;
+  const double* weights;
+  double sign;
+  std::span<const Index> place;  // of each column in the matrix; negative if it has none
+
+  void scatter(std::span<const Index> rows, Symmetric& sum) const {
+    std::vector<std::pair<Index, double>> entries(sum.size() + 1);
+    for (Index k = 0; k < std::ssize(rows); ++k) {
+      Index count = 0;
+      design.for_each_entry(rows[k], [&](Index j, double value) {
+        entries[count] = {place[j], value};
+        count += place[j] >= 0 ? 1 : 0;
+      });
+      for (Index a = 0; a < count; ++a) {
+        double* out = sum[entries[a].first];
+        const double factor = weights[rows[k]] * entries[a].second;
+        for (Index b = a; b < count; ++b) out[entries[b].first] += factor * entries[b].second;
+      }
+      if (k % kDepth == 0) design.team().check();
+    }
+  }
+
+  void tile(std::span<const Index> rows, Symmetric& sum) const {
+    const Index width = simd::dispatch<simd::Strips>(design.team().isa()).width;
+    const Index depth = std::min(kDepth, std::ssize(rows));
+    const Index used = depth * sum.stride();
+    std::vector<Index> offset(place.size());  // columns without a place land beyond `used`
+    std::ranges::transform(place, offset.begin(), [&](Index at) {
+      return at < 0 ? used : at / width * depth * width + at % width;
+    });
+    Buffer<double> packed(used + depth * width);
+    for (Index first = 0; first < std::ssize(rows); first += depth) {
+      const Index count = std::min(depth, std::ssize(rows) - first);
+      if (first == 0 || count < depth || design.is_sparse()) std::fill_n(packed.data(), used, 0.0);
+      for (Index k = 0; k < count; ++k) {
+        const double root = std::sqrt(sign * weights[rows[first + k]]);
+        double* out = packed.data() + k * width;
+        if (first + k + 2 < std::ssize(rows)) design.prefetch(rows[first + k + 2]);
+        design.for_each_entry(rows[first + k],
+                              [&](Index j, double value) { out[offset[j]] = root * value; });
+      }
+      sum.add_square(packed.data(), depth, sign, 0, design.team());
+    }
+  }
+
+  void add(std::span<const Index> rows, Symmetric& sum) const {
+    const bool scattered = kScatterRatio * design.entries_a_row() < design.width();
+    const auto add_to = [&](std::span<const Index> some, Symmetric& out) {
+      scattered ? scatter(some, out) : tile(some, out);
+    };
+    const Index count = std::ssize(rows);
+    const Index products = count * sum.size() * sum.stride();
+    const Index tasks = std::min({products / kProductsATask, count / kDepth, kMostSums});
+    if (sum.size() > dense::kLargestSerialSquare || tasks < 2) return add_to(rows, sum);
+    const auto part = [&](Range task) {
+      const Index begin = task.begin * count / tasks;
+      Symmetric values(sum.size());
+      add_to(rows.subspan(begin, task.end * count / tasks - begin), values);
+      if (begin == 0) values += sum;
+      return values;
+    };
+    const auto merge = [](Symmetric& total, const Symmetric& next) { total += next; };
+    sum = reduce({0, tasks}, 1, design.team(), part, merge);
+  }
+};
+
+}  // namespace
+
+void StoredDesign::add_gram(const double* weights, Symmetric& sum) const {
+  add_gram(weights, {}, sum);
+}
+
+void StoredDesign::add_gram(const double* weights, std::span<const Index> columns,
+                            Symmetric& sum) const {
+  std::vector<Index> place(width(), -1);
+  for (Index at = 0; at < sum.size(); ++at) place[columns.empty() ? at : columns[at]] = at;
+  std::array<std::vector<Index>, 2> by_sign;
+  for (Index i = 0; i < size(); ++i) {
+    if (weights[i] != 0) by_sign[weights[i] < 0 ? 1 : 0].push_back(i);
+  }
+  if (!by_sign[0].empty()) GramTerms{*this, weights, 1, place}.add(by_sign[0], sum);
+  if (!by_sign[1].empty()) GramTerms{*this, weights, -1, place}.add(by_sign[1], sum);
+}
+
+}  // namespace widemargin::linear

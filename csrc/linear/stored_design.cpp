@@ -1,0 +1,147 @@
+#include "linear/stored_design.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <utility>
+
+#include "base/parallel.h"
+#include "simd/dispatch.h"
+
+namespace widemargin::linear {
+namespace {
+
+// Some tens of microseconds of work: much more than handing it to a thread costs.
+constexpr Index kEntriesATask = Index{1} << 16;
+// Each task of a transposed product has its own sum, which must stay small beside its rows.
+constexpr Index kMostSums = 32;
+constexpr Index kEntriesASumValue = 16;
+constexpr Index kFalseSharing = 16;  // spare values, so that no two sums share a cache line
+constexpr Index kBatch = 256;        // rows whose numbers and weights are gathered at a time
+
+Index rows_a_task(Index entries_a_row) { return ceil_div(kEntriesATask, entries_a_row); }
+
+double sparse_product(const Matrix& data, Index row, const double* vector) {
+  const Index end = data.row_start[row + 1];
+  const auto term = [&](Index at) { return data.float64[at] * vector[data.column_of[at]]; };
+  double even = 0;
+  double odd = 0;
+  Index at = data.row_start[row];
+  for (; at + 4 <= end; at += 4) {
+    even += term(at) + term(at + 2);
+    odd += term(at + 1) + term(at + 3);
+  }
+  for (; at < end; ++at) even += term(at);
+  return even + odd;
+}
+
+template <class T>
+simd::ChosenRows<T> choose(const T* values, Index columns, std::span<const Index> rows) {
+  return {values, columns, columns, rows.data(), std::ssize(rows)};
+}
+
+}  // namespace
+
+StoredDesign::StoredDesign(const Matrix& data, std::vector<Index> rows, double constant, Team& team)
+    : Design(std::move(rows), data.columns, constant, team),
+      data_(data),
+      entries_a_row_(data.stored() / std::max<Index>(data.rows, 1) + 1),
+      float32_(&simd::dispatch<simd::RowSums<float>>(team.isa())),
+      float64_(&simd::dispatch<simd::RowSums<double>>(team.isa())) {}
+
+std::unique_ptr<Design> StoredDesign::where(const double* mask) const {
+  return std::make_unique<StoredDesign>(data_, rows_where(mask), constant(), team());
+}
+
+// The analyser does not see that a span of one row has size 1.
+// NOLINTBEGIN(clang-analyzer-security.ArrayBound)
+void StoredDesign::products(std::span<const Index> samples, const double* vector,
+                            double* out) const {
+  if (is_sparse()) {
+    for (Index k = 0; k < std::ssize(samples); ++k)
+      out[k] = sparse_product(data_, samples[k], vector);
+  } else if (data_.float32 != nullptr) {
+    float32_->products(choose(data_.float32, data_.columns, samples), vector, out);
+  } else {
+    float64_->products(choose(data_.float64, data_.columns, samples), vector, out);
+  }
+  if (constant() == 0) return;
+  const double intercept = constant() * vector[data_.columns];
+  for (Index k = 0; k < std::ssize(samples); ++k) out[k] += intercept;
+}
+
+void StoredDesign::combine(std::span<const Index> samples, const double* weights,
+                           double* sum) const {
+  if (is_sparse()) {
+    for (Index k = 0; k < std::ssize(samples); ++k) {
+      const double weight = weights[k];
+      data_.for_each_entry(samples[k], [=](Index j, double value) { sum[j] += weight * value; });
+    }
+  } else if (data_.float32 != nullptr) {
+    float32_->combine(choose(data_.float32, data_.columns, samples), weights, sum);
+  } else {
+    float64_->combine(choose(data_.float64, data_.columns, samples), weights, sum);
+  }
+  sum[data_.columns] += constant() * std::accumulate(weights, weights + samples.size(), 0.0);
+}
+// NOLINTEND(clang-analyzer-security.ArrayBound)
+
+void StoredDesign::multiply(const double* vector, double* out) const {
+  team().for_each_piece({0, size()}, rows_a_task(entries_a_row_), [&](Range piece) {
+    products(std::span(rows()).subspan(piece.begin, piece.size()), vector, out + piece.begin);
+  });
+}
+
+void StoredDesign::add_range(Range range, const double* weights, double* sum) const {
+  std::array<Index, kBatch> samples;
+  std::array<double, kBatch> kept;
+  const Index batch = std::min(kBatch, 16 * rows_a_task(entries_a_row_));
+  for (Index i = range.begin; i < range.end;) {
+    Index count = 0;
+    for (; i < range.end && count < batch; ++i) {
+      samples[count] = rows()[i];
+      kept[count] = weights[i];
+      count += weights[i] != 0 ? 1 : 0;
+    }
+    combine(std::span(samples).first(count), kept.data(), sum);
+    team().check();
+  }
+}
+
+void StoredDesign::add_transposed(const double* weights, double* sum) const {
+  const Index entries_each = std::max(kEntriesATask, kEntriesASumValue * width());
+  const Index tasks = std::clamp<Index>(size() * entries_a_row_ / entries_each, 1, kMostSums);
+  const auto part = [&](Range task) {
+    Vector values(width() + kFalseSharing);
+    add_range({task.begin * size() / tasks, task.end * size() / tasks}, weights, values.data());
+    return values;
+  };
+  const auto merge = [](Vector& total, const Vector& next) { add_scaled(total, 1, next); };
+  add_scaled(std::span(sum, width()), 1, reduce({0, tasks}, 1, team(), part, merge));
+}
+
+double StoredDesign::multiply_row(Index i, const double* vector) const {
+  double product = 0;
+  products(std::span(rows()).subspan(i, 1), vector, &product);
+  return product;
+}
+
+void StoredDesign::add_row(Index i, double weight, double* sum) const {
+  combine(std::span(rows()).subspan(i, 1), &weight, sum);
+}
+
+void StoredDesign::prefetch(Index i) const {
+  const Index first = is_sparse() ? data_.row_start[rows()[i]] : rows()[i] * data_.columns;
+  const Index end = is_sparse() ? data_.row_start[rows()[i] + 1] : first + data_.columns;
+  constexpr Index kLead = 128;  // entries; the hardware takes over from there
+  for (Index at = first; at < std::min(end, first + kLead); at += 8) {
+    if (data_.float32 != nullptr) {
+      __builtin_prefetch(data_.float32 + at);
+    } else {
+      __builtin_prefetch(data_.float64 + at);
+    }
+    if (is_sparse()) __builtin_prefetch(data_.column_of + at);
+  }
+}
+
+}  // namespace widemargin::linear

@@ -1,0 +1,52 @@
+// A design over chosen rows of a matrix, read in place. Dense or sparse is settled here.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "linear/design.h"
+#include "simd/rows.h"
+
+namespace widemargin::linear {
+
+class StoredDesign final : public Design {
+ public:
+  StoredDesign(const Matrix& data, std::vector<Index> rows, double constant, Team& team);
+
+  [[nodiscard]] std::unique_ptr<Design> where(const double* mask) const override;
+  void multiply(const double* vector, double* out) const override;
+  void add_transposed(const double* weights, double* sum) const override;
+  void add_gram(const double* weights, dense::Symmetric& sum) const override;
+  [[nodiscard]] const StoredDesign* stored() const override { return this; }
+
+  // The Gram matrix of some columns alone. They ascend.
+  void add_gram(const double* weights, std::span<const Index> columns, dense::Symmetric& sum) const;
+
+  [[nodiscard]] bool is_sparse() const { return data_.is_sparse(); }
+  [[nodiscard]] Index entries_a_row() const { return entries_a_row_; }  // stored, on average
+
+  // The products for one row.
+  [[nodiscard]] double multiply_row(Index i, const double* vector) const;
+  void add_row(Index i, double weight, double* sum) const;
+  // Starts to load a row that is about to be used.
+  void prefetch(Index i) const;
+
+  template <class Visit>
+  void for_each_entry(Index i, const Visit& visit) const {
+    data_.for_each_entry(rows()[i], visit);
+    visit(data_.columns, constant());
+  }
+
+ private:
+  void products(std::span<const Index> samples, const double* vector, double* out) const;
+  void combine(std::span<const Index> samples, const double* weights, double* sum) const;
+  void add_range(Range range, const double* weights, double* sum) const;
+
+  Matrix data_;
+  Index entries_a_row_;
+  const simd::RowSums<float>* float32_;
+  const simd::RowSums<double>* float64_;
+};
+
+}  // namespace widemargin::linear
