@@ -5,7 +5,7 @@
 
 namespace widemargin {
 
-// Slowest first. The names that users see are in src/widemargin/_config.py, in this order.
+// Slowest first.
 enum class Isa : std::uint8_t { baseline, neon, avx2, avx512 };
 
 // Whether this build has the set, and this processor and system can run it.

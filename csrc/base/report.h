@@ -7,7 +7,6 @@
 
 namespace widemargin {
 
-// The names that users see are in src/widemargin/_report.py, in this order.
 enum class Status : std::uint8_t {
   optimal,
   max_iter,

@@ -7,7 +7,6 @@
 
 namespace widemargin {
 
-// The names that users see are in src/widemargin/_kernels.py, in this order.
 enum class KernelKind : std::uint8_t {
   linear,     // x.z
   poly,       // (gamma x.z + coef0)^degree

@@ -5,9 +5,9 @@
 #include <stdexcept>
 
 #include "base/buffer.h"
-#include "kernel/given_source.h"
-#include "kernel/native_source.h"
-#include "kernel/sweep.h"
+#include "kernel/given/given_source.h"
+#include "kernel/native/native_source.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin {
 namespace {
@@ -15,7 +15,7 @@ namespace {
 constexpr Index kScratchValues = Index{1} << 20;
 
 // The solver squares kernel values and sums of them, which must stay within float64.
-constexpr double kLargestMagnitude = 1e60;
+constexpr double kLargestNorm = 1e60;
 
 }  // namespace
 
@@ -67,13 +67,17 @@ void Columns<T>::accumulate(std::span<const Index> samples, std::span<const doub
 template class Columns<float>;
 template class Columns<double>;
 
+std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Index> samples,
+                                        const Kernel& kernel, SourceNeeds needs, Team& team) {
+  return kernel.is_given() ? make_given_source(data, samples, kernel, team)
+                           : make_native_source(data, samples, kernel, needs, team);
+}
+
 std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
-                                    const Kernel& kernel, SourceNeeds needs, Team& team) {
-  auto source = kernel.is_given() ? make_given_source(data, samples, kernel, team)
-                                  : make_native_source(data, samples, kernel, needs, team);
-  const auto in_range = [&](Index sample) {
-    return source->rounding(sample).magnitude <= kLargestMagnitude;
-  };
+                                    const Kernel& kernel, SourceNeeds needs, Team& team,
+                                    const SourceFactory& factory) {
+  auto source = factory(data, samples, kernel, needs, team);
+  const auto in_range = [&](Index sample) { return source->rounding(sample).norm <= kLargestNorm; };
   if (!std::ranges::all_of(samples, in_range)) {
     throw std::invalid_argument(
         "The kernel values exceed 1e120, too large a scale to solve in float64. Scale the "

@@ -2,6 +2,7 @@
 // offer two things: rows of K, and sums += K @ weights.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,17 +10,11 @@
 #include "base/index.h"
 #include "base/matrix.h"
 #include "base/team.h"
+#include "kernel/expansion.h"
+#include "kernel/formula.h"
 #include "kernel/kernel.h"
 
 namespace widemargin {
-
-// The function sum over t of weights[t] * K(samples[t], .). Samples are sorted and distinct.
-struct Expansion {
-  std::vector<Index> samples;
-  std::vector<double> weights;
-
-  [[nodiscard]] Index size() const { return std::ssize(samples); }
-};
 
 // A list of swaps is sorted by `front`, and every `front` comes before every `back`.
 struct Swap {
@@ -47,7 +42,7 @@ class Columns {
   virtual void accumulate(std::span<const Index> samples, std::span<const double> weights,
                           Range range, double* sums, Team& team);
 
-  // A shorter row than this costs no less.
+  // Rows are computed to at least this length, however few positions are asked for.
   [[nodiscard]] virtual Index shortest_row() const { return 0; }
 
   // K(sample, [0, end)) if it can be had without work, or else null.
@@ -61,12 +56,14 @@ class Columns {
                         Team& team);
 };
 
-// K(x, z) is about magnitude(x) * magnitude(z) at most, and its rounding error is at most about
-// unit roundoff * roughness(x) * magnitude(z).
-struct Rounding {
-  double magnitude;
-  double roughness32;
-  double roughness64;
+// How much work the solver hands over at a time. The defaults suit a CPU.
+struct BatchSizes {
+  // The most variables in a working set. Its block of K takes 16 MB in float32.
+  Index working_set = 2048;
+  // Terms in one call of accumulate, where the clock is read between calls. Whole chunks.
+  Index terms = 10 * simd::kTermChunk;
+  // The packed columns that a float64 recheck holds at once.
+  Index recheck_bytes = Index{16} << 20;
 };
 
 struct SourceTraits {
@@ -77,6 +74,7 @@ struct SourceTraits {
   bool wants_float32;
   bool calling_thread_only;
   bool relies_on_zero_sum;  // it has shifted the data, which only weights that sum to zero ignore
+  BatchSizes batches{};
 };
 
 class Source {
@@ -100,7 +98,7 @@ class Source {
   }
 
   // rows[t][p] = K(samples[t], samples[p]), in rows padded to simd::kPadding.
-  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const {
+  virtual void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const {
     columns32(samples, team)->fill_square(samples, rows, team);
   }
   virtual void fill_square(std::span<const Index> samples, double* const* rows, Team& team) const {
@@ -122,6 +120,12 @@ class SourceProxy : public Source {
   [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
     return source_.lost_constant(expansion);
   }
+  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
+    source_.fill_square(samples, rows, team);
+  }
+  void fill_square(std::span<const Index> samples, double* const* rows, Team& team) const override {
+    source_.fill_square(samples, rows, team);
+  }
 
  protected:
   std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
@@ -142,9 +146,17 @@ struct SourceNeeds {
   bool last_digits;          // so RBF must not expand |x - z|^2
 };
 
-// `samples` are the rows of `data` that will be used. Both must outlive the source.
-// Throws std::invalid_argument if kernel values would be too large to work with.
+// Makes a source for `samples`, the rows of `data` that will be used. Both outlive the source.
+// Another back end, such as a device, supplies its own.
+using SourceFactory = std::function<std::unique_ptr<Source>(
+    const Matrix& data, std::span<const Index> samples, const Kernel&, SourceNeeds, Team&)>;
+
+std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Index> samples,
+                                        const Kernel& kernel, SourceNeeds needs, Team& team);
+
+// Calls the factory. Throws std::invalid_argument if kernel values would be too large to work with.
 std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
-                                    const Kernel& kernel, SourceNeeds needs, Team& team);
+                                    const Kernel& kernel, SourceNeeds needs, Team& team,
+                                    const SourceFactory& factory = make_cpu_source);
 
 }  // namespace widemargin

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <vector>
 
-#include "kernel/sweep.h"
+#include "base/parallel.h"
 
 namespace widemargin {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "base/matrix.h"
 #include "base/team.h"
-#include "kernel/embedding.h"
+#include "kernel/native/embedding.h"
 #include "model/scorer.h"
 #include "model/screen.h"
 

@@ -5,9 +5,9 @@
 #include <numeric>
 
 #include "base/buffer.h"
-#include "kernel/packed.h"
-#include "kernel/sweep.h"
-#include "kernel/wide_columns.h"
+#include "kernel/native/packed.h"
+#include "kernel/native/wide_columns.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "base/matrix.h"
 #include "base/team.h"
-#include "kernel/embedding.h"
 #include "kernel/kernel.h"
+#include "kernel/native/embedding.h"
 
 namespace widemargin {
 

@@ -16,10 +16,11 @@ constexpr double kUnderflow = 1e-25;
 constexpr double kCoarseError = 0.2;
 
 // A kernel value exp(-t) with t <= 21 has a relative error of at most epsilon times this blend of
-// its row's roughness and the least roughness. Smaller values get a share of the coarse bound.
+// its row's error_scale and the least error_scale. Smaller values get a fraction of the coarse
+// bound.
 constexpr double kRowFactor = 5;
 constexpr double kDistanceFactor = 45;
-constexpr double kTailShare = 1e-6;
+constexpr double kTailFraction = 1e-6;
 
 }  // namespace
 
@@ -27,20 +28,20 @@ Screen::Screen(const Model& model, const Embedding& embedding, std::span<const I
                Team& team)
     : model_(model),
       embedding_(embedding),
-      least_roughness_(embedding.rounding(0).roughness32),
+      least_error_scale_(embedding.rounding(0).error_scale32),
       error_unit_(model.coefficients.rows),
       summed_(model) {
   std::vector<double> sizes = embedding.own_rows().sizes;
   for (Index function = 0; function < model.coefficients.rows; ++function) {
     model.coefficients.for_each_entry(function, [&](Index vector, double coefficient) {
-      const double magnitude = embedding.rounding(sizes[vector]).magnitude;
-      error_unit_[function] += kEpsilon * std::abs(coefficient) * magnitude + kUnderflow;
+      const double norm = embedding.rounding(sizes[vector]).norm;
+      error_unit_[function] += kEpsilon * std::abs(coefficient) * norm + kUnderflow;
     });
   }
   const auto middle = sizes.begin() + std::ssize(sizes) / 2;
   std::ranges::nth_element(sizes, middle);
   const double typical_error =
-      std::ranges::max(error_unit_) * embedding.rounding(*middle).roughness32;
+      std::ranges::max(error_unit_) * embedding.rounding(*middle).error_scale32;
   if (embedding.formula<float>().link == simd::Link::exp2 && typical_error > kCoarseError)
     split_by_sign();
   scorer_ = make_scorer<float>(summed_, embedding, vectors, team);
@@ -72,26 +73,27 @@ void Screen::vote(const SizedRows& queries, Range rows, std::int32_t* out, Team&
   scorer_->score(queries, rows, sums.data(), team);
   for (Index r = 0; r < rows.size(); ++r) {
     const double size = queries.sizes[rows.begin + r];
-    const double roughness = embedding_.rounding(size).roughness32;
-    out[r] = size <= kLargestSize ? certain_winner(sums.data() + r * width, roughness, tally)
+    const double error_scale = embedding_.rounding(size).error_scale32;
+    out[r] = size <= kLargestSize ? certain_winner(sums.data() + r * width, error_scale, tally)
                                   : kUndecided;
   }
 }
 
-auto Screen::estimate(const double* sums, Index function, double roughness) const -> Estimate {
-  const double coarse = error_unit_[function] * roughness;
+auto Screen::estimate(const double* sums, Index function, double error_scale) const -> Estimate {
+  const double coarse = error_unit_[function] * error_scale;
   if (!split_) return {sums[function], coarse};
   const double positive = sums[2 * function];
   const double negative = sums[2 * function + 1];
-  const double relative = kEpsilon * (kRowFactor * roughness + kDistanceFactor * least_roughness_);
+  const double relative =
+      kEpsilon * (kRowFactor * error_scale + kDistanceFactor * least_error_scale_);
   // The sums measure the terms only while the terms themselves are about right.
   const double fine =
-      relative < 0.1 ? relative * (positive + negative) + kTailShare * coarse : coarse;
+      relative < 0.1 ? relative * (positive + negative) + kTailFraction * coarse : coarse;
   return {positive - negative + model_.intercepts[function], std::min(coarse, fine)};
 }
 
 // A class wins for certain if its sure votes outnumber the most that any other could have.
-std::int32_t Screen::certain_winner(const double* sums, double roughness,
+std::int32_t Screen::certain_winner(const double* sums, double error_scale,
                                     std::vector<Index>& tally) const {
   const Index classes = model_.classes;
   tally.assign(2 * classes, 0);
@@ -101,7 +103,7 @@ std::int32_t Screen::certain_winner(const double* sums, double roughness,
   Index function = 0;
   for (Index first = 0; first < classes; ++first) {
     for (Index second = first + 1; second < classes; ++second, ++function) {
-      const auto [score, error] = estimate(sums, function, roughness);
+      const auto [score, error] = estimate(sums, function, error_scale);
       if (!std::isfinite(score)) return kUndecided;
       const auto won = static_cast<Index>(sign * score > error);
       const auto lost = static_cast<Index>(sign * score < -error);

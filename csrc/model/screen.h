@@ -27,14 +27,14 @@ class Screen {
   };
 
   void split_by_sign();
-  [[nodiscard]] Estimate estimate(const double* sums, Index function, double roughness) const;
-  [[nodiscard]] std::int32_t certain_winner(const double* sums, double roughness,
+  [[nodiscard]] Estimate estimate(const double* sums, Index function, double error_scale) const;
+  [[nodiscard]] std::int32_t certain_winner(const double* sums, double error_scale,
                                             std::vector<Index>& tally) const;
 
   const Model& model_;
   const Embedding& embedding_;
-  double least_roughness_;
-  // By function: the error, over a row's roughness, if every kernel value were at its largest and
+  double least_error_scale_;
+  // By function: the error, over a row's error_scale, if every kernel value were at its largest and
   // every error had the same sign.
   std::vector<double> error_unit_;
 

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernel/row_cache.h"
+#include "kernel/reuse/row_cache.h"
+#include "qp/stopping.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
@@ -11,33 +12,29 @@ namespace {
 
 // Shrinking for less does not repay the swaps and the snapshot.
 constexpr double kLeastShrink = 0.2;
-// Restoring costs at most (active x all) kernel values, so this bounds its share of the work.
+// Restoring costs at most (active x all) kernel values, so this bounds its fraction of the work.
 constexpr double kRestoreFactor = 8;
-// Past max_time, a pass that completes the report may still run this long: a share, and seconds.
-constexpr double kGraceShare = 0.25;
-constexpr double kGraceSeconds = 0.25;
-constexpr Index kTermsBetweenClocks = 10 * simd::kTermChunk;
 
 Range padded(Range range) { return {range.begin, round_up(range.end, simd::kPadding)}; }
 
-bool is_cached(const Run& run) {
-  return run.source.traits().wants_cache || run.options.overrides.cache;
+bool is_cached(const Workspace& work) {
+  return work.source.traits().wants_cache || work.options.overrides.cache;
 }
 
 }  // namespace
 
 template <class T>
-ActiveSet<T>::ActiveSet(Run& run) : run_(run), state_(run.state), size_(state_.size()) {
-  if (state_.has_twins() && !is_cached(run)) twins_.emplace(run);
+ActiveSet<T>::ActiveSet(Workspace& work) : work_(work), state_(work.state), size_(state_.size()) {
+  if (state_.has_two_per_sample() && !is_cached(work)) distinct_.emplace(work);
 }
 
 template <class T>
 Columns<T>& ActiveSet<T>::columns() {
   if (columns_) return *columns_;
-  columns_ = run_.source.columns<T>(state_.samples(), run_.team);
-  if (is_cached(run_)) {
-    columns_ = std::make_unique<RowCache<T>>(std::move(columns_), run_.options.cache_bytes,
-                                             run_.counters.evictions);
+  columns_ = work_.source.columns<T>(state_.samples(), work_.team);
+  if (is_cached(work_)) {
+    columns_ = std::make_unique<RowCache<T>>(std::move(columns_), work_.options.cache_bytes,
+                                             work_.counters.evictions);
   }
   return *columns_;
 }
@@ -45,8 +42,8 @@ Columns<T>& ActiveSet<T>::columns() {
 template <class T>
 void ActiveSet<T>::add(std::span<const Index> samples, std::span<const double> weights, Range range,
                        double* sums) {
-  if (twins_) return twins_->accumulate(samples, weights, range, sums);
-  columns().accumulate(samples, weights, padded(range), sums, run_.team);
+  if (distinct_) return distinct_->accumulate(samples, weights, range, sums);
+  columns().accumulate(samples, weights, padded(range), sums, work_.team);
 }
 
 template <class T>
@@ -65,10 +62,10 @@ std::vector<double> ActiveSet<T>::evaluate(const Expansion& expansion) {
 
 template <class T>
 bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
-  const double deadline = run_.team.max_seconds() * (1 + kGraceShare) + kGraceSeconds;
-  for (Index first = 0; first < change.size(); first += kTermsBetweenClocks) {
-    if (run_.team.elapsed_seconds() > deadline) return false;
-    const Index count = std::min(kTermsBetweenClocks, change.size() - first);
+  const Index batch = work_.source.traits().batches.terms;
+  for (Index first = 0; first < change.size(); first += batch) {
+    if (is_past_grace(work_.team)) return false;
+    const Index count = std::min(batch, change.size() - first);
     add(std::span(change.samples).subspan(first, count),
         std::span(change.weights).subspan(first, count), range, state_.gradient());
   }
@@ -77,19 +74,19 @@ bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
 
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
-  const Fence fence = fence_of(extremes);
+  const Thresholds thresholds = thresholds_of(extremes);
   const auto size_for = [](Index count) {
     return round_up(std::max<Index>(count, 1), simd::kPadding);
   };
   Index count = 0;
-  for (int g = 0; g < state_.groups(); ++g) count += state_.count_beyond(g, fence, size_);
+  for (int g = 0; g < state_.groups(); ++g) count += state_.count_beyond(g, thresholds, size_);
   const double most = (1 - kLeastShrink) * static_cast<double>(size_);
   if (static_cast<double>(size_for(count)) > most) return false;
-  const std::vector<Index> staying = state_.beyond(fence, size_);
+  const std::vector<Index> staying = state_.beyond(thresholds, size_);
   const Index size = size_for(std::ssize(staying));
   if (size >= size_) return false;
 
-  // Those that stay behind the new end take the first places of those that do not.
+  // Swap each staying variable that lies beyond the new end with a leaving one before it.
   std::vector<Swap> swaps;
   auto next = staying.begin();
   Index front = 0;
@@ -98,19 +95,20 @@ bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
     swaps.push_back({front++, *back});
   }
   state_.swap(swaps);
-  if (columns_) columns_->swap(swaps, run_.team);
-  if (twins_) twins_->forget();
-  shelves_.push_back({{size, size_}, state_.expansion(size)});
+  if (columns_) columns_->swap(swaps, work_.team);
+  if (distinct_) distinct_->forget();
+  shrunk_.push_back({{size, size_}, state_.expansion(size)});
   size_ = size;
   return true;
 }
 
 template <class T>
-bool ActiveSet<T>::restore_shelf() {
-  const Shelf& shelf = shelves_.back();
-  if (!add_in_time(difference(state_.expansion(size_), shelf.snapshot), shelf.range)) return false;
-  size_ = shelf.range.end;
-  shelves_.pop_back();
+bool ActiveSet<T>::restore_last() {
+  const ShrunkRange& shrunk = shrunk_.back();
+  if (!add_in_time(difference(state_.expansion(size_), shrunk.snapshot), shrunk.range))
+    return false;
+  size_ = shrunk.range.end;
+  shrunk_.pop_back();
   values_since_restore_ = 0;
   return true;
 }
@@ -124,8 +122,8 @@ bool ActiveSet<T>::restore_is_due() const {
 template <class T>
 void ActiveSet<T>::scale(double factor) {
   state_.scale(factor);
-  for (Shelf& shelf : shelves_) {
-    for (double& weight : shelf.snapshot.weights) weight *= factor;
+  for (ShrunkRange& shrunk : shrunk_) {
+    for (double& weight : shrunk.snapshot.weights) weight *= factor;
   }
 }
 

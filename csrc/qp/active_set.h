@@ -1,7 +1,7 @@
 // Shrinking: which variables' gradients are kept up to date.
 //
-// The active variables stand first. Each shrink leaves a shelf of variables behind them, with a
-// snapshot of b; restoring a shelf applies only the change in b since its snapshot.
+// The active variables stand first. Each shrink leaves a range of variables behind them, with a
+// snapshot of b; restoring that range applies only the change in b since its snapshot.
 #pragma once
 
 #include <memory>
@@ -10,15 +10,15 @@
 #include <vector>
 
 #include "kernel/source.h"
-#include "qp/run.h"
-#include "qp/twins.h"
+#include "qp/distinct_columns.h"
+#include "qp/workspace.h"
 
 namespace widemargin::qp {
 
 template <class T>
 class ActiveSet {
  public:
-  explicit ActiveSet(Run& run);
+  explicit ActiveSet(Workspace& work);
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] bool is_whole() const { return size_ == state_.size(); }
@@ -37,13 +37,13 @@ class ActiveSet {
   // update() for a change that may be long; false if it was given up for lack of time.
   bool update_in_time(const Expansion& change) { return add_in_time(change, {0, size_}); }
 
-  // Shelves the variables that are in no violating pair, if enough of them are. True if it did.
+  // Drops the variables that are in no violating pair, if enough of them are. True if it did.
   bool shrink(const GroupExtremes& extremes);
 
-  // Makes the innermost shelf active; false if that was given up for lack of time. The outer
-  // shelves are the largest and the least likely to matter, so they wait until the inner are
-  // settled.
-  bool restore_shelf();
+  // Makes the range that was shrunk last active; false if that was given up for lack of time.
+  // Earlier
+  // ranges are larger and less likely to matter, so they wait until the later ones are settled.
+  bool restore_last();
 
   // Whether the updates since the last restore have cost so much that one more is cheap insurance
   // against polishing the wrong active set.
@@ -53,9 +53,9 @@ class ActiveSet {
   void scale(double factor);
 
  private:
-  struct Shelf {
+  struct ShrunkRange {
     Range range;
-    Expansion snapshot;  // of the variables in front of the shelf
+    Expansion snapshot;  // of the variables in front of the range
   };
 
   // Packed on first use: a problem that fits in one block never needs them.
@@ -64,12 +64,12 @@ class ActiveSet {
            double* sums);
   bool add_in_time(const Expansion& change, Range range);
 
-  Run& run_;
+  Workspace& work_;
   State& state_;
   std::unique_ptr<Columns<T>> columns_;
-  std::optional<Twins<T>> twins_;  // in place of the columns
+  std::optional<DistinctColumns<T>> distinct_;  // in place of the columns
   Index size_;
-  std::vector<Shelf> shelves_;
+  std::vector<ShrunkRange> shrunk_;
   double values_since_restore_ = 0;
 };
 

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernel/sweep.h"
-#include "qp/working_set.h"
+#include "base/parallel.h"
 
 namespace widemargin::qp {
 
@@ -37,7 +36,8 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   lay_out(state, positions);
   if (sample_of_ == last_samples && position_of_ == last_positions) return;
   // Room to grow into costs nothing until it is touched, and fresh pages are dear.
-  const Index most = std::min(active.size(), kLargestSet) + 2 * simd::kPadding;
+  const Index most =
+      std::min(active.size(), source.traits().batches.working_set) + 2 * simd::kPadding;
   const Index room = std::max(slots(), std::min(8 * slots(), most));
   if (values_.capacity() < slots() * stride_) values_.reserve(room * (room + simd::kPadding));
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "kernel/sweep.h"
+#include "kernel/row_sums.h"
 #include "qp/problem.h"
 #include "qp/state.h"
 
@@ -33,20 +33,21 @@ double dot(const double* x, const double* y, Index count) {
 
 void remove_component(std::vector<double>& x, const std::vector<double>& along) {
   const Index count = std::ssize(x);
-  const double share = dot(x.data(), along.data(), count) / dot(along.data(), along.data(), count);
-  for (Index a = 0; a < count; ++a) x[a] -= share * along[a];
+  const double fraction =
+      dot(x.data(), along.data(), count) / dot(along.data(), along.data(), count);
+  for (Index a = 0; a < count; ++a) x[a] -= fraction * along[a];
 }
 
 }  // namespace
 
-double Newton::cycles(Index count) {
+double NewtonStep::cycles(Index count) {
   const auto m = static_cast<double>(count);
   return count < 2 || count > kMostVariables ? kInfinity : m * m * (m / 14 + 20) + 5000;
 }
 
 template <class T>
-bool Newton::step(std::span<FreeVariable> variables, std::span<const T* const> rows,
-                  std::span<const Index> columns, double budget) {
+bool NewtonStep::step(std::span<FreeVariable> variables, std::span<const T* const> rows,
+                      std::span<const Index> columns, double budget) {
   if (ridge_ > kLargestRidge) return false;
   count_ = std::ssize(variables);
   stride_ = round_up(count_ + kExtraColumns, kVectorDoubles) | kVectorDoubles;
@@ -76,7 +77,7 @@ bool Newton::step(std::span<FreeVariable> variables, std::span<const T* const> r
   return true;
 }
 
-bool Newton::factorise() {
+bool NewtonStep::factorise() {
   const simd::Tiles<double>& tiles = tiles_for<double>(team_.isa());
   std::vector<const double*> above;
   std::vector<double> weights(count_);
@@ -94,7 +95,7 @@ bool Newton::factorise() {
   return true;
 }
 
-void Newton::descend(std::span<FreeVariable> variables, double budget) {
+void NewtonStep::descend(std::span<FreeVariable> variables, double budget) {
   live_.assign(count_, 1);
   const Index most_bounds = static_cast<Index>(budget) / (count_ * (count_ + 50)) + 1;
   for (Index turn = 0; turn < std::min(most_bounds, count_ - 1); ++turn) {
@@ -127,7 +128,7 @@ void Newton::descend(std::span<FreeVariable> variables, double budget) {
 }
 
 // U'^-1 times the slopes, less its components along the groups' sums.
-std::vector<double> Newton::projected_slope(std::span<const FreeVariable> variables) {
+std::vector<double> NewtonStep::projected_slope(std::span<const FreeVariable> variables) {
   const auto column = [&](Index b) {
     std::vector<double> values(count_);
     for (Index a = 0; a < count_; ++a) values[a] = live_[a] != 0 ? row(a)[b] : 0;
@@ -147,8 +148,8 @@ std::vector<double> Newton::projected_slope(std::span<const FreeVariable> variab
   return slope;
 }
 
-std::vector<double> Newton::direction(std::span<const FreeVariable> variables,
-                                      const std::vector<double>& slope) {
+std::vector<double> NewtonStep::direction(std::span<const FreeVariable> variables,
+                                          const std::vector<double>& slope) {
   std::vector<double> change(count_);
   std::array<Index, kMostGroups> largest{-1, -1};
   for (Index a = count_ - 1; a >= 0; --a) {
@@ -173,7 +174,7 @@ std::vector<double> Newton::direction(std::span<const FreeVariable> variables,
 }
 
 // Drops one variable from the factor, by rotating its row into the rows below.
-void Newton::fix(Index fixed) {
+void NewtonStep::fix(Index fixed) {
   live_[fixed] = 0;
   double* spare = row(fixed);
   const Index end = count_ + kExtraColumns;
@@ -191,9 +192,9 @@ void Newton::fix(Index fixed) {
   }
 }
 
-template bool Newton::step<float>(std::span<FreeVariable>, std::span<const float* const>,
-                                  std::span<const Index>, double);
-template bool Newton::step<double>(std::span<FreeVariable>, std::span<const double* const>,
-                                   std::span<const Index>, double);
+template bool NewtonStep::step<float>(std::span<FreeVariable>, std::span<const float* const>,
+                                      std::span<const Index>, double);
+template bool NewtonStep::step<double>(std::span<FreeVariable>, std::span<const double* const>,
+                                       std::span<const Index>, double);
 
 }  // namespace widemargin::qp

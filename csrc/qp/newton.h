@@ -22,9 +22,9 @@ struct FreeVariable {
   int group;
 };
 
-class Newton {
+class NewtonStep {
  public:
-  Newton(double roundoff, Team& team) : ridge_(roundoff), team_(team) {}
+  NewtonStep(double roundoff, Team& team) : ridge_(roundoff), team_(team) {}
 
   // The cost of a step on `count` variables.
   static double cycles(Index count);

@@ -18,7 +18,7 @@ constexpr Index kStride = 8;
 constexpr Index kLeastMoved = 500;  // variables off zero in the arbitrary start
 constexpr double kPilotTolerance = 0.05;
 // Free variables share one slope, which says nothing of their values.
-constexpr double kMostFreeShare = 0.8;
+constexpr double kMostFreeFraction = 0.8;
 
 double width(const Variable& v) { return v.high - v.low; }
 
@@ -32,7 +32,7 @@ long double group_sum(const State& state, int group) {
 Problem sample_of(const State& state) {
   Problem problem;
   problem.groups = state.groups();
-  problem.twins = state.has_twins();
+  problem.two_per_sample = state.has_two_per_sample();
   problem.tolerance = std::max(state.nominal_tolerance(), kPilotTolerance);
   problem.relative_to_margin = state.is_relative();
   std::array<Index, kMostGroups> seen{};
@@ -56,20 +56,20 @@ Problem sample_of(const State& state) {
   return problem;
 }
 
-struct Candidate {
+struct Entrant {
   double slope;  // along its move from zero
   Index position;
   double room;
 };
 
-// Puts first the best candidates whose rooms add up to `sum`, in linear time.
-void bring_forward(std::span<Candidate> candidates, double sum) {
-  while (candidates.size() > 1) {
-    const Index half = std::ssize(candidates) / 2;
-    std::ranges::nth_element(candidates, candidates.begin() + half, {}, &Candidate::slope);
+// Puts first the best entrants whose rooms add up to `sum`, in linear time.
+void bring_forward(std::span<Entrant> entrants, double sum) {
+  while (entrants.size() > 1) {
+    const Index half = std::ssize(entrants) / 2;
+    std::ranges::nth_element(entrants, entrants.begin() + half, {}, &Entrant::slope);
     double room = 0;
-    for (const Candidate& candidate : candidates.first(half)) room += candidate.room;
-    candidates = room < sum ? candidates.subspan(half) : candidates.first(half);
+    for (const Entrant& entrant : entrants.first(half)) room += entrant.room;
+    entrants = room < sum ? entrants.subspan(half) : entrants.first(half);
     if (room < sum) sum -= room;
   }
 }
@@ -77,37 +77,38 @@ void bring_forward(std::span<Candidate> candidates, double sum) {
 }  // namespace
 
 template <class T>
-Expansion solve_pilot(const Run& run) {
-  const State& state = run.state;
-  const bool forced = run.options.overrides.pilot;
+Expansion solve_pilot(const Workspace& work) {
+  const State& state = work.state;
+  const bool forced = work.options.overrides.pilot;
   if (state.nonzeros() < kLeastMoved && !forced) return {};
-  Run pilot{State(sample_of(state), run.source, run.team.isa()), run.source, run.options, run.team};
+  Workspace pilot{State(sample_of(state), work.source, work.team.isa()), work.source, work.options,
+                  work.team};
   descend<T>(pilot);
   const Expansion expansion = pilot.state.expansion(pilot.state.size());
   const GroupExtremes extremes = pilot.state.extremes(pilot.state.size());
   const auto free = static_cast<double>(extremes[0].free + extremes[1].free);
-  const bool telling = free <= kMostFreeShare * static_cast<double>(expansion.size());
+  const bool telling = free <= kMostFreeFraction * static_cast<double>(expansion.size());
   return telling || forced ? expansion : Expansion{};
 }
 
-template Expansion solve_pilot<float>(const Run&);
-template Expansion solve_pilot<double>(const Run&);
+template Expansion solve_pilot<float>(const Workspace&);
+template Expansion solve_pilot<double>(const Workspace&);
 
 void follow_pilot(State& state) {
   for (int group = 0; group < state.groups(); ++group) {
     long double missing = group_sum(state, group);
     const double sign = missing > 0 ? 1 : -1;
-    std::vector<Candidate> candidates;
+    std::vector<Entrant> entrants;
     for (Index p = 0; p < state.size(); ++p) {
       if (state.group(p) != group) continue;
       const double slope = std::exchange(state.gradient()[p], -state[p].target);
-      candidates.push_back({std::isnan(slope) ? 0 : sign * slope, p, width(state[p])});
+      entrants.push_back({std::isnan(slope) ? 0 : sign * slope, p, width(state[p])});
     }
-    bring_forward(candidates, static_cast<double>(sign * missing));
-    for (const Candidate& candidate : candidates) {
+    bring_forward(entrants, static_cast<double>(sign * missing));
+    for (const Entrant& entrant : entrants) {
       double value = 0;
-      absorb(value, sign * candidate.room, missing);
-      state.set_value(candidate.position, value);
+      absorb(value, sign * entrant.room, missing);
+      state.set_value(entrant.position, value);
     }
   }
 }

@@ -4,13 +4,13 @@
 // each at the cost of a row of K. The solution of a small sample tells which ones to start with.
 #pragma once
 
-#include "qp/run.h"
+#include "qp/workspace.h"
 
 namespace widemargin::qp {
 
 // A rough solution of a sample of the problem; or an empty one, where that would not pay.
 template <class T>
-Expansion solve_pilot(const Run& run);
+Expansion solve_pilot(const Workspace& work);
 
 // Takes the gradient to be the pilot's. Gives each group's sum to the variables with the best
 // slopes, and leaves the gradient of b = 0.

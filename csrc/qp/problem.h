@@ -24,20 +24,22 @@ struct Variable {
   double high = 0;
   double value = 0;
   std::uint8_t group = 0;
-  // The solver's own. They live here so that it can take over the problem's array, not copy it.
-  Index id = 0;  // its place in the problem
-  double magnitude = 0;
-  double doubt = 0;  // an estimate of the rounding error in its gradient
+  // Fields for the solver, which takes over this array instead of copying it.
+  Index id = 0;               // its place in the problem
+  double norm = 0;            // of its sample in feature space
+  double gradient_error = 0;  // estimated; see rounding.h
 };
 
 struct Problem {
   std::vector<Variable> variables;  // by sample; their values are a feasible start
   int groups = 1;
-  bool twins = false;  // variables 2k and 2k + 1 share a sample
+  bool two_per_sample = false;  // variables 2k and 2k + 1 share a sample
   double epsilon = 0;
-  double tolerance = 0;             // on the KKT violation, in float64
-  bool relative_to_margin = false;  // the tolerance is times half the gap between the two levels
-  // The boxes are finite and end at zero, and the values only make up the sums.
+  double tolerance = 0;  // on the KKT violation, in float64
+  bool relative_to_margin =
+      false;  // the tolerance is times half the gap between the two multipliers
+  // The starting values were chosen only to reach the sums, so the solver may choose others. Each
+  // box must then be finite and have one end at zero.
   bool arbitrary_start = false;
 };
 
@@ -86,9 +88,9 @@ struct Solution {
   // If the source relies on a zero sum: K b at those samples, or NaN where it is in doubt.
   std::vector<double> sums;
   // By group: the multiplier of its sum, which is the slope of its free variables.
-  std::array<double, kMostGroups> level{};
+  std::array<double, kMostGroups> multiplier{};
   // Every variable of group 0 that could still rise has at least this slope, rounding included.
-  double floor = 0;
+  double safe_multiplier = 0;
   double margin = 1;  // what the tolerance was relative to
   Report report;
   Counters counters;

@@ -3,23 +3,21 @@
 
 #include <span>
 
-#include "qp/descent.h"
+#include "qp/workspace.h"
 
 namespace widemargin::qp {
 
-// Afterwards the extreme slopes, and so the violation and the levels, are those of float64.
-void recheck_extremes(Run& run);
+// Afterwards the extreme slopes, and so the violation and the multipliers, are those of float64.
+void recheck_extremes(Workspace& work);
 
 // Afterwards so is the slope of every variable that may be in a violating pair.
-void recheck_violators(Run& run);
+void recheck_violators(Workspace& work);
 
-// Afterwards the objective is good to about `share` of itself.
-void recheck_objective(Run& run, double share);
+// Afterwards the objective is good to about `fraction` of itself.
+void recheck_objective(Workspace& work, double fraction);
 
-// Returns the largest error found, as a multiple of its variable's doubt.
-double recompute(Run& run, std::span<const Index> positions);
-
-// The rounding that remains in the violation even when it is computed from scratch in float64.
-double residual_noise(const Run& run, const GroupExtremes& extremes);
+// Recomputes the gradients at these positions. Returns the largest error found, as a multiple of
+// its variable's gradient_error.
+double recompute(Workspace& work, std::span<const Index> positions);
 
 }  // namespace widemargin::qp

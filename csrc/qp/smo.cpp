@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "kernel/sweep.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin::qp {
 namespace {
@@ -16,9 +16,10 @@ constexpr double kRunaway = 1e6;
 // SMO spends this many times the cost of a Newton step before one is taken. So Newton adds little
 // to a fit that did not need it, and ends the crawl of one that did.
 constexpr double kNewtonPatience = 4;
-// Over-relaxation: a step goes past its pair's minimum by this share, times how alike the two rows
-// are. That saves a quarter of the steps. The first few are exact, as a tiny problem needs no more.
-constexpr double kStretch = 0.55;
+// Over-relaxation: a step goes past its pair's minimum by this fraction, times how alike the two
+// rows are. That saves a quarter of the steps. The first few are exact, as a tiny problem needs no
+// more.
+constexpr double kOverRelaxation = 0.55;
 constexpr Index kExactSteps = 16;
 // Steps between pauses, for each slot.
 constexpr Index kStepsBetweenPauses = 2;
@@ -51,7 +52,7 @@ Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal
     const Index raised = worst.to_raise;
     const Index lowered = scans_.best_to_lower(slopes(), raised, block_.row(raised),
                                                least_curvature_, range.begin, range.end);
-    const double step = move_pair(raised, lowered, steps < kExactSteps ? 0 : kStretch);
+    const double step = move_pair(raised, lowered, steps < kExactSteps ? 0 : kOverRelaxation);
     if (step == 0) break;
     worst = update_gradient(raised, lowered, step);
     ++steps;
@@ -65,7 +66,8 @@ Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal
   return steps;
 }
 
-// The gradient is taken relative to its group's level, which keeps its digits for the differences.
+// The gradient is taken relative to its group's multiplier, which keeps its digits for the
+// differences.
 template <class T>
 void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   const Index slots = block_.slots();
@@ -77,14 +79,15 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   raise_offset_ = gradient_ + slots;
   lower_offset_ = raise_offset_ + slots;
   diagonal_ = lower_offset_ + slots;
-  const std::array<double, kMostGroups> level{extremes[0].level(), extremes[1].level()};
+  const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
+                                                   extremes[1].multiplier()};
   double least_diagonal = kInfinity;
   for (Index slot = 0; slot < slots; ++slot) {
     const Index p = block_.position_of(slot);
     gradient_[slot] = diagonal_[slot] = 0;
     if (p != Block<T>::kEmpty) {
       variables_[slot] = state[p];
-      gradient_[slot] = static_cast<T>(state.gradient()[p] - level[state.group(p)]);
+      gradient_[slot] = static_cast<T>(state.gradient()[p] - multiplier[state.group(p)]);
       diagonal_[slot] = block_.row(slot)[slot];
       least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
     }
@@ -110,8 +113,8 @@ auto Smo<T>::update_gradient(Index raised, Index lowered, double step) -> Violat
   Violation worst;
   for (int group = 0; group < groups_; ++group) {
     const Range range = block_.slots_of(group);
-    const simd::Extremes<T> found = scans_.step(slopes(), block_.row(raised), block_.row(lowered),
-                                                static_cast<T>(step), range.begin, range.end);
+    const simd::StepResult<T> found = scans_.step(slopes(), block_.row(raised), block_.row(lowered),
+                                                  static_cast<T>(step), range.begin, range.end);
     const double size = double{found.greatest_lower} - found.least_raise;
     if (size > worst.size) worst = {group, found.best_to_raise, size};
   }
@@ -120,7 +123,7 @@ auto Smo<T>::update_gradient(Index raised, Index lowered, double step) -> Violat
 
 // Descends along one pair and returns the step, or 0 if rounding leaves nothing to do.
 template <class T>
-double Smo<T>::move_pair(Index raised, Index lowered, double stretch) {
+double Smo<T>::move_pair(Index raised, Index lowered, double relaxation) {
   const double slope = (double{gradient_[lowered]} + lower_offset_[lowered]) -
                        (double{gradient_[raised]} + raise_offset_[raised]);
   if (!(slope > 0)) return 0;
@@ -135,7 +138,7 @@ double Smo<T>::move_pair(Index raised, Index lowered, double stretch) {
   const double ceiling = ceiling_of(up, epsilon_);
   const double floor = floor_of(down, epsilon_);
   const double room = std::min(ceiling - up.value, down.value - floor);
-  const double step = std::min((1 + stretch * likeness) * slope / curvature, room);
+  const double step = std::min((1 + relaxation * likeness) * slope / curvature, room);
   double up_value = std::min(up.value + step, ceiling);
   double down_value = std::max(down.value - step, floor);
   if (step == room) {
@@ -154,7 +157,7 @@ bool Smo<T>::try_newton() {
   for (Index slot = 0; slot < block_.slots(); ++slot) {
     if (is_free(variables_[slot], epsilon_)) free.push_back(slot);
   }
-  if (credit_ < kNewtonPatience * Newton::cycles(std::ssize(free))) return false;
+  if (credit_ < kNewtonPatience * NewtonStep::cycles(std::ssize(free))) return false;
 
   std::vector<FreeVariable> moving;
   std::vector<const T*> rows;

@@ -36,7 +36,7 @@ class Smo {
   void set_value(Index slot, double value);
   [[nodiscard]] simd::Slopes<T> slopes();
   Violation update_gradient(Index raised, Index lowered, double step);
-  double move_pair(Index raised, Index lowered, double stretch);
+  double move_pair(Index raised, Index lowered, double relaxation);
   bool try_newton();
 
   const Block<T>& block_;
@@ -52,7 +52,7 @@ class Smo {
   T* raise_offset_ = nullptr;
   T* lower_offset_ = nullptr;
   T* diagonal_ = nullptr;
-  Newton newton_;
+  NewtonStep newton_;
   double credit_ = 0;  // cycles spent on steps since the last Newton step
 };
 

@@ -21,10 +21,10 @@ bool is_near(double value, double bound) {
 void absorb(double& value, double limit, long double& missing) {
   const double room = limit - value;
   if (room == 0 || (room > 0) != (missing > 0)) return;
-  const auto share = static_cast<double>(missing / room);
-  if (share < kSnap) return;
-  const double moved = share > 1 - kSnap ? limit : static_cast<double>(value + missing);
-  missing = share > 1 + kSnap ? missing - room : 0;
+  const auto fraction = static_cast<double>(missing / room);
+  if (fraction < kSnap) return;
+  const double moved = fraction > 1 - kSnap ? limit : static_cast<double>(value + missing);
+  missing = fraction > 1 + kSnap ? missing - room : 0;
   value = moved;
 }
 

@@ -7,26 +7,8 @@
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
-namespace {
 
-Expansion merge_sorted(const std::vector<Term>& terms) {
-  Expansion expansion;
-  expansion.samples.reserve(terms.size());
-  expansion.weights.reserve(terms.size());
-  for (auto term = terms.begin(); term != terms.end();) {
-    const Index sample = term->sample;
-    double weight = 0;
-    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
-    if (weight == 0) continue;
-    expansion.samples.push_back(sample);
-    expansion.weights.push_back(weight);
-  }
-  return expansion;
-}
-
-}  // namespace
-
-double Extremes::level() const {
+double Extremes::multiplier() const {
   if (std::isinf(least_raise)) return std::isinf(greatest_lower) ? 0 : greatest_lower;
   return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
 }
@@ -38,7 +20,7 @@ State::State(Problem problem, const Source& source, Isa isa)
       nonzero_(ceil_div(size(), kWordBits)),
       gradient_(round_up(size(), simd::kPadding)),
       groups_(problem.groups),
-      twins_(problem.twins),
+      two_per_sample_(problem.two_per_sample),
       epsilon_(problem.epsilon),
       tolerance_(problem.tolerance),
       relative_to_margin_(problem.relative_to_margin) {
@@ -51,10 +33,10 @@ State::State(Problem problem, const Source& source, Isa isa)
     Variable& variable = variables_[p];
     variable.id = position_of_[p] = p;
     const Rounding rounding = source.rounding(variable.sample);
-    variable.magnitude = rounding.magnitude;
-    worst_rounding_ = {std::max(worst_rounding_.magnitude, rounding.magnitude),
-                       std::max(worst_rounding_.roughness32, rounding.roughness32),
-                       std::max(worst_rounding_.roughness64, rounding.roughness64)};
+    variable.norm = rounding.norm;
+    worst_rounding_ = {std::max(worst_rounding_.norm, rounding.norm),
+                       std::max(worst_rounding_.error_scale32, rounding.error_scale32),
+                       std::max(worst_rounding_.error_scale64, rounding.error_scale64)};
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
     cone_ = cone_ && open(variable.low) && open(variable.high);
@@ -89,7 +71,7 @@ void State::scale(double factor) {
   for (Index p = 0; p < size(); ++p) {
     Variable& variable = variables_[p];
     gradient_[p] = factor * (gradient_[p] + variable.target) - variable.target;
-    set_doubt(p, factor * variable.doubt);
+    set_gradient_error(p, factor * variable.gradient_error);
     set_value(p, factor * variable.value);
   }
 }
@@ -97,25 +79,26 @@ void State::scale(double factor) {
 GroupExtremes State::extremes(Index end) const {
   GroupExtremes all;
   for (int g = 0; g < groups_; ++g) {
-    const simd::Survey<double> found = scans_.survey(slopes(g), round_up(end, simd::kPadding));
+    const simd::SlopeSummary<double> found =
+        scans_.summarise(slopes(g), round_up(end, simd::kPadding));
     all[g] = {found.least_raise, found.greatest_lower, static_cast<Index>(found.free_count)};
-    all[g].centre = found.free_count > 0 ? found.free_sum / found.free_count : all[g].level();
+    all[g].centre = found.free_count > 0 ? found.free_sum / found.free_count : all[g].multiplier();
   }
   return all;
 }
 
-Index State::count_beyond(int group, const Fence& fence, Index end) const {
-  return scans_.count_beyond(slopes(group), fence.raise[group], fence.lower[group],
+Index State::count_beyond(int group, const Thresholds& thresholds, Index end) const {
+  return scans_.count_beyond(slopes(group), thresholds.raise[group], thresholds.lower[group],
                              round_up(end, simd::kPadding));
 }
 
-std::vector<Index> State::beyond(const Fence& fence, Index end) const {
+std::vector<Index> State::beyond(const Thresholds& thresholds, Index end) const {
   std::vector<Index> found;
   found.reserve(simd::kPadding);
   for (Index first = 0; first < end; first += simd::kPadding) {
     std::uint32_t bits = 0;
     for (int g = 0; g < groups_; ++g)
-      bits |= scans_.mark_beyond(slopes(g), fence.raise[g], fence.lower[g], first);
+      bits |= scans_.mark_beyond(slopes(g), thresholds.raise[g], thresholds.lower[g], first);
     for (; bits != 0; bits &= bits - 1) found.push_back(first + std::countr_zero(bits));
   }
   while (!found.empty() && found.back() >= end) found.pop_back();
@@ -130,23 +113,23 @@ Expansion State::expansion(Index end) const {
   return merge_sorted(terms);
 }
 
-double State::curvature(Index end) const {
+double State::quadratic_term(Index end) const {
   double sum = 0;
   for_each_nonzero(
       end, [&](Index p) { sum += variables_[p].value * (gradient_[p] + variables_[p].target); });
   return sum;
 }
 
-double State::mass(Index end) const {
+double State::squared_terms(Index end) const {
   double sum = 0;
   for_each_nonzero(end, [&](Index p) {
-    const double size = variables_[p].value * variables_[p].magnitude;
+    const double size = variables_[p].value * variables_[p].norm;
     sum += size * size;
   });
   return sum;
 }
 
-double State::gain(Index end) const {
+double State::linear_term(Index end) const {
   double sum = 0;
   for_each_nonzero(end, [&](Index p) {
     sum += variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
@@ -160,15 +143,15 @@ Index State::nonzeros() const {
   return count;
 }
 
-double State::weight() const {
+double State::l1_norm() const {
   double sum = 0;
   for_each_nonzero(size(), [&](Index p) { sum += std::abs(variables_[p].value); });
   return sum;
 }
 
-double State::support_magnitude() const {
+double State::largest_support_norm() const {
   double largest = 0;
-  for_each_nonzero(size(), [&](Index p) { largest = std::max(largest, variables_[p].magnitude); });
+  for_each_nonzero(size(), [&](Index p) { largest = std::max(largest, variables_[p].norm); });
   return largest;
 }
 
@@ -179,32 +162,9 @@ std::vector<Index> State::samples() const {
 }
 
 double State::margin(const GroupExtremes& extremes) const {
-  return relative_to_margin_ ? std::max(extremes[0].level() - extremes[1].level(), 0.0) / 2 : 1;
-}
-
-Expansion collect(std::vector<Term> terms) {
-  std::ranges::sort(terms, {}, &Term::sample);
-  return merge_sorted(terms);
-}
-
-Expansion difference(const Expansion& after, const Expansion& before) {
-  Expansion change;
-  change.samples.reserve(after.size());
-  change.weights.reserve(after.size());
-  Index a = 0;
-  Index b = 0;
-  const auto sample_at = [](const Expansion& expansion, Index t) {
-    return t < expansion.size() ? expansion.samples[t] : std::numeric_limits<Index>::max();
-  };
-  while (a < after.size() || b < before.size()) {
-    const Index sample = std::min(sample_at(after, a), sample_at(before, b));
-    double weight = sample_at(after, a) == sample ? after.weights[a++] : 0;
-    if (sample_at(before, b) == sample) weight -= before.weights[b++];
-    if (weight == 0) continue;
-    change.samples.push_back(sample);
-    change.weights.push_back(weight);
-  }
-  return change;
+  return relative_to_margin_
+             ? std::max(extremes[0].multiplier() - extremes[1].multiplier(), 0.0) / 2
+             : 1;
 }
 
 }  // namespace widemargin::qp

@@ -9,20 +9,16 @@
 #include <array>
 #include <bit>
 #include <cmath>
-#include <limits>
+#include <cstdint>
 #include <span>
 #include <vector>
 
+#include "base/math.h"
 #include "kernel/source.h"
 #include "qp/problem.h"
 #include "simd/scans.h"
 
 namespace widemargin::qp {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-template <class T>
-constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
 
 // The epsilon term bends at zero, so a step stops there.
 inline double ceiling_of(const Variable& v, double epsilon) {
@@ -47,20 +43,20 @@ struct Extremes {
   double least_raise = kInfinity;
   double greatest_lower = -kInfinity;
   Index free = 0;
-  // The mean slope of the free variables, or else level(). Far from the optimum the extremes are
-  // wild, and this is the better guess at the multiplier.
+  // The mean slope of the free variables, or else multiplier(). Far from the optimum the extremes
+  // are wild, and this is the better guess at the multiplier.
   double centre = 0;
 
   [[nodiscard]] double violation() const { return std::max(greatest_lower - least_raise, 0.0); }
   // The middle of the range that the group's multiplier may take, or its one finite end.
-  [[nodiscard]] double level() const;
+  [[nodiscard]] double multiplier() const;
   // The two extremes in order, whether or not they cross; an infinite one gives way to the other.
   [[nodiscard]] double low() const { return std::min(finite(least_raise), finite(greatest_lower)); }
   [[nodiscard]] double high() const {
     return std::max(finite(least_raise), finite(greatest_lower));
   }
   [[nodiscard]] double finite(double extreme) const {
-    return std::isinf(extreme) ? level() : extreme;
+    return std::isinf(extreme) ? multiplier() : extreme;
   }
 };
 
@@ -68,19 +64,20 @@ struct GroupExtremes : std::array<Extremes, kMostGroups> {
   [[nodiscard]] double violation() const { return std::max(at(0).violation(), at(1).violation()); }
 };
 
-// By group. A variable is beyond it if its raise slope is not above `raise`, or its lower slope is
-// not below `lower`.
-struct Fence {
+// By group. A variable is beyond them if its raise slope is not above `raise`, or its lower slope
+// is not below `lower`.
+struct Thresholds {
   std::array<double, kMostGroups> raise;
   std::array<double, kMostGroups> lower;
 
-  [[nodiscard]] Fence widened(double by) const {
+  [[nodiscard]] Thresholds widened(double by) const {
     return {{raise[0] + by, raise[1] + by}, {lower[0] - by, lower[1] - by}};
   }
 };
 
-// Beyond it are the variables in a violating pair, and those at the extremes, which fix the level.
-inline Fence fence_of(const GroupExtremes& extremes) {
+// Beyond these are the variables in a violating pair, and those at the extremes, which fix the
+// multiplier.
+inline Thresholds thresholds_of(const GroupExtremes& extremes) {
   return {{extremes[0].high(), extremes[1].high()}, {extremes[0].low(), extremes[1].low()}};
 }
 
@@ -91,18 +88,18 @@ class State {
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
-  [[nodiscard]] bool has_twins() const { return twins_; }
+  [[nodiscard]] bool has_two_per_sample() const { return two_per_sample_; }
   [[nodiscard]] double epsilon() const { return epsilon_; }
   // No box has a finite non-zero end, so the problem may have no minimum.
   [[nodiscard]] bool is_cone() const { return cone_; }
   [[nodiscard]] double target_scale() const { return target_scale_; }
   [[nodiscard]] const Rounding& worst_rounding() const { return worst_rounding_; }
-  // No doubt has ever been larger.
-  [[nodiscard]] double worst_doubt() const { return worst_doubt_; }
+  // An upper bound on every variable's gradient_error.
+  [[nodiscard]] double worst_gradient_error() const { return worst_gradient_error_; }
 
   [[nodiscard]] const Variable& operator[](Index p) const { return variables_[p]; }
   [[nodiscard]] Index position_of(Index id) const { return position_of_[id]; }
-  // With one group, a pass over the slopes is spared from reading the variables.
+  // With one group this reads no memory, which speeds up passes over the slopes.
   [[nodiscard]] int group(Index p) const { return groups_ == 1 ? 0 : variables_[p].group; }
   [[nodiscard]] double raise_slope(Index p) const {
     return gradient_[p] + raise_offset_[group(p)][p];
@@ -123,9 +120,10 @@ class State {
 
   // The caller updates the gradient.
   void set_value(Index p, double value);
-  void set_doubt(Index p, double doubt) {
-    variables_[p].doubt = doubt;
-    worst_doubt_ = std::isnan(doubt) ? kInfinity : std::max(worst_doubt_, doubt);
+  void set_gradient_error(Index p, double gradient_error) {
+    variables_[p].gradient_error = gradient_error;
+    worst_gradient_error_ =
+        std::isnan(gradient_error) ? kInfinity : std::max(worst_gradient_error_, gradient_error);
   }
   void swap(std::span<const Swap> swaps);
   void scale(double factor);
@@ -133,12 +131,12 @@ class State {
   // These cover the positions [0, end), where `end` is size() or a multiple of simd::kPadding.
   [[nodiscard]] GroupExtremes extremes(Index end) const;
   // The count leaves out slopes that are NaN, and the list does not.
-  [[nodiscard]] Index count_beyond(int group, const Fence& fence, Index end) const;
-  [[nodiscard]] std::vector<Index> beyond(const Fence& fence, Index end) const;
+  [[nodiscard]] Index count_beyond(int group, const Thresholds& thresholds, Index end) const;
+  [[nodiscard]] std::vector<Index> beyond(const Thresholds& thresholds, Index end) const;
   [[nodiscard]] Expansion expansion(Index end) const;
-  [[nodiscard]] double curvature(Index end) const;  // b'Kb
-  [[nodiscard]] double mass(Index end) const;       // the sum of (b * magnitude)^2
-  [[nodiscard]] double gain(Index end) const;       // t'b - epsilon |b|_1
+  [[nodiscard]] double quadratic_term(Index end) const;  // b'Kb
+  [[nodiscard]] double squared_terms(Index end) const;   // the sum of (b * norm)^2
+  [[nodiscard]] double linear_term(Index end) const;     // t'b - epsilon |b|_1
 
   // Calls visit(position) for each variable off zero, in the problem's order.
   template <class Visit>
@@ -152,8 +150,8 @@ class State {
   }
 
   [[nodiscard]] Index nonzeros() const;
-  [[nodiscard]] double weight() const;             // |b|_1
-  [[nodiscard]] double support_magnitude() const;  // the largest off zero
+  [[nodiscard]] double l1_norm() const;               // |b|_1
+  [[nodiscard]] double largest_support_norm() const;  // the largest off zero
   [[nodiscard]] std::vector<Index> samples() const;
 
   // What the tolerance is relative to: 1, or the margin of nu classification.
@@ -175,23 +173,14 @@ class State {
   std::array<std::vector<double>, kMostGroups> raise_offset_;
   std::array<std::vector<double>, kMostGroups> lower_offset_;
   int groups_;
-  bool twins_;
+  bool two_per_sample_;
   double epsilon_;
   double tolerance_;
   bool relative_to_margin_;
   bool cone_ = true;
   double target_scale_ = 0;  // the largest |t|
   Rounding worst_rounding_{};
-  double worst_doubt_ = 0;
+  double worst_gradient_error_ = 0;
 };
-
-struct Term {
-  Index sample;
-  double weight;
-};
-
-// Sorts the terms, adds up those of one sample and drops zeros.
-Expansion collect(std::vector<Term> terms);
-Expansion difference(const Expansion& after, const Expansion& before);
 
 }  // namespace widemargin::qp

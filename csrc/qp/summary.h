@@ -1,14 +1,14 @@
-// Turns the end of a run into a Solution, with its levels, objectives and duality gap.
+// Turns the end of a solve into a Solution, with its multipliers, objectives and duality gap.
 #pragma once
 
-#include "qp/descent.h"
+#include "qp/workspace.h"
 
 namespace widemargin::qp {
 
-Solution summarise(const Run& run, Status status);
+Solution summarise(const Workspace& work, Status status);
 
-// For a run whose time ended before its gradient was complete. The levels are estimated from a
-// sample of the rows, and the violation and objectives are NaN.
-Solution summarise_unfinished(Run& run);
+// For a solve whose time ended before its gradient was complete. The multipliers are estimated from
+// a sample of the rows, and the violation and objectives are NaN.
+Solution summarise_unfinished(Workspace& work);
 
 }  // namespace widemargin::qp

@@ -9,18 +9,19 @@
 namespace widemargin::qp {
 namespace {
 
-// A set is a share of the active variables, so that its block costs little beside the update, or a
-// multiple of the free ones, so that they settle together. Cached rows make updates cheap and
+// A set is a fraction of the active variables, so that its block costs little beside the update, or
+// a multiple of the free ones, so that they settle together. Cached rows make updates cheap and
 // blocks dear, so those sets are smaller. Costs vary by a few percent within a factor of 1.5 of
 // these.
 struct Sizing {
-  double active_share;
+  double active_fraction;
   double free_factor;
-  double most;
 };
-constexpr Sizing kComputedSizing{0.03, 2, kLargestSet};
-constexpr Sizing kCachedSizing{0.03, 0.25, 512};
-// After this many turns a variable, the rows are all known, and what counts is settling together.
+constexpr Sizing kComputedSizing{0.03, 2};
+constexpr Sizing kCachedSizing{0.03, 0.25};
+constexpr Index kLargestCachedSize = 512;
+// Once the average variable has been in this many sets, its row is cached and convergence is what
+// is slow, so sets are sized as without a cache.
 constexpr Index kCrawlingTurns = 10;
 constexpr double kLeastSize = 128;
 // Where few variables move, a large block is mostly unread, so a set passes this size only as a
@@ -30,18 +31,18 @@ constexpr double kMovedFactor = 6;
 // A set this close to the whole is the whole, whose block can then be kept from round to round.
 constexpr double kWholeFactor = 1.5;
 // Places held for the last round's free variables.
-constexpr double kKeptShare = 0.3;
+constexpr double kKeptFraction = 0.3;
 
-// Once the free variables pass this share of the set's size, it becomes a neighbourhood, with the
-// rest of its places for violators anywhere. That halves the work on narrow kernels.
+// Once the free variables pass this fraction of the set's size, it becomes a neighbourhood, with
+// the rest of its places for violators anywhere. That halves the work on narrow kernels.
 constexpr double kNeighbourhoodFrom = 0.75;
-constexpr double kNeighbourShare = 0.75;
+constexpr double kNeighbourFraction = 0.75;
 constexpr Index kNeighbourhoodSize = 1024;
 
 // From this many active variables, a side's pass is worth a thread.
 constexpr Index kLongPass = 8192;
 
-Index share_of(Index size, double part) {
+Index fraction_of(Index size, double part) {
   return static_cast<Index>(part * static_cast<double>(size));
 }
 
@@ -69,13 +70,15 @@ Index WorkingSet::wanted_size(Index active, Index free) const {
   if (fixed_size_ > 0) return fixed_size_;
   if (takes_everything()) return active;
   const bool crawling = places_filled_ > kCrawlingTurns * state_.size();
-  const Sizing& sizing = traits_.wants_cache && !crawling ? kCachedSizing : kComputedSizing;
-  const Index busy = std::max(share_of(moved_, kMovedFactor), kFirstSize);
-  const Index wanted = std::max(std::min(share_of(active, sizing.active_share), busy),
-                                share_of(free, sizing.free_factor));
-  const double size = std::clamp(static_cast<double>(wanted), kLeastSize, sizing.most);
-  if (static_cast<double>(active) <= std::min(kWholeFactor * size, kComputedSizing.most))
-    return active;
+  const bool cached = traits_.wants_cache && !crawling;
+  const Sizing& sizing = cached ? kCachedSizing : kComputedSizing;
+  const auto largest = static_cast<double>(traits_.batches.working_set);
+  const Index busy = std::max(fraction_of(moved_, kMovedFactor), kFirstSize);
+  const Index wanted = std::max(std::min(fraction_of(active, sizing.active_fraction), busy),
+                                fraction_of(free, sizing.free_factor));
+  const double size =
+      std::clamp(static_cast<double>(wanted), kLeastSize, cached ? kLargestCachedSize : largest);
+  if (static_cast<double>(active) <= std::min(kWholeFactor * size, largest)) return active;
   return round_up(static_cast<Index>(size), simd::kPadding);
 }
 
@@ -141,10 +144,10 @@ void WorkingSet::add_neighbours(Index active, const GroupExtremes& extremes, Ind
   const std::vector<double> closeness = evaluate_(collect(std::move(members)));
   const auto remoteness = [&](Index p) {
     const double centre = extremes[state_.group(p)].centre;
-    const bool restless =
+    const bool unsettled =
         std::max(centre - state_.raise_slope(p), state_.lower_slope(p) - centre) >= 0;
     const std::array<double, 2> choice{kInfinity, -closeness[p]};
-    return choice[restless ? 1 : 0];
+    return choice[unsettled ? 1 : 0];
   };
   for (const auto& entry : shortlist(active, count, kInfinity, remoteness)) add(entry.position);
 }
@@ -154,7 +157,7 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   Index size = wanted_size(active, free);
   places_filled_ += size;
   neighbourhood_ =
-      size < active && free > share_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
+      size < active && free > fraction_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);
   for (const Index p : positions_) selected_[p] = false;
   positions_.clear();
@@ -173,10 +176,11 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   }
   if (neighbourhood_) {
     add_violators(active, extremes, 1);
-    add_neighbours(active, extremes, share_of(size, kNeighbourShare));
+    add_neighbours(active, extremes, fraction_of(size, kNeighbourFraction));
     add_violators(active, extremes, size - std::ssize(positions_));
   } else {
-    add_violators(active, extremes, size - std::min(std::ssize(last), share_of(size, kKeptShare)));
+    add_violators(active, extremes,
+                  size - std::min(std::ssize(last), fraction_of(size, kKeptFraction)));
   }
   last.insert(last.end(), last_bound.begin(), last_bound.end());
   for (auto p = last.begin(); p != last.end() && std::ssize(positions_) < size; ++p) add(*p);

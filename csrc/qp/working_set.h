@@ -18,8 +18,6 @@
 
 namespace widemargin::qp {
 
-constexpr Index kLargestSet = 2048;
-
 class WorkingSet {
  public:
   // The values of an expansion at the active positions.

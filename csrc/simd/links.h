@@ -90,9 +90,15 @@ WIDEMARGIN_INLINE void power_all(Vec<T> (&x)[N], int degree) {
 
 template <class T, Link link, int N>
 WIDEMARGIN_INLINE void apply_link(Vec<T> (&x)[N], [[maybe_unused]] int degree) {
-  if constexpr (link == Link::exp2) exp2_all<T, false>(x);
-  if constexpr (link == Link::tanh) tanh_all<T>(x);
-  if constexpr (link == Link::power) power_all<T>(x, degree);
+  if constexpr (link == Link::exp2) {
+    exp2_all<T, false>(x);
+  } else if constexpr (link == Link::tanh) {
+    tanh_all<T>(x);
+  } else if constexpr (link == Link::power) {
+    power_all<T>(x, degree);
+  } else {
+    static_assert(link == Link::identity);
+  }
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Passes over slopes: the two of an SMO step, and the outer level's survey.
+// Passes over slopes: the two of an SMO step, and the outer level's summaries.
 //
 // Raising variable p changes the objective at the rate gradient[p] + raise_offset[p], and lowering
 // it at minus (gradient[p] + lower_offset[p]). An infinite offset forbids the move, so no pass
@@ -20,14 +20,14 @@ struct Slopes {
 };
 
 template <class T>
-struct Extremes {
+struct StepResult {
   T least_raise;
   T greatest_lower;
   Index best_to_raise;
 };
 
 template <class T>
-struct Survey {
+struct SlopeSummary {
   T least_raise;
   T greatest_lower;
   T free_count;  // of variables whose two offsets are equal
@@ -37,8 +37,8 @@ struct Survey {
 template <class T>
 struct Scans {
   // gradient += step * (raised - lowered), for two rows of K; then finds the extremes.
-  Extremes<T> (*step)(const Slopes<T>&, const T* raised, const T* lowered, T step, Index begin,
-                      Index end);
+  StepResult<T> (*step)(const Slopes<T>&, const T* raised, const T* lowered, T step, Index begin,
+                        Index end);
 
   // The variable to lower with `raised`, whose row of K is `row`, for the greatest decrease:
   // (difference of slopes)^2 / curvature. Fan, Chen and Lin, JMLR 6 (2005).
@@ -46,11 +46,13 @@ struct Scans {
                          Index begin, Index end);
 
   // These read neither the diagonal nor anything from `end` on.
-  Survey<T> (*survey)(const Slopes<const T>&, Index end);
-  // The variables with a raise slope up to `raise_level`, or a lower slope from `lower_level`.
-  Index (*count_beyond)(const Slopes<const T>&, T raise_level, T lower_level, Index end);
+  SlopeSummary<T> (*summarise)(const Slopes<const T>&, Index end);
+  // The variables with a raise slope up to `raise_threshold`, or a lower slope from
+  // `lower_threshold`.
+  Index (*count_beyond)(const Slopes<const T>&, T raise_threshold, T lower_threshold, Index end);
   // A bit for each of the kPadding variables from `first`: set for those, and for slopes of NaN.
-  std::uint32_t (*mark_beyond)(const Slopes<const T>&, T raise_level, T lower_level, Index first);
+  std::uint32_t (*mark_beyond)(const Slopes<const T>&, T raise_threshold, T lower_threshold,
+                               Index first);
 };
 
 }  // namespace widemargin::simd

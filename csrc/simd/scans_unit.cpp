@@ -12,9 +12,9 @@ constexpr T kInfinity = static_cast<T>(__builtin_inf());
 // The greatest value of a pass and where it stands. Values come two vectors at a time, and places
 // are kept as floating-point numbers, which is exact at any working set's size.
 template <class T>
-class Leader {
+class ArgMax {
  public:
-  WIDEMARGIN_INLINE explicit Leader(Index begin) {
+  WIDEMARGIN_INLINE explicit ArgMax(Index begin) {
     WIDEMARGIN_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) next_[lane] = T(lane);
     next_ += static_cast<T>(begin);
     place_[0] = place_[1] = next_;
@@ -42,10 +42,10 @@ class Leader {
 };
 
 template <class T>
-Extremes<T> take_step(const Slopes<T>& slopes, const T* raised, const T* lowered, T step,
-                      Index begin, Index end) {
+StepResult<T> take_step(const Slopes<T>& slopes, const T* raised, const T* lowered, T step,
+                        Index begin, Index end) {
   const auto [gradient, raise_offset, lower_offset, diagonal] = slopes;
-  Leader<T> descent(begin);
+  ArgMax<T> descent(begin);
   Vec<T> lower[2] = {splat(-kInfinity<T>), splat(-kInfinity<T>)};
   for (Index base = begin; base < end; base += 2 * kLanes<T>) {
     WIDEMARGIN_UNROLL for (int half = 0; half < 2; ++half) {
@@ -67,7 +67,7 @@ Index best_to_lower(const Slopes<T>& slopes, Index raised, const T* row, T least
   const auto [gradient, raise_offset, lower_offset, diagonal] = slopes;
   const T raise = gradient[raised] + raise_offset[raised];
   const T own = diagonal[raised];
-  Leader<T> decrease(begin);
+  ArgMax<T> decrease(begin);
   for (Index base = begin; base < end; base += 2 * kLanes<T>) {
     WIDEMARGIN_UNROLL for (int half = 0; half < 2; ++half) {
       const Index p = base + half * kLanes<T>;
@@ -80,7 +80,7 @@ Index best_to_lower(const Slopes<T>& slopes, Index raised, const T* row, T least
 }
 
 template <class T>
-Survey<T> survey(const Slopes<const T>& slopes, Index end) {
+SlopeSummary<T> summarise(const Slopes<const T>& slopes, Index end) {
   Vec<T> least_raise = splat(kInfinity<T>);
   Vec<T> greatest_lower = -least_raise;
   Vec<T> count = {};
@@ -97,19 +97,19 @@ Survey<T> survey(const Slopes<const T>& slopes, Index end) {
 }
 
 template <class T>
-Index count_beyond(const Slopes<const T>& slopes, T raise_level, T lower_level, Index end) {
+Index count_beyond(const Slopes<const T>& slopes, T raise_threshold, T lower_threshold, Index end) {
   Vec<T> count = {};
   for (Index p = 0; p < end; p += kLanes<T>) {
     const Vec<T> g = load(slopes.gradient + p);
-    const auto beyond = (g + load(slopes.raise_offset + p) <= raise_level) |
-                        (g + load(slopes.lower_offset + p) >= lower_level);
+    const auto beyond = (g + load(slopes.raise_offset + p) <= raise_threshold) |
+                        (g + load(slopes.lower_offset + p) >= lower_threshold);
     count += beyond ? splat(T{1}) : Vec<T>{};
   }
   return static_cast<Index>(total<T>(count));
 }
 
 template <class T>
-std::uint32_t mark_beyond(const Slopes<const T>& slopes, T raise_level, T lower_level,
+std::uint32_t mark_beyond(const Slopes<const T>& slopes, T raise_threshold, T lower_threshold,
                           Index first) {
   using Mask = decltype(Vec<T>{} < Vec<T>{});
   Mask bit;
@@ -117,8 +117,8 @@ std::uint32_t mark_beyond(const Slopes<const T>& slopes, T raise_level, T lower_
   Mask inside = {};
   WIDEMARGIN_UNROLL for (int k = 0; k < kPadding; k += kLanes<T>) {
     const Vec<T> g = load(slopes.gradient + first + k);
-    inside |= (g + load(slopes.raise_offset + first + k) > raise_level) &
-              (g + load(slopes.lower_offset + first + k) < lower_level) & (bit << k);
+    inside |= (g + load(slopes.raise_offset + first + k) > raise_threshold) &
+              (g + load(slopes.lower_offset + first + k) < lower_threshold) & (bit << k);
   }
   std::uint32_t bits = 0;
   WIDEMARGIN_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) bits |=
@@ -127,7 +127,7 @@ std::uint32_t mark_beyond(const Slopes<const T>& slopes, T raise_level, T lower_
 }
 
 template <class T>
-constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, survey<T>, count_beyond<T>,
+constexpr Scans<T> kScans = {take_step<T>, best_to_lower<T>, summarise<T>, count_beyond<T>,
                              mark_beyond<T>};
 
 }  // namespace

@@ -21,6 +21,9 @@ constexpr Index kTermChunk = 48;
 enum class Metric : std::uint8_t { dot, squared_distance, manhattan, chi2 };
 enum class Link : std::uint8_t { identity, power, exp2, tanh };
 
+// Ends each switch over the two. It is not inline, so the vector units may call it.
+[[noreturn]] void throw_unknown_formula();
+
 // The distances go with Link::exp2 alone.
 template <class T>
 struct Formula {

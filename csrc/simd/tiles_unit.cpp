@@ -27,6 +27,7 @@ WIDEMARGIN_INLINE Vec<T> add_feature(Vec<T> sum, Vec<T> x, Vec<T> z) {
   } else if constexpr (metric == Metric::manhattan) {
     return sum + max(x - z, z - x);
   } else {
+    static_assert(metric == Metric::chi2);
     constexpr T kLeast = static_cast<T>(sizeof(T) == 4 ? __FLT_MIN__ : __DBL_MIN__);
     return mul_add((x - z) / max(x + z, splat(kLeast)), x - z, sum);
   }
@@ -79,7 +80,7 @@ void measure_compressed(const Terms<T>& terms, Range chunk, const T* panel, Inde
 
 // What stays the same throughout a call.
 template <class T>
-struct Meeting {
+struct TileCall {
   const Formula<T>& formula;
   const Terms<T>& terms;
   const Panels<T>& panels;
@@ -136,8 +137,8 @@ struct RowWriter {
 
 // measure(first term, tile) adds the metric to a tile of zeros.
 template <class T, Link link, class Measure, class Sink>
-WIDEMARGIN_INLINE void meet_panel(const Meeting<T>& at, Range chunk, Index position,
-                                  const Measure& measure, Sink sink) {
+WIDEMARGIN_INLINE void evaluate_panel(const TileCall<T>& at, Range chunk, Index position,
+                                      const Measure& measure, Sink sink) {
   const T* term_biases = at.terms.biases;
   const T* lane_biases = at.panels.biases + position;
   for (Index first = chunk.begin; first < chunk.end; first += kHeight) {
@@ -163,7 +164,7 @@ WIDEMARGIN_INLINE void meet_panel(const Meeting<T>& at, Range chunk, Index posit
 }
 
 template <class T, Metric metric, Link link, class Sink>
-[[gnu::noinline]] void meet_dense(const Meeting<T>& at, Range chunk, const Sink& sink) {
+[[gnu::noinline]] void evaluate_dense(const TileCall<T>& at, Range chunk, const Sink& sink) {
   const Index features = at.panels.features;
   const T* terms = at.terms.values;
   for (Index position = at.positions.begin; position < at.positions.end; position += kWidth<T>) {
@@ -171,13 +172,13 @@ template <class T, Metric metric, Link link, class Sink>
     const auto measure = [=](Index first, Tile<T>& tile) __attribute__((always_inline)) {
       measure_dense<T, metric>(terms + first * features, panel, features, tile);
     };
-    meet_panel<T, link>(at, chunk, position, measure, sink);
+    evaluate_panel<T, link>(at, chunk, position, measure, sink);
   }
 }
 
 // Compressed terms are out of order, so their metrics pass through L1 to be put back.
 template <class T, Link link, class Sink>
-[[gnu::noinline]] void meet_compressed(const Meeting<T>& at, Range chunk, const Sink& sink) {
+[[gnu::noinline]] void evaluate_compressed(const TileCall<T>& at, Range chunk, const Sink& sink) {
   const Index features = at.panels.features;
   Chunk<T> metrics[2];
   for (Index position = at.positions.begin; position < at.positions.end;) {
@@ -192,44 +193,73 @@ template <class T, Link link, class Sink>
           tile[v / 2][v % 2] = metrics[n][first - chunk.begin + v / 2][v % 2];
         }
       };
-      meet_panel<T, link>(at, chunk, position, measure, sink);
+      evaluate_panel<T, link>(at, chunk, position, measure, sink);
     }
   }
 }
 
 template <class T, Link link, class Sink>
-void meet_dot(const Meeting<T>& at, Range chunk, const Sink& sink) {
-  if (at.terms.values == nullptr) return meet_compressed<T, link>(at, chunk, sink);
-  meet_dense<T, Metric::dot, link>(at, chunk, sink);
+void evaluate_dot(const TileCall<T>& at, Range chunk, const Sink& sink) {
+  if (at.terms.values == nullptr) return evaluate_compressed<T, link>(at, chunk, sink);
+  evaluate_dense<T, Metric::dot, link>(at, chunk, sink);
 }
 
 template <class T, class Sink>
-void meet(const Meeting<T>& at, const Sink& sink) {
-  using Meet = void (*)(const Meeting<T>&, Range, const Sink&);
-  constexpr Meet kByLink[] = {meet_dot<T, Link::identity>, meet_dot<T, Link::power>,
-                              meet_dot<T, Link::exp2>, meet_dot<T, Link::tanh>};
-  const Meet by_metric[] = {kByLink[static_cast<int>(at.formula.link)],
-                            meet_dense<T, Metric::squared_distance, Link::exp2>,
-                            meet_dense<T, Metric::manhattan, Link::exp2>,
-                            meet_dense<T, Metric::chi2, Link::exp2>};
+using ChunkLoop = void (*)(const TileCall<T>&, Range, const Sink&);
+
+template <class T, class Sink>
+ChunkLoop<T, Sink> dot_loop_for(Link link) {
+  switch (link) {
+    case Link::identity:
+      return evaluate_dot<T, Link::identity>;
+    case Link::power:
+      return evaluate_dot<T, Link::power>;
+    case Link::exp2:
+      return evaluate_dot<T, Link::exp2>;
+    case Link::tanh:
+      return evaluate_dot<T, Link::tanh>;
+  }
+  throw_unknown_formula();
+}
+
+template <class T, class Sink>
+ChunkLoop<T, Sink> loop_for(const Formula<T>& formula) {
+  if (formula.metric != Metric::dot && formula.link != Link::exp2) throw_unknown_formula();
+  switch (formula.metric) {
+    case Metric::dot:
+      return dot_loop_for<T, Sink>(formula.link);
+    case Metric::squared_distance:
+      return evaluate_dense<T, Metric::squared_distance, Link::exp2>;
+    case Metric::manhattan:
+      return evaluate_dense<T, Metric::manhattan, Link::exp2>;
+    case Metric::chi2:
+      return evaluate_dense<T, Metric::chi2, Link::exp2>;
+  }
+  throw_unknown_formula();
+}
+
+template <class T, class Sink>
+void evaluate_tiles(const TileCall<T>& at, const Sink& sink) {
+  const ChunkLoop<T, Sink> evaluate_chunk = loop_for<T, Sink>(at.formula);
   const FlushDenormals guard;
   const Index count = at.terms.count;
   for (Index first = 0; first < count; first += kTermChunk) {
     const Range chunk{first, first + kTermChunk < count ? first + kTermChunk : count};
-    by_metric[static_cast<int>(at.formula.metric)](at, chunk, sink);
+    evaluate_chunk(at, chunk, sink);
   }
 }
 
 template <class T>
 void accumulate(const Formula<T>& formula, const Terms<T>& terms, const T* weights,
                 const Panels<T>& panels, Index begin, Index end, double* sums) {
-  meet<T>({formula, terms, panels, {begin, end}}, WeightedSum<T>{weights, sums});
+  evaluate_tiles<T>({formula, terms, panels, {begin, end}}, WeightedSum<T>{weights, sums});
 }
 
 template <class T>
 void fill_rows(const Formula<T>& formula, const Terms<T>& terms, const Panels<T>& panels,
                Index begin, Index end, T* const* rows, bool seeded) {
-  meet<T>({formula, terms, panels, {begin, end}}, RowWriter<T>{rows, terms.count, seeded});
+  evaluate_tiles<T>({formula, terms, panels, {begin, end}},
+                    RowWriter<T>{rows, terms.count, seeded});
 }
 
 template <class T, int N>

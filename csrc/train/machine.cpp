@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <span>
+#include <stdexcept>
 #include <utility>
 
 #include "qp/solve.h"
@@ -40,9 +41,9 @@ double middle_target(Examples examples) {
   return *middle;
 }
 
-class Trainer {
+class Adapter {
  public:
-  Trainer(const Machine& machine, std::vector<Example> examples, const Source& source,
+  Adapter(const Machine& machine, std::vector<Example> examples, const Source& source,
           const qp::Options& options, Team& team)
       : machine_(machine),
         examples_(std::move(examples)),
@@ -59,7 +60,7 @@ class Trainer {
     }
     qp::make_feasible(problem_, 0, 0);
     qp::Solution solution = solve();
-    return finish(solution, -solution.level[0]);
+    return finish(solution, -solution.multiplier[0]);
   }
 
   DecisionFunction epsilon_svr() {
@@ -71,13 +72,13 @@ class Trainer {
     }
     qp::make_feasible(problem_, 0, 0);
     qp::Solution solution = solve();
-    return finish(solution, middle - solution.level[0]);
+    return finish(solution, middle - solution.multiplier[0]);
   }
 
   DecisionFunction nu_svr() {
     const double middle = middle_target(examples_);
     problem_.groups = 2;
-    problem_.twins = true;
+    problem_.two_per_sample = true;
     for (const Example& e : examples_) {
       for (const bool positive : {true, false}) {
         problem_.variables.push_back(
@@ -87,7 +88,7 @@ class Trainer {
     }
     fix_sums(machine_.C * machine_.nu * total_weight(examples_) / 2);
     qp::Solution solution = solve();
-    return finish(solution, middle - (solution.level[0] + solution.level[1]) / 2);
+    return finish(solution, middle - (solution.multiplier[0] + solution.multiplier[1]) / 2);
   }
 
   DecisionFunction one_class() {
@@ -103,8 +104,8 @@ class Trainer {
     fix_sums(sum / unit);
     qp::Solution solution = solve();
     divide(solution, 1 / unit);
-    // At the floor, only rows at their bound can be outliers: at most a share nu.
-    return finish(solution, -solution.floor * unit);
+    // With this multiplier, only rows at their bound can be outliers: at most a fraction nu.
+    return finish(solution, -solution.safe_multiplier * unit);
   }
 
   DecisionFunction nu_svc() {
@@ -129,7 +130,8 @@ class Trainer {
     fix_sums(sum);
     qp::Solution solution = solve();
     rescale_to_unit_margin(solution, 2 * sum);
-    return finish(solution, -(solution.level[0] + solution.level[1]) / 2 / solution.margin);
+    return finish(solution,
+                  -(solution.multiplier[0] + solution.multiplier[1]) / 2 / solution.margin);
   }
 
  private:
@@ -186,20 +188,20 @@ class Trainer {
 
 DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
                            const Source& source, const qp::Options& options, Team& team) {
-  Trainer trainer(machine, std::move(examples), source, options, team);
+  Adapter adapter(machine, std::move(examples), source, options, team);
   switch (machine.kind) {
     case MachineKind::c_svc:
-      return trainer.c_svc();
+      return adapter.c_svc();
     case MachineKind::nu_svc:
-      return trainer.nu_svc();
+      return adapter.nu_svc();
     case MachineKind::epsilon_svr:
-      return trainer.epsilon_svr();
+      return adapter.epsilon_svr();
     case MachineKind::nu_svr:
-      return trainer.nu_svr();
+      return adapter.nu_svr();
     case MachineKind::one_class:
-      break;
+      return adapter.one_class();
   }
-  return trainer.one_class();
+  throw std::invalid_argument("Unknown machine.");
 }
 
 }  // namespace widemargin

@@ -22,7 +22,6 @@
 
 namespace widemargin {
 
-// The names that the Python layer uses are in src/widemargin/_training.py, in this order.
 enum class MachineKind : std::uint8_t { c_svc, nu_svc, epsilon_svr, nu_svr, one_class };
 
 struct Machine {

@@ -57,7 +57,7 @@ Index Problems::size(Index problem) const {
   return std::ssize(members_[pairs_[problem][0]]) + std::ssize(members_[pairs_[problem][1]]);
 }
 
-std::optional<double> Problems::walkover(Index problem) const {
+std::optional<double> Problems::empty_class_score(Index problem) const {
   if (pairs_.empty()) return std::nullopt;
   const bool positive = !members_[pairs_[problem][0]].empty();
   const bool negative = !members_[pairs_[problem][1]].empty();

@@ -28,7 +28,7 @@ class Problems {
   [[nodiscard]] std::array<Index, 2> labels(Index problem) const { return pairs_[problem]; }
 
   // The score of a pair in which a class has no weight: it loses to any other.
-  [[nodiscard]] std::optional<double> walkover(Index problem) const;
+  [[nodiscard]] std::optional<double> empty_class_score(Index problem) const;
   [[nodiscard]] std::vector<Example> examples(Index problem) const;
 
   // The largest first, so that the threads end together.

@@ -5,10 +5,10 @@
 #include <optional>
 #include <utility>
 
-#include "kernel/class_rows.h"
-#include "kernel/pair_source.h"
+#include "kernel/reuse/class_rows.h"
+#include "kernel/reuse/pair_source.h"
+#include "kernel/reuse/table_source.h"
 #include "kernel/source.h"
-#include "kernel/table_source.h"
 #include "simd/tiles.h"
 #include "train/problems.h"
 
@@ -26,8 +26,8 @@ constexpr Index kSpareBytes = Index{64} << 20;
 constexpr Index kLeastSharedClass = 128;
 
 struct Schedule {
-  Index lanes;        // problems in progress at once; other threads help with their tiles
-  Index cache_bytes;  // for each
+  Index concurrent_problems;  // problems in progress at once; other threads help with their tiles
+  Index cache_bytes;          // for each
 };
 
 // Problems side by side may take one float64 copy of the data and a little more, and beyond that up
@@ -38,9 +38,11 @@ Schedule plan(const Problems& problems, Index largest, const SourceTraits& trait
                      std::min(8 * largest * largest, kLargestBlockBytes);
   const Index allowance = std::ssize(problems.rows()) * traits.bytes_per_sample + kSpareBytes;
   const Index most = traits.calling_thread_only ? 1 : std::min<Index>(threads, problems.count());
-  const Index lanes = std::clamp<Index>((allowance + cache_bytes / 2) / each, 1, most);
-  const Index borrowed = std::clamp<Index>(lanes * each - allowance, 0, cache_bytes / 2);
-  return {lanes, (cache_bytes - borrowed) / lanes};
+  const Index concurrent_problems =
+      std::clamp<Index>((allowance + cache_bytes / 2) / each, 1, most);
+  const Index borrowed =
+      std::clamp<Index>(concurrent_problems * each - allowance, 0, cache_bytes / 2);
+  return {concurrent_problems, (cache_bytes - borrowed) / concurrent_problems};
 }
 
 // Pairs that share ClassRows cache whole rows, so each needs room for all that it might want.
@@ -77,11 +79,11 @@ Trained assemble(std::vector<DecisionFunction> functions) {
 }  // namespace
 
 Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& set,
-              const qp::Options& options, Team& team) {
+              const qp::Options& options, Team& team, const SourceFactory& factory) {
   const Problems problems(set);
   const SourceNeeds needs{.weights_sum_to_zero = machine.kind != MachineKind::one_class,
                           .last_digits = machine.tol < kTightTolerance};
-  const auto source = make_source(set.data, problems.rows(), kernel, needs, team);
+  const auto source = make_source(set.data, problems.rows(), kernel, needs, team, factory);
 
   const std::vector<Job> jobs = problems.jobs(!kernel.is_given());
   Index largest = 1;
@@ -95,7 +97,8 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
   std::optional<ClassRows> shared;
   if (const Index room = room_to_share(problems, largest, traits, schedule, options.overrides);
       room > 0) {
-    shared.emplace(*source, problems.members(), (each.cache_bytes - room) * schedule.lanes, team);
+    shared.emplace(*source, problems.members(),
+                   (each.cache_bytes - room) * schedule.concurrent_problems, team);
     each.cache_bytes = room;
   }
 
@@ -104,7 +107,7 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
   const auto solve = [&](Index problem, const Source& from) {
     team.check();
     DecisionFunction& function = functions[problem];
-    if (const auto score = problems.walkover(problem)) {
+    if (const auto score = problems.empty_class_score(problem)) {
       function.intercept = *score;
       function.report.status = Status::optimal;
     } else {
@@ -114,7 +117,7 @@ Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& s
     team.note_problem_done();
   };
   std::atomic<Index> next{0};
-  team.for_each(schedule.lanes, [&](Index /*lane*/) {
+  team.for_each(schedule.concurrent_problems, [&](Index /*turn*/) {
     TableSource table(*source);
     for (Index turn = next++; turn < std::ssize(jobs) && !unbounded; turn = next++) {
       const Job& job = jobs[turn];

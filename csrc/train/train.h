@@ -37,6 +37,7 @@ struct Trained {
 
 // The cache budget in `options` covers all the problems together.
 Trained train(const Machine& machine, const Kernel& kernel, const TrainingSet& set,
-              const qp::Options& options, Team& team);
+              const qp::Options& options, Team& team,
+              const SourceFactory& factory = make_cpu_source);
 
 }  // namespace widemargin

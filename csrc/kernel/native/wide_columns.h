@@ -5,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "kernel/embedding.h"
-#include "kernel/packed.h"
-#include "kernel/rare_index.h"
+#include "kernel/native/embedding.h"
+#include "kernel/native/packed.h"
+#include "kernel/native/rare_index.h"
+#include "kernel/row_sums.h"
 #include "kernel/source.h"
-#include "kernel/sweep.h"
 
 namespace widemargin {
 

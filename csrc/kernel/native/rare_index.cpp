@@ -1,4 +1,4 @@
-#include "kernel/rare_index.h"
+#include "kernel/native/rare_index.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,9 +15,17 @@ using Entries = std::vector<std::pair<Index, double>>;
 constexpr double kCancelled = 1e-2;
 
 double one_column(Metric metric, double x, double z) {
-  if (metric == Metric::manhattan) return std::abs(x - z);
-  if (metric == Metric::chi2) return x + z > 0 ? (x - z) / (x + z) * (x - z) : 0;
-  return (x - z) * (x - z);
+  switch (metric) {
+    case Metric::dot:
+      return x * z;
+    case Metric::squared_distance:
+      return (x - z) * (x - z);
+    case Metric::manhattan:
+      return std::abs(x - z);
+    case Metric::chi2:
+      return x + z > 0 ? (x - z) / (x + z) * (x - z) : 0;
+  }
+  simd::throw_unknown_formula();
 }
 
 void collect_rare(const Embedding& embedding, const Matrix& matrix, Index row, Entries& entries) {
@@ -132,9 +140,9 @@ void RareIndex<T>::measure_distance(const Matrix& matrix, Index row, Range range
   collect_rare(*embedding_, matrix, row, own);
   const double own_from_origin = merged_distance(own, other, distance);
   for (Index p = range.begin; p < std::min(range.end, std::ssize(samples_)); ++p) {
-    const double apart = own_from_origin + from_origin_[p];
-    double sum = apart + out[p];
-    if (!(sum >= kCancelled * apart)) {
+    const double unshared = own_from_origin + from_origin_[p];
+    double sum = unshared + out[p];
+    if (!(sum >= kCancelled * unshared)) {
       collect_rare(*embedding_, embedding_->own_rows().matrix, samples_[p], other);
       sum = merged_distance(own, other, distance);
     }

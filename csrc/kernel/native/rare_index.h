@@ -7,7 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/matrix.h"
-#include "kernel/embedding.h"
+#include "kernel/native/embedding.h"
 
 namespace widemargin {
 

@@ -1,16 +1,12 @@
-#include "kernel/embedding.h"
+#include "kernel/native/embedding.h"
 
 #include <array>
 #include <cmath>
-#include <numbers>
 
-#include "kernel/sweep.h"
+#include "base/parallel.h"
 
 namespace widemargin {
 namespace {
-
-using simd::Link;
-using simd::Metric;
 
 // Sparse data this narrow, or this full, is faster and little larger in dense panels.
 constexpr Index kNarrowColumns = 256;
@@ -30,10 +26,11 @@ constexpr double kFloat32Range = 1e12;
 
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
                      SourceNeeds needs, Team& team)
-    : kernel_(kernel), own_rows_{data, std::vector<double>(data.rows)} {
+    : formula_(formula_of(kernel)), own_rows_{data, std::vector<double>(data.rows)} {
   choose_features(samples, team);
-  choose_centre(samples, kernel.kind == KernelKind::rbf || kernel.kind == KernelKind::laplacian ||
-                             (is_linear() && needs.weights_sum_to_zero));
+  choose_centre(samples, formula_.centring == Centring::always ||
+                             (formula_.centring == Centring::if_weights_sum_to_zero &&
+                              needs.weights_sum_to_zero));
   const double row_cost = 20 + static_cast<double>(features());
   sweep({0, std::ssize(samples)}, row_cost, team, [&](Range piece) {
     std::vector<double> scratch(features());
@@ -73,7 +70,7 @@ void Embedding::choose_features(std::span<const Index> samples, Team& team) {
   }
   centre_.assign(features, 0);
   origin_.assign(features, 0);
-  sum_roughness_ = 4 + std::sqrt(wide_ ? row_entries : static_cast<double>(features));
+  sum_error_ = 4 + std::sqrt(wide_ ? row_entries : static_cast<double>(features));
 }
 
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
@@ -106,32 +103,17 @@ void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
 void Embedding::choose_formula(std::span<const Index> samples, bool last_digits) {
   double largest = 0;
   for (const Index row : samples) largest = std::max(largest, own_rows_.sizes[row]);
-  const double decay = -kernel_.gamma * std::numbers::log2e;
-  const auto use = [this](Metric metric, Link link, double scale) {
-    metric_ = metric;
-    link_ = link;
-    scale_ = scale;
-  };
-  const bool expands = !last_digits && kernel_.gamma * largest <= kLargestExpandedExponent;
-  if (kernel_.kind == KernelKind::poly) use(Metric::dot, Link::power, kernel_.gamma);
-  if (kernel_.kind == KernelKind::sigmoid) use(Metric::dot, Link::tanh, kernel_.gamma);
-  if (kernel_.kind == KernelKind::laplacian) use(Metric::manhattan, Link::exp2, decay);
-  if (kernel_.kind == KernelKind::chi2) use(Metric::chi2, Link::exp2, decay);
-  if (kernel_.kind == KernelKind::rbf) {
-    use(expands ? Metric::dot : Metric::squared_distance, Link::exp2, expands ? -2 * decay : decay);
+  if (!last_digits && formula_.kernel.gamma * largest <= kLargestExpandedExponent) {
+    formula_ = formula_.expanded();
   }
   const auto moderate = [](double x) { return x >= 1 / kFloat32Range && x <= kFloat32Range; };
-  fits_float32_ = moderate(largest) && moderate(std::abs(scale_)) &&
-                  moderate(std::pow(rounding(largest).magnitude, 2)) &&
-                  std::abs(kernel_.coef0) <= kFloat32Range;
-}
-
-bool Embedding::uses_one_norm() const {
-  return kernel_.kind == KernelKind::laplacian || kernel_.kind == KernelKind::chi2;
+  fits_float32_ = moderate(largest) && moderate(std::abs(formula_.scale)) &&
+                  moderate(std::pow(rounding(largest).norm, 2)) &&
+                  std::abs(formula_.kernel.coef0) <= kFloat32Range;
 }
 
 bool Embedding::compresses() const {
-  return metric_ == Metric::dot &&
+  return metric() == simd::Metric::dot &&
          nonzero_features_ < kCompressedDensity * static_cast<double>(features());
 }
 
@@ -162,40 +144,16 @@ double Embedding::size_of(const Matrix& matrix, Index row, double* scratch) cons
       matrix.for_each_entry(row, [&](Index k, double x) { size += is_rare(k) ? term(x) : 0; });
     return size;
   };
-  return uses_one_norm() ? sum([](double x) { return std::abs(x); })
-                         : sum([](double x) { return x * x; });
-}
-
-double Embedding::bias(double size) const {
-  if (link_ == Link::exp2) return metric_ == Metric::dot ? -scale_ * size / 2 : 0;
-  return link_ == Link::identity ? 0 : kernel_.coef0 / 2;
+  return formula_.sizes_are_l1() ? sum([](double x) { return std::abs(x); })
+                                 : sum([](double x) { return x * x; });
 }
 
 double Embedding::value_cost() const {
   constexpr double kLinkCost = 0.7;
-  double per_feature = 1.0 / 16;
-  if (metric_ != Metric::dot) per_feature = metric_ == Metric::chi2 ? 0.5 : 0.125;
-  const double panel =
-      compresses() ? 0.2 * nonzero_features_ : per_feature * static_cast<double>(features());
-  return kLinkCost + panel + (wide_ ? 2 + 2 * rare_matches_ : 0);
-}
 
-Rounding Embedding::rounding(double size) const {
-  const double exponent = kernel_.gamma * size;
-  const auto alike = [](double magnitude, double roughness) {
-    return Rounding{magnitude, roughness, roughness};
-  };
-  if (link_ == Link::identity) return alike(std::sqrt(size), sum_roughness_ * std::sqrt(size));
-  if (link_ == Link::tanh)
-    return alike(1, sum_roughness_ * (1 + exponent + std::abs(kernel_.coef0)));
-  if (link_ == Link::power) {
-    const double magnitude = std::pow(exponent + std::abs(kernel_.coef0), kernel_.degree / 2.0);
-    return alike(magnitude, sum_roughness_ * std::max(kernel_.degree, 1) * magnitude);
-  }
-  if (metric_ == Metric::dot) return alike(1, sum_roughness_ * (1 + 2 * exponent));
-  // A difference is as accurate as its inputs, which float32 rounds.
-  const double input = metric_ == Metric::manhattan ? exponent : 2 * std::sqrt(exponent);
-  return {1, sum_roughness_ + 2 * input, sum_roughness_};
+  const double panel = compresses() ? 0.2 * nonzero_features_
+                                    : formula_.feature_cost() * static_cast<double>(features());
+  return kLinkCost + panel + (wide_ ? 2 + 2 * rare_matches_ : 0);
 }
 
 }  // namespace widemargin

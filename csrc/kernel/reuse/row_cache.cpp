@@ -1,9 +1,9 @@
-#include "kernel/row_cache.h"
+#include "kernel/reuse/row_cache.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "kernel/sweep.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin {
 namespace {

@@ -1,4 +1,4 @@
-#include "kernel/class_rows.h"
+#include "kernel/reuse/class_rows.h"
 
 #include <algorithm>
 
@@ -13,15 +13,15 @@ ClassRows::ClassRows(const Source& source, std::span<const std::vector<Index>> m
   for (Index label = 0; label < std::ssize(members); ++label) {
     Index place = 0;
     for (const Index sample : members[label]) {
-      if (sample >= std::ssize(seats_)) seats_.resize(sample + 1);
-      seats_[sample] = {label, place++};
+      if (sample >= std::ssize(by_sample_)) by_sample_.resize(sample + 1);
+      by_sample_[sample] = {label, place++};
     }
     wanted_bytes += static_cast<double>(place * row_length(label)) * sizeof(float);
   }
-  const double share = std::min(static_cast<double>(budget_bytes) / wanted_bytes, 1.0);
+  const double fraction = std::min(static_cast<double>(budget_bytes) / wanted_bytes, 1.0);
   team.for_each(std::ssize(members), [&](Index label) {
     if (members[label].empty()) return;
-    const auto rows = static_cast<Index>(share * static_cast<double>(members[label].size()));
+    const auto rows = static_cast<Index>(fraction * static_cast<double>(members[label].size()));
     classes_[label].columns = source.columns<float>(members[label], team);
     classes_[label].own_rows.reserve(rows * row_length(label));
   });
@@ -53,8 +53,8 @@ void ClassRows::fill(Index label, std::span<const Index> samples, std::span<floa
 const float* ClassRows::own_row(Index label, Index sample) {
   if (class_of(sample) != label) return nullptr;
   const std::scoped_lock lock(mutex_);
-  if (seats_[sample].own_row != nullptr) ++reused_rows_;
-  return seats_[sample].own_row;
+  if (by_sample_[sample].own_row != nullptr) ++reused_rows_;
+  return by_sample_[sample].own_row;
 }
 
 // First come, first kept: the rows that many pairs want tend to come early.
@@ -62,13 +62,14 @@ void ClassRows::keep(Index label, Index sample, const float* row) {
   Class& owner = classes_[label];
   const Index length = row_length(label);
   std::unique_lock lock(mutex_);
-  if (seats_[sample].own_row != nullptr || owner.kept + length > owner.own_rows.capacity()) return;
+  if (by_sample_[sample].own_row != nullptr || owner.kept + length > owner.own_rows.capacity())
+    return;
   float* copy = owner.own_rows.data() + owner.kept;
   owner.kept += length;
   lock.unlock();
   std::copy_n(row, length, copy);
   lock.lock();
-  seats_[sample].own_row = copy;
+  by_sample_[sample].own_row = copy;
 }
 
 }  // namespace widemargin

@@ -20,8 +20,8 @@ class ClassRows {
   ClassRows(const Source& source, std::span<const std::vector<Index>> members, Index budget_bytes,
             Team& team);
 
-  [[nodiscard]] Index class_of(Index sample) const { return seats_[sample].label; }
-  [[nodiscard]] Index place_of(Index sample) const { return seats_[sample].place; }
+  [[nodiscard]] Index class_of(Index sample) const { return by_sample_[sample].label; }
+  [[nodiscard]] Index place_of(Index sample) const { return by_sample_[sample].place; }
   [[nodiscard]] std::span<const Index> members(Index label) const { return members_[label]; }
   [[nodiscard]] Index row_length(Index label) const;  // padded
   [[nodiscard]] Index reused_rows() const { return reused_rows_; }
@@ -31,7 +31,7 @@ class ClassRows {
             Team& team);
 
  private:
-  struct Seat {
+  struct Member {
     Index label = 0;
     Index place = 0;  // among its class
     const float* own_row = nullptr;
@@ -47,10 +47,10 @@ class ClassRows {
   void keep(Index label, Index sample, const float* row);
 
   std::span<const std::vector<Index>> members_;
-  std::vector<Seat> seats_;  // by sample
+  std::vector<Member> by_sample_;  // by sample
   std::vector<Class> classes_;
   Index reused_rows_ = 0;
-  std::mutex mutex_;  // guards that, Seat::own_row and Class::kept
+  std::mutex mutex_;  // guards that, Member::own_row and Class::kept
 };
 
 }  // namespace widemargin

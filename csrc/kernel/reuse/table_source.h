@@ -15,7 +15,7 @@ namespace widemargin {
 
 class TableSource final : public SourceProxy {
  public:
-  using Source::fill_square;
+  using SourceProxy::fill_square;
   using SourceProxy::SourceProxy;
 
   // Until the next call, blocks are of these samples alone.

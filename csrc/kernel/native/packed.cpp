@@ -1,10 +1,10 @@
-#include "kernel/packed.h"
+#include "kernel/native/packed.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
-#include "kernel/sweep.h"
+#include "base/parallel.h"
 
 namespace widemargin {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/buffer.h"
-#include "kernel/embedding.h"
+#include "kernel/native/embedding.h"
 #include "kernel/source.h"
 #include "simd/tiles.h"
 

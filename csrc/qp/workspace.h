@@ -8,7 +8,7 @@
 
 namespace widemargin::qp {
 
-struct Run {
+struct Workspace {
   State state;
   const Source& source;
   const Options& options;

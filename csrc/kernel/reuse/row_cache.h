@@ -36,7 +36,7 @@ class RowCache final : public Columns<T> {
     Index valid = 0;
     Buffer<T> values;
   };
-  using Rows = std::list<Row>;
+  using RowList = std::list<Row>;
 
   std::vector<Row*> claim(std::span<const Index> samples, Index length);
   void complete(std::vector<Row*> rows, Range range, Team& team);
@@ -45,8 +45,8 @@ class RowCache final : public Columns<T> {
   Index budget_;  // in values
   Index held_ = 0;
   Index& evictions_;
-  Rows rows_;  // most recently used first
-  std::unordered_map<Index, typename Rows::iterator> row_of_;
+  RowList rows_;  // most recently used first
+  std::unordered_map<Index, typename RowList::iterator> row_of_;
 };
 
 }  // namespace widemargin

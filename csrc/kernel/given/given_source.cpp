@@ -1,4 +1,4 @@
-#include "kernel/given_source.h"
+#include "kernel/given/given_source.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/buffer.h"
-#include "kernel/sweep.h"
+#include "base/parallel.h"
 
 namespace widemargin {
 namespace {
@@ -132,8 +132,8 @@ class GivenSource final : public Source {
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {
-    const double magnitude = std::sqrt(std::abs(diagonal_[sample]));
-    return {magnitude, 4 * magnitude, 4 * magnitude};
+    const double norm = std::sqrt(std::abs(diagonal_[sample]));
+    return {norm, 4 * norm, 4 * norm};
   }
 
  private:

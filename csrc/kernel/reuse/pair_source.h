@@ -4,7 +4,7 @@
 #include <array>
 #include <memory>
 
-#include "kernel/class_rows.h"
+#include "kernel/reuse/class_rows.h"
 #include "kernel/source.h"
 
 namespace widemargin {

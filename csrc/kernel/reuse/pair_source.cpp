@@ -1,11 +1,11 @@
-#include "kernel/pair_source.h"
+#include "kernel/reuse/pair_source.h"
 
 #include <algorithm>
 #include <utility>
 #include <vector>
 
 #include "base/buffer.h"
-#include "kernel/sweep.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin {
 namespace {
@@ -93,11 +93,21 @@ class PairSource final : public SourceProxy {
   PairSource(const Source& source, ClassRows& shared, Labels labels)
       : SourceProxy(source), shared_(shared), labels_(labels) {}
 
+  using SourceProxy::fill_square;
+  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
+    if (!is_whole_pair(samples)) return SourceProxy::fill_square(samples, rows, team);
+    PairColumns(shared_, labels_, samples).fill_square(samples, rows, team);
+  }
+
  private:
+  [[nodiscard]] bool is_whole_pair(std::span<const Index> samples) const {
+    return samples.size() >=
+           shared_.members(labels_[0]).size() + shared_.members(labels_[1]).size();
+  }
+
   std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
                                             Team& team) const override {
-    const auto whole = shared_.members(labels_[0]).size() + shared_.members(labels_[1]).size();
-    if (samples.size() < whole) return SourceProxy::columns32(samples, team);
+    if (!is_whole_pair(samples)) return SourceProxy::columns32(samples, team);
     return std::make_unique<PairColumns>(shared_, labels_, samples);
   }
 

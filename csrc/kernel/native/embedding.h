@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "base/matrix.h"
-#include "kernel/kernel.h"
+#include "kernel/formula.h"
 #include "kernel/source.h"
 #include "simd/tiles.h"
 
@@ -36,14 +36,14 @@ class Embedding {
   [[nodiscard]] Index features() const { return std::ssize(centre_); }
   [[nodiscard]] std::span<const double> centre() const { return centre_; }
   [[nodiscard]] std::span<const Index> frequent_columns() const { return frequent_; }
-  [[nodiscard]] bool is_linear() const { return kernel_.kind == KernelKind::linear; }
+  [[nodiscard]] bool is_linear() const { return formula_.link == simd::Link::identity; }
   [[nodiscard]] bool is_wide() const { return wide_; }
   [[nodiscard]] bool compresses() const;
   [[nodiscard]] bool fits_float32() const { return fits_float32_; }
-  [[nodiscard]] simd::Metric metric() const { return metric_; }
+  [[nodiscard]] simd::Metric metric() const { return formula_.metric; }
   [[nodiscard]] double value_cost() const;
-  [[nodiscard]] Rounding rounding(double size) const;
-  [[nodiscard]] double bias(double size) const;
+  [[nodiscard]] Rounding rounding(double size) const { return formula_.rounding(size, sum_error_); }
+  [[nodiscard]] double bias(double size) const { return formula_.bias(size); }
 
   [[nodiscard]] bool is_rare(Index column) const {
     return wide_ && (column >= std::ssize(feature_of_) || feature_of_[column] < 0);
@@ -58,14 +58,14 @@ class Embedding {
 
   template <class T>
   [[nodiscard]] simd::Formula<T> formula() const {
-    return {metric_, link_, static_cast<T>(scale_), kernel_.degree};
+    return {metric(), formula_.link, static_cast<T>(formula_.scale), formula_.kernel.degree};
   }
 
   // Writes features() values. Differences in float64 are exact enough without centring, which
   // would only add a rounding.
   template <class T>
   void load(const Matrix& matrix, Index row, T* out) const {
-    const bool raw = sizeof(T) == sizeof(double) && metric_ != simd::Metric::dot;
+    const bool raw = sizeof(T) == sizeof(double) && metric() != simd::Metric::dot;
     load_from(raw ? origin_.data() : centre_.data(), matrix, row, out);
   }
 
@@ -93,9 +93,8 @@ class Embedding {
   void choose_features(std::span<const Index> samples, Team& team);
   void choose_centre(std::span<const Index> samples, bool centred);
   void choose_formula(std::span<const Index> samples, bool last_digits);
-  [[nodiscard]] bool uses_one_norm() const;
 
-  Kernel kernel_;
+  KernelFormula formula_;
   SizedRows own_rows_;
   bool wide_ = false;
   std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
@@ -104,10 +103,7 @@ class Embedding {
   std::vector<double> origin_;   // zeros
   double nonzero_features_ = 0;  // in a typical centred row
   double rare_matches_ = 0;      // rare columns that two typical rows share
-  double sum_roughness_ = 0;     // of a sum over one row's entries
-  simd::Metric metric_ = simd::Metric::dot;
-  simd::Link link_ = simd::Link::identity;
-  double scale_ = 1;
+  double sum_error_ = 0;         // of a sum over one row's entries, in units of roundoff
   bool fits_float32_ = false;
 };
 

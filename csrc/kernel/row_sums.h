@@ -1,24 +1,17 @@
-// Spreads a pass over a range of columns across a team. No sum's order depends on the cut.
+// Weighted sums of stored rows of K, spread across a team.
 #pragma once
 
-#include <algorithm>
 #include <span>
 
 #include "base/index.h"
+#include "base/parallel.h"
 #include "base/team.h"
 #include "simd/dispatch.h"
 #include "simd/tiles.h"
 
 namespace widemargin {
 
-// About 60 us: long beside the cost of taking a task, short enough to share out evenly.
-constexpr double kTaskCycles = 2e5;
-
-template <class Task>
-void sweep(Range range, double cycles_per_position, Team& team, const Task& task) {
-  const auto grain = static_cast<Index>(kTaskCycles / std::max(cycles_per_position, 1.0));
-  team.for_each_piece(range, round_up(grain + 1, 2 * simd::kPadding), task);
-}
+static_assert(kSweepUnit % (2 * simd::kPadding) == 0);
 
 template <class T>
 const simd::Tiles<T>& tiles_for(Isa isa) {

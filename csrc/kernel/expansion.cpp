@@ -1,0 +1,48 @@
+#include "kernel/expansion.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace widemargin {
+
+Expansion merge_sorted(const std::vector<Term>& terms) {
+  Expansion expansion;
+  expansion.samples.reserve(terms.size());
+  expansion.weights.reserve(terms.size());
+  for (auto term = terms.begin(); term != terms.end();) {
+    const Index sample = term->sample;
+    double weight = 0;
+    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
+    if (weight == 0) continue;
+    expansion.samples.push_back(sample);
+    expansion.weights.push_back(weight);
+  }
+  return expansion;
+}
+
+Expansion collect(std::vector<Term> terms) {
+  std::ranges::sort(terms, {}, &Term::sample);
+  return merge_sorted(terms);
+}
+
+Expansion difference(const Expansion& after, const Expansion& before) {
+  Expansion change;
+  change.samples.reserve(after.size());
+  change.weights.reserve(after.size());
+  Index a = 0;
+  Index b = 0;
+  const auto sample_at = [](const Expansion& expansion, Index t) {
+    return t < expansion.size() ? expansion.samples[t] : std::numeric_limits<Index>::max();
+  };
+  while (a < after.size() || b < before.size()) {
+    const Index sample = std::min(sample_at(after, a), sample_at(before, b));
+    double weight = sample_at(after, a) == sample ? after.weights[a++] : 0;
+    if (sample_at(before, b) == sample) weight -= before.weights[b++];
+    if (weight == 0) continue;
+    change.samples.push_back(sample);
+    change.weights.push_back(weight);
+  }
+  return change;
+}
+
+}  // namespace widemargin

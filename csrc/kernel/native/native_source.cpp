@@ -1,0 +1,80 @@
+#include "kernel/native/native_source.h"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "kernel/native/dense_columns.h"
+#include "kernel/native/embedding.h"
+#include "kernel/native/wide_columns.h"
+
+namespace widemargin {
+namespace {
+
+// Below this many cycles a value, recomputing beats the cache's page faults and memory traffic.
+constexpr double kCachedValueCost = 8;
+// Most rows of wide data become support vectors, and each block needs an index of its own.
+constexpr Index kWideWholeSize = 2048;
+
+class NativeSource final : public Source {
+ public:
+  NativeSource(Embedding embedding, SourceNeeds needs)
+      : embedding_(std::move(embedding)),
+        relies_on_zero_sum_(embedding_.is_linear() && needs.weights_sum_to_zero) {}
+
+  [[nodiscard]] SourceTraits traits() const override {
+    const double cost = embedding_.value_cost();
+    const Matrix& data = embedding_.own_rows().matrix;
+    const Index indexed = embedding_.is_wide() ? 12 * data.stored() / data.rows : 0;
+    // A dense linear expansion collapses to one term, so neither a cache nor float32 has much to
+    // save.
+    const bool collapses = embedding_.is_linear() && !embedding_.is_wide();
+    return {.value_cost = cost,
+            .bytes_per_sample = 8 * embedding_.features() + indexed,
+            .whole_size = embedding_.is_wide() ? kWideWholeSize : 0,
+            .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !collapses),
+            .wants_float32 = embedding_.fits_float32() && !collapses,
+            .calling_thread_only = false,
+            .relies_on_zero_sum = relies_on_zero_sum_};
+  }
+
+  [[nodiscard]] Rounding rounding(Index sample) const override {
+    return embedding_.rounding(embedding_.own_rows().sizes[sample]);
+  }
+
+  // w.x = w.(x - centre) + w.centre
+  [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
+    if (!relies_on_zero_sum_) return 0;
+    const std::vector<double> w = embedding_.weighted_sum(expansion.samples, expansion.weights);
+    return std::inner_product(w.begin(), w.end(), embedding_.centre().begin(), 0.0);
+  }
+
+ private:
+  template <class T>
+  std::unique_ptr<Columns<T>> make_columns(std::span<const Index> samples, Team& team) const {
+    if (embedding_.is_wide()) return std::make_unique<WideColumns<T>>(embedding_, samples, team);
+    return std::make_unique<DenseColumns<T>>(embedding_, samples, team);
+  }
+
+  std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
+                                            Team& team) const override {
+    return make_columns<float>(samples, team);
+  }
+
+  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
+                                             Team& team) const override {
+    return make_columns<double>(samples, team);
+  }
+
+  Embedding embedding_;
+  bool relies_on_zero_sum_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_native_source(const Matrix& data, std::span<const Index> samples,
+                                           const Kernel& kernel, SourceNeeds needs, Team& team) {
+  return std::make_unique<NativeSource>(Embedding(data, samples, kernel, needs, team), needs);
+}
+
+}  // namespace widemargin

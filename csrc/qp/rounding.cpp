@@ -1,0 +1,129 @@
+#include "qp/rounding.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "simd/tiles.h"
+
+namespace widemargin::qp {
+namespace {
+
+// Between these, products with kernel values neither underflow nor overflow float32.
+constexpr double kLeastFloat32Input = 1e-12;
+constexpr double kLargestFloat32Input = 1e8;
+// The largest sums of squared moves that each precision can go on from.
+constexpr double kLargestSquaredMoves32 = 1e24;
+constexpr double kLargestSquaredMoves64 = 1e200;
+// A descent goes on until its violation is this fraction of the typical error. Errors in K only
+// perturb the problem, so float32 makes useful steps well below them.
+constexpr double kNoiseFraction32 = 1.0 / 16;
+constexpr double kNoiseFraction64 = 1.0 / 2;
+
+double squared_terms(const Expansion& expansion, const Source& source) {
+  double sum = 0;
+  for (Index t = 0; t < expansion.size(); ++t) {
+    sum += squared(expansion.weights[t] * source.rounding(expansion.samples[t]).norm);
+  }
+  return sum;
+}
+
+// Rounding leaves the sum of b a little off zero, so w depends this much on where the origin is.
+double drift_in_w(const State& state) {
+  const Expansion expansion = state.expansion(state.size());
+  const long double sum = std::accumulate(expansion.weights.begin(), expansion.weights.end(), 0.0L);
+  return std::abs(static_cast<double>(sum)) * state.largest_support_norm();
+}
+
+}  // namespace
+
+bool fits_float32(const State& state) {
+  double largest = std::max(state.target_scale(), state.epsilon());
+  state.for_each_nonzero(state.size(),
+                         [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
+  return largest > kLeastFloat32Input && largest < kLargestFloat32Input;
+}
+
+double DescentError::roundoff() const {
+  return is_float32() ? kRoundoff<float> : kRoundoff<double>;
+}
+
+double DescentError::error_scale(Index p) const {
+  const Rounding rounding = work_.source.rounding(work_.state[p].sample);
+  return is_float32() ? rounding.error_scale32 : rounding.error_scale64;
+}
+
+void DescentError::note_start(const Expansion& start) {
+  squared_moves_ = squared_terms(start, work_.source);
+}
+
+void DescentError::begin() {
+  const State& state = work_.state;
+  first_ = state.expansion(state.size());
+  if (!is_float32()) squared_start_ = state.squared_terms(state.size());
+  std::array<double, 15> some{};
+  for (Index k = 0; k < std::ssize(some); ++k) {
+    some[k] = error_scale(k * state.size() / std::ssize(some));
+  }
+  std::ranges::sort(some);
+  median_error_scale_ = some[some.size() / 2];
+}
+
+bool DescentError::overflows() const {
+  return !(squared_moves_ < (is_float32() ? kLargestSquaredMoves32 : kLargestSquaredMoves64));
+}
+
+double DescentError::noise(const GroupExtremes& extremes) const {
+  const double fraction = is_float32() ? kNoiseFraction32 : kNoiseFraction64;
+  const double size = std::abs(extremes[0].multiplier()) + std::abs(extremes[1].multiplier());
+  return fraction * kTypicalError * roundoff() * median_error_scale_ *
+             std::sqrt(squared_moves_ + squared_start_) +
+         2 * kRoundoff<double> * (size + work_.state.epsilon());
+}
+
+// An error in K is the same each time that a variable moves, so it acts on the net change in b. An
+// error in a tile's sum is new for each move.
+void DescentError::finish() {
+  State& state = work_.state;
+  const double net = squared_terms(difference(state.expansion(state.size()), first_), work_.source);
+  const double unit = kTypicalError * roundoff() * std::sqrt(squared_moves_ + net);
+  const double additions =
+      kRoundoff<double> * std::sqrt(static_cast<double>(work_.counters.rounds));
+  for (Index p = 0; p < state.size(); ++p) {
+    const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
+    state.set_gradient_error(p, state[p].gradient_error + unit * error_scale(p) + additions * size);
+  }
+}
+
+double residual_error(const Workspace& work, const GroupExtremes& extremes) {
+  const State& state = work.state;
+  const double squared_terms = state.squared_terms(state.size());
+  const double unit = kRoundoff<double> * std::sqrt(squared_terms);
+  // Each addition within a chunk rounds at the size of the sum so far, however small its term.
+  const Index terms = std::min(state.nonzeros(), simd::kTermChunk);
+  const double additions = std::sqrt(static_cast<double>(terms)) / 2;
+  const double drift = work.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
+  const auto error_of = [&](const Rounding& rounding, double size) {
+    return unit * (kTypicalError * rounding.error_scale64 + additions * rounding.norm) +
+           kRoundoff<double> * size + drift * rounding.norm;
+  };
+  // A gradient that matters is about as large as the extremes, give or take epsilon.
+  double largest = state.target_scale() + state.epsilon();
+  for (const Extremes& e : extremes) largest += std::abs(e.low()) + std::abs(e.high());
+  const Thresholds thresholds =
+      thresholds_of(extremes).widened(2 * error_of(state.worst_rounding(), largest));
+  // How far past the extremes of its group any slope might really lie.
+  double noise = 0;
+  for (const Index p : state.beyond(thresholds, state.size())) {
+    const Extremes& e = extremes[state.group(p)];
+    const double inside =
+        std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
+    const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
+    const double error = error_of(work.source.rounding(state[p].sample), size);
+    if (error > inside) noise = std::max(noise, error - inside);
+  }
+  return std::isfinite(squared_terms) ? noise : kInfinity;
+}
+
+}  // namespace widemargin::qp

@@ -1,0 +1,81 @@
+// The rounding model: how far a stored gradient may be from the true one.
+//
+// A gradient is a sum of terms w_t K(x_t, x_p). With kernel values of unit roundoff u, its error is
+// estimated as
+//
+//   error(p) = kTypicalError * u * error_scale(p) * sqrt(sum over t of (w_t * norm(t))^2)
+//            + u64 * sqrt(additions) * size(p)
+//
+// The first line is the error in the kernel values; the source gives error_scale and norm (see
+// kernel/formula.h). The second is that of adding the terms up in float64, where size(p) is how
+// large the running sum gets. The model assumes that:
+//
+//   1. Roundings are independent, so they add in squares. Repeated rows break this, so recheck.h
+//      measures the errors that it corrects, and widens its search by what it finds.
+//   2. Nothing underflows or overflows. fits_float32 and DescentError::overflows see to that.
+//   3. The weights sum to zero where the source has shifted the data. residual_error adds what the
+//      drift in that sum costs.
+//
+// The model only chooses which gradients to recompute, and when more steps are useless. A fit is
+// called optimal on gradients that were recomputed in float64, or whose error cannot matter.
+#pragma once
+
+#include <cstdint>
+
+#include "qp/workspace.h"
+
+namespace widemargin::qp {
+
+enum class Precision : std::uint8_t { float32, float64 };
+
+template <class T>
+constexpr Precision kPrecisionOf =
+    sizeof(T) == sizeof(float) ? Precision::float32 : Precision::float64;
+
+// error_scale is a bound, and the typical error is this fraction of it.
+constexpr double kTypicalError = 0.25;
+
+// Whether the targets and the starting values are far enough inside float32's range.
+bool fits_float32(const State& state);
+
+// The model for one descent, whose terms are the moves of all its rounds.
+class DescentError {
+ public:
+  DescentError(Workspace& work, Precision precision) : work_(work), precision_(precision) {}
+
+  [[nodiscard]] Precision precision() const { return precision_; }
+
+  // These terms were added to the gradient to give that of the starting point.
+  void note_start(const Expansion& start);
+  // Call once, before the first move.
+  void begin();
+  void note_move(double move, double norm) { squared_moves_ += squared(move * norm); }
+  void note_scaling(double factor) { squared_moves_ *= squared(factor); }
+
+  [[nodiscard]] bool overflows() const;
+
+  // The violation that rounding alone could produce between typical rows.
+  [[nodiscard]] double noise(const GroupExtremes& extremes) const;
+
+  // Adds what the descent has incurred to each variable's gradient_error.
+  void finish();
+
+ private:
+  [[nodiscard]] bool is_float32() const { return precision_ == Precision::float32; }
+  [[nodiscard]] double roundoff() const;
+  [[nodiscard]] double error_scale(Index p) const;
+
+  Workspace& work_;
+  Precision precision_;
+  Expansion first_;           // b before the first move
+  double squared_moves_ = 0;  // the sum over all moves of (move * norm)^2
+  // The same sum over first_, in a float64 descent: no recheck can remove that part of the error.
+  double squared_start_ = 0;
+  double median_error_scale_ = 0;
+};
+
+// The model for gradients computed from scratch in float64, whose terms are b itself: the error
+// that remains in the violation after a recheck.
+double residual_error(const Workspace& work, const GroupExtremes& extremes);
+
+}  // namespace widemargin::qp
