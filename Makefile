@@ -8,13 +8,20 @@ export PATH := $(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test stress-quick stress lint format docs dist bench clean
+.PHONY: demo test test-native stress-quick stress lint format docs dist bench clean
 
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
 
-test: .venv/has-test
+test: test-native .venv/has-test
 	$(BIN)/pytest -n auto
+
+# The core's own checks, without Python.
+test-native: .venv/has-native
+	$(BIN)/cmake -S . -B build/native -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Release \
+	    -DWIDEMARGIN_PYTHON=OFF -DWIDEMARGIN_WERROR=$(WERROR)
+	$(BIN)/cmake --build build/native -- --quiet
+	build/native/check
 
 # These two need an x86-64 Linux host with qemu-user and g++-aarch64-linux-gnu.
 stress-quick: export WIDEMARGIN_EXAMPLES ?= 15
@@ -81,6 +88,10 @@ clean:
 # These tools need no installed package.
 .venv/has-dist: pyproject.toml | .venv/pyvenv.cfg
 	$(BIN)/pip install --quiet --group dist
+	touch $@
+
+.venv/has-native: | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet cmake ninja
 	touch $@
 
 # One of the dependency groups in pyproject.toml.

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
+// Twice the largest block of K, which is the most that a solver allocates once it is under way.
+constexpr std::size_t kHeadroom = std::size_t{64} << 20;
 
 }  // namespace
 
@@ -26,6 +28,15 @@ AlignedMemory allocate_aligned(std::size_t bytes) {
   if (bytes >= kHugePage) madvise(memory.get(), bytes, MADV_HUGEPAGE);
 #endif
   return memory;
+}
+
+// The memory is never touched, so asking costs a few microseconds.
+bool has_room_to_cache(Index bytes) {
+  void* const volatile memory =
+      ::operator new(static_cast<std::size_t>(bytes) + kHeadroom, std::nothrow);
+  const bool granted = memory != nullptr;
+  ::operator delete(memory);
+  return granted;
 }
 
 }  // namespace widemargin

@@ -18,6 +18,9 @@ using AlignedMemory = std::unique_ptr<void, AlignedDelete>;
 // Aligned to a cache line at least. Throws std::bad_alloc.
 AlignedMemory allocate_aligned(std::size_t bytes);
 
+// Whether a cache could take this much more, and leave enough for the rest of a fit.
+bool has_room_to_cache(Index bytes);
+
 template <class T>
 class Buffer {
  public:

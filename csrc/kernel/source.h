@@ -60,8 +60,8 @@ class Columns {
 struct BatchSizes {
   // The most variables in a working set. Its block of K takes 16 MB in float32.
   Index working_set = 2048;
-  // Terms in one call of accumulate, where the clock is read between calls. Whole chunks.
-  Index terms = 10 * simd::kTermChunk;
+  // The work in one call of accumulate, between which the clock is read: under 0.1 s.
+  double cycles = 4e8;
   // The packed columns that a float64 recheck holds at once.
   Index recheck_bytes = Index{16} << 20;
 };
@@ -74,6 +74,7 @@ struct SourceTraits {
   bool wants_float32;
   bool calling_thread_only;
   bool relies_on_zero_sum;  // it has shifted the data, which only weights that sum to zero ignore
+  bool sums_collapse = false;  // accumulate costs the same for many terms as for one
   BatchSizes batches{};
 };
 

@@ -24,7 +24,10 @@ bool is_cached(const Workspace& work) {
 }  // namespace
 
 template <class T>
-ActiveSet<T>::ActiveSet(Workspace& work) : work_(work), state_(work.state), size_(state_.size()) {
+ActiveSet<T>::ActiveSet(Workspace& work)
+    : work_(work),
+      state_(work.state),
+      size_(work.stale.empty() ? state_.size() : work.stale.back().range.begin) {
   if (state_.has_two_per_sample() && !is_cached(work)) distinct_.emplace(work);
 }
 
@@ -47,10 +50,9 @@ void ActiveSet<T>::add(std::span<const Index> samples, std::span<const double> w
 }
 
 template <class T>
-void ActiveSet<T>::update(const Expansion& change) {
-  if (change.size() == 0) return;
-  add(change.samples, change.weights, {0, size_}, state_.gradient());
+bool ActiveSet<T>::update(const Expansion& change) {
   values_since_restore_ += static_cast<double>(change.size() * size_);
+  return bring_up_to_date(change, {0, size_});
 }
 
 template <class T>
@@ -60,15 +62,28 @@ std::vector<double> ActiveSet<T>::evaluate(const Expansion& expansion) {
   return sums;
 }
 
+// Makes `range` the last active positions; or, if time runs out, the first stale ones.
 template <class T>
-bool ActiveSet<T>::add_in_time(const Expansion& change, Range range) {
-  const Index batch = work_.source.traits().batches.terms;
+bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
+  const SourceTraits traits = work_.source.traits();
+  const double term_cycles = traits.value_cost * static_cast<double>(range.size());
+  const Index batch =
+      traits.sums_collapse
+          ? change.size()
+          : round_up(static_cast<Index>(traits.batches.cycles / term_cycles) + 1, simd::kTermChunk);
   for (Index first = 0; first < change.size(); first += batch) {
-    if (is_past_grace(work_.team)) return false;
+    if (is_past_grace(work_.team)) {
+      const Expansion owed{{change.samples.begin() + first, change.samples.end()},
+                           {change.weights.begin() + first, change.weights.end()}};
+      work_.stale.push_back({range, difference(state_.expansion(range.begin), owed)});
+      size_ = range.begin;
+      return false;
+    }
     const Index count = std::min(batch, change.size() - first);
     add(std::span(change.samples).subspan(first, count),
         std::span(change.weights).subspan(first, count), range, state_.gradient());
   }
+  size_ = range.end;
   return true;
 }
 
@@ -97,20 +112,17 @@ bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
   state_.swap(swaps);
   if (columns_) columns_->swap(swaps, work_.team);
   if (distinct_) distinct_->forget();
-  shrunk_.push_back({{size, size_}, state_.expansion(size)});
+  work_.stale.push_back({{size, size_}, state_.expansion(size)});
   size_ = size;
   return true;
 }
 
 template <class T>
 bool ActiveSet<T>::restore_last() {
-  const ShrunkRange& shrunk = shrunk_.back();
-  if (!add_in_time(difference(state_.expansion(size_), shrunk.snapshot), shrunk.range))
-    return false;
-  size_ = shrunk.range.end;
-  shrunk_.pop_back();
+  const StaleRange last = std::move(work_.stale.back());
+  work_.stale.pop_back();
   values_since_restore_ = 0;
-  return true;
+  return bring_up_to_date(difference(state_.expansion(size_), last.snapshot), last.range);
 }
 
 template <class T>
@@ -120,10 +132,17 @@ bool ActiveSet<T>::restore_is_due() const {
 }
 
 template <class T>
+void ActiveSet<T>::clear_gradient() {
+  work_.stale.clear();
+  size_ = state_.size();
+  for (Index p = 0; p < size_; ++p) state_.gradient()[p] = -state_[p].target;
+}
+
+template <class T>
 void ActiveSet<T>::scale(double factor) {
   state_.scale(factor);
-  for (ShrunkRange& shrunk : shrunk_) {
-    for (double& weight : shrunk.snapshot.weights) weight *= factor;
+  for (StaleRange& stale : work_.stale) {
+    for (double& weight : stale.snapshot.weights) weight *= factor;
   }
 }
 

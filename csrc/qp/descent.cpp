@@ -38,12 +38,19 @@ class OuterLoop {
         working_set_(state_, work.source.traits(), work.options.overrides.working_set, work.team,
                      [this](const Expansion& expansion) { return active_.evaluate(expansion); }),
         smo_(block_, work.team, work.counters),
-        error_(work, kPrecisionOf<T>),
+        error_(work),
         stopping_(work, error_) {}
 
   Status descend() {
-    if (!work_.started && !start()) return give_up();
+    const bool in_time = work_.started ? active_.size() > 0 || active_.restore_last() : start();
     error_.begin();
+    const Status status = in_time ? iterate() : Status::max_time;
+    error_.finish();
+    return status;
+  }
+
+ private:
+  Status iterate() {
     for (;;) {
       const GroupExtremes extremes = state_.extremes(active_.size());
       work_.team.note_violation(extremes.violation() / state_.margin(extremes));
@@ -51,40 +58,37 @@ class OuterLoop {
       if (!stop && !active_.restore_is_due()) {
         const bool may_shrink = work_.options.shrinking && !working_set_.takes_everything();
         if (may_shrink && active_.shrink(extremes)) ++work_.counters.shrinks;
-        round(extremes);
+        if (!round(extremes)) return Status::max_time;
       } else if (active_.is_whole() && stop) {
-        error_.finish();
         return *stop;
       } else {
         do {
-          if (!active_.restore_last()) return give_up();
+          if (!active_.restore_last()) return Status::max_time;
         } while (stop != Status::optimal && !active_.is_whole());
       }
     }
   }
 
- private:
-  Status give_up() {
-    work_.gradient_known = false;
-    return Status::max_time;
-  }
-
-  bool start_from_pilot() {
+  void start_from_pilot() {
     const Expansion pilot = solve_pilot<T>(work_);
-    if (pilot.size() == 0) return true;
-    if (!active_.update_in_time(pilot)) return false;
-    follow_pilot(state_);
-    ++work_.counters.pilots;
-    return true;
+    if (pilot.size() == 0) return;
+    if (active_.update(pilot)) {
+      follow_pilot(state_, work_.team);
+      ++work_.counters.pilots;
+    } else {
+      active_.clear_gradient();
+    }
   }
 
+  // False, here and below, means that time ran out.
   bool start() {
     work_.started = true;
-    if (work_.wants_pilot && !start_from_pilot()) return false;
+    if (work_.wants_pilot) start_from_pilot();
     const Expansion start = state_.expansion(state_.size());
     if (start.size() == 0) return true;
-    if (!active_.update_in_time(start)) return false;
+    work_.has_paid_for_start = true;
     error_.note_start(start);
+    if (!active_.update(start)) return false;
     // A warm start from other data can be far worse than none: then keep only its direction.
     const double best = state_.linear_term(state_.size()) / state_.quadratic_term(state_.size());
     if (state_.groups() == 1 && state_.target_scale() > 0 && best < 0.5 &&
@@ -94,7 +98,7 @@ class OuterLoop {
     return true;
   }
 
-  void round(const GroupExtremes& extremes) {
+  bool round(const GroupExtremes& extremes) {
     working_set_.select(active_.size(), extremes);
     const std::vector<Index>& members = working_set_.positions();
     block_.fill(state_, members, work_.source, active_, work_.team);
@@ -103,13 +107,16 @@ class OuterLoop {
     const Index steps = smo_.run(state_, extremes, goal,
                                  std::min(stopping_.steps_left(), kStepsPerSlot * block_.slots()));
     work_.steps += steps;
-    const double fall = apply_moves(extremes, whole);
+    work_.descent_steps += steps;
+    const std::optional<double> fall = apply_moves(extremes, whole);
+    if (!fall) return false;
     ++work_.counters.rounds;
     if (sizeof(T) == sizeof(float)) ++work_.counters.float32_rounds;
     if (state_.is_cone() || state_.is_relative())
       work_.radius = std::max(work_.radius, block_.radius());
-    stopping_.note_round(steps, fall, active_.size());
+    stopping_.note_round(*fall, active_.size());
     if (state_.is_cone() && !stopping_.has_proof()) follow_ray();
+    return true;
   }
 
   [[nodiscard]] double round_goal(const GroupExtremes& extremes, bool whole) const {
@@ -122,8 +129,9 @@ class OuterLoop {
                     kLastWholeGoal * aim);
   }
 
-  // Takes the block's values into the state, and returns the fall in the objective.
-  double apply_moves(const GroupExtremes& extremes, bool whole) {
+  // Takes the block's values into the state, and returns the fall in the objective, if there
+  // was time to update the gradient.
+  std::optional<double> apply_moves(const GroupExtremes& extremes, bool whole) {
     std::vector<Index> slots;
     std::vector<double> moves;
     slots.reserve(block_.slots());
@@ -145,18 +153,22 @@ class OuterLoop {
       state_.set_value(p, smo_.value(slot));
     }
     working_set_.note_moved(std::ssize(slots));
-    whole ? update_from_block(slots, moves) : update_from_source(slots, moves);
+    if (whole) {
+      update_from_block(slots, moves);
+    } else if (!update_from_source(slots, moves)) {
+      return std::nullopt;
+    }
     for (Index m = 0; m < std::ssize(slots); ++m)
       add_half_fall(block_.position_of(slots[m]), moves[m]);
     return fall;
   }
 
-  void update_from_source(const std::vector<Index>& slots, const std::vector<double>& moves) {
+  bool update_from_source(const std::vector<Index>& slots, const std::vector<double>& moves) {
     std::vector<Term> terms(slots.size());
     for (Index m = 0; m < std::ssize(slots); ++m) {
       terms[m] = {state_[block_.position_of(slots[m])].sample, moves[m]};
     }
-    active_.update(collect(std::move(terms)));
+    return active_.update(collect(std::move(terms)));
   }
 
   void update_from_block(const std::vector<Index>& slots, const std::vector<double>& moves) {

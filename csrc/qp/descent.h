@@ -5,8 +5,9 @@
 
 namespace widemargin::qp {
 
-// Descends with kernel values of precision T. Ends with every gradient up to date and its
-// gradient_error raised by the rounding met on the way. The status is judged by those gradients.
+// Descends with kernel values of precision T. Ends with every gradient up to date, time allowing,
+// and its gradient_error raised by the rounding met on the way. The status is judged by those
+// gradients.
 template <class T>
 Status descend(Workspace& work);
 

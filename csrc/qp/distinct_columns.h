@@ -37,6 +37,7 @@ class DistinctColumns {
     std::vector<Index> samples;
     column_.resize(range.size());
     for (Index p = range.begin; p < range.end; ++p) {
+      work_.team.check_now_and_then(p);
       const Index other = state.position_of(state[p].id ^ 1);
       const bool seen = other >= range.begin && other < p;
       column_[p - range.begin] = seen ? column_[other - range.begin] : std::ssize(samples);

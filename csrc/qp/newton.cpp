@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
-#include "kernel/row_sums.h"
+#include "base/math.h"
 #include "qp/problem.h"
-#include "qp/state.h"
 
 namespace widemargin::qp {
 namespace {
@@ -15,26 +13,15 @@ namespace {
 // A factor this large takes 20 MB.
 constexpr Index kMostVariables = 1600;
 constexpr Index kExtraColumns = 1 + kMostGroups;
-constexpr Index kVectorDoubles = 8;
+
 // A Hessian that needs a larger ridge than this is indefinite, not merely rounded.
 constexpr double kLargestRidge = 1e-3;
 // Times the root of the size: about the norm of a matrix of random roundings.
 constexpr double kRidge = 4;
 
-double dot(const double* x, const double* y, Index count) {
-  std::array<double, kVectorDoubles> sums{};
-  Index k = 0;
-  for (; k + kVectorDoubles <= count; k += kVectorDoubles) {
-    for (Index lane = 0; lane < kVectorDoubles; ++lane) sums[lane] += x[k + lane] * y[k + lane];
-  }
-  return std::inner_product(x + k, x + count, y + k,
-                            std::accumulate(sums.begin(), sums.end(), 0.0));
-}
-
 void remove_component(std::vector<double>& x, const std::vector<double>& along) {
   const Index count = std::ssize(x);
-  const double fraction =
-      dot(x.data(), along.data(), count) / dot(along.data(), along.data(), count);
+  const double fraction = dot(x, along) / dot(along, along);
   for (Index a = 0; a < count; ++a) x[a] -= fraction * along[a];
 }
 
@@ -50,8 +37,7 @@ bool NewtonStep::step(std::span<FreeVariable> variables, std::span<const T* cons
                       std::span<const Index> columns, double budget) {
   if (ridge_ > kLargestRidge) return false;
   count_ = std::ssize(variables);
-  stride_ = round_up(count_ + kExtraColumns, kVectorDoubles) | kVectorDoubles;
-  factor_.reserve(count_ * stride_);
+  factor_.reset(count_, kExtraColumns);
   // A constant added within a group changes nothing while its sum is fixed, and makes a kernel that
   // is only conditionally positive definite.
   std::vector<double> diagonal(count_);
@@ -60,8 +46,7 @@ bool NewtonStep::step(std::span<FreeVariable> variables, std::span<const T* cons
   const double constant = diagonal[count_ / 2];
   const double ridge = ridge_ * kRidge * std::sqrt(static_cast<double>(count_) + 16);
   for (Index a = 0; a < count_; ++a) {
-    double* out = row(a);
-    std::fill_n(out, stride_, 0.0);
+    double* out = factor_[a];
     for (Index b = a; b < count_; ++b) {
       out[b] = rows[a][columns[b]] + (variables[a].group == variables[b].group ? constant : 0);
     }
@@ -69,29 +54,11 @@ bool NewtonStep::step(std::span<FreeVariable> variables, std::span<const T* cons
     out[count_] = variables[a].slope;
     out[count_ + 1 + variables[a].group] = 1;
   }
-  if (!factorise()) {
+  if (!factor_.factorise(dense::BadPivot::fail, team_)) {
     ridge_ *= 16;
     return false;
   }
   descend(variables, budget);
-  return true;
-}
-
-bool NewtonStep::factorise() {
-  const simd::Tiles<double>& tiles = tiles_for<double>(team_.isa());
-  std::vector<const double*> above;
-  std::vector<double> weights(count_);
-  for (Index a = 0; a < count_; ++a) {
-    if (a % 64 == 63) team_.check();
-    double* out = row(a);
-    for (Index b = 0; b < a; ++b) weights[b] = -above[b][a];
-    const Index begin = a / kVectorDoubles * kVectorDoubles;
-    tiles.add_rows(above.data(), weights.data(), a, begin, stride_, out);
-    if (!(out[a] > 0)) return false;
-    const double inverse = 1 / std::sqrt(out[a]);
-    for (Index b = a; b < stride_; ++b) out[b] *= inverse;
-    above.push_back(out);
-  }
   return true;
 }
 
@@ -120,10 +87,11 @@ void NewtonStep::descend(std::span<FreeVariable> variables, double budget) {
       FreeVariable& v = variables[a];
       v.value =
           a == blocking ? bound_ahead(a) : std::clamp(v.value + length * change[a], v.low, v.high);
-      row(a)[count_] = (1 - length) * slope[a];
+      factor_[a][count_] = (1 - length) * slope[a];
     }
     if (blocking < 0) return;
-    fix(blocking);
+    live_[blocking] = 0;
+    factor_.remove(blocking);
   }
 }
 
@@ -131,7 +99,7 @@ void NewtonStep::descend(std::span<FreeVariable> variables, double budget) {
 std::vector<double> NewtonStep::projected_slope(std::span<const FreeVariable> variables) {
   const auto column = [&](Index b) {
     std::vector<double> values(count_);
-    for (Index a = 0; a < count_; ++a) values[a] = live_[a] != 0 ? row(a)[b] : 0;
+    for (Index a = 0; a < count_; ++a) values[a] = factor_[a][b];
     return values;
   };
   std::array<bool, kMostGroups> present{};
@@ -150,12 +118,12 @@ std::vector<double> NewtonStep::projected_slope(std::span<const FreeVariable> va
 
 std::vector<double> NewtonStep::direction(std::span<const FreeVariable> variables,
                                           const std::vector<double>& slope) {
-  std::vector<double> change(count_);
+  std::vector<double> change = slope;
+  factor_.back_substitute(change);
   std::array<Index, kMostGroups> largest{-1, -1};
   for (Index a = count_ - 1; a >= 0; --a) {
     if (live_[a] == 0) continue;
-    const double known = dot(row(a) + a + 1, change.data() + a + 1, count_ - a - 1);
-    change[a] = -(slope[a] + known) / row(a)[a];
+    change[a] = -change[a];
     const int group = variables[a].group;
     if (largest[group] < 0 || std::abs(change[a]) > std::abs(change[largest[group]])) {
       largest[group] = a;
@@ -171,25 +139,6 @@ std::vector<double> NewtonStep::direction(std::span<const FreeVariable> variable
     if (largest[group] >= 0) change[largest[group]] = -others[group];
   }
   return change;
-}
-
-// Drops one variable from the factor, by rotating its row into the rows below.
-void NewtonStep::fix(Index fixed) {
-  live_[fixed] = 0;
-  double* spare = row(fixed);
-  const Index end = count_ + kExtraColumns;
-  for (Index a = fixed + 1; a < count_; ++a) {
-    if (live_[a] == 0) continue;
-    double* kept = row(a);
-    const double length = std::sqrt(kept[a] * kept[a] + spare[a] * spare[a]);
-    const double cosine = kept[a] / length;
-    const double sine = spare[a] / length;
-    for (Index b = a; b < end; ++b) {
-      const double x = kept[b];
-      kept[b] = cosine * x + sine * spare[b];
-      spare[b] = cosine * spare[b] - sine * x;
-    }
-  }
 }
 
 template bool NewtonStep::step<float>(std::span<FreeVariable>, std::span<const float* const>,

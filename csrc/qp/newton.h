@@ -9,8 +9,8 @@
 #include <span>
 #include <vector>
 
-#include "base/buffer.h"
 #include "base/team.h"
+#include "dense/cholesky.h"
 
 namespace widemargin::qp {
 
@@ -36,20 +36,17 @@ class NewtonStep {
             std::span<const Index> columns, double budget);
 
  private:
-  double* row(Index a) { return factor_.data() + a * stride_; }
-  bool factorise();
   void descend(std::span<FreeVariable> variables, double budget);
   std::vector<double> projected_slope(std::span<const FreeVariable> variables);
   std::vector<double> direction(std::span<const FreeVariable> variables,
                                 const std::vector<double>& slope);
-  void fix(Index fixed);
 
   double ridge_;  // relative to the diagonal
   Team& team_;
   Index count_ = 0;
-  Index stride_ = 0;
+
   // U, with U'U = H, and to its right U'^-1 times the slopes and each group's indicator.
-  Buffer<double> factor_;
+  dense::Cholesky factor_;
   std::vector<char> live_;
 };
 

@@ -22,14 +22,7 @@ constexpr double kMostFreeFraction = 0.8;
 
 double width(const Variable& v) { return v.high - v.low; }
 
-long double group_sum(const State& state, int group) {
-  long double sum = 0;
-  state.for_each_nonzero(state.size(),
-                         [&](Index p) { sum += state.group(p) == group ? state[p].value : 0; });
-  return sum;
-}
-
-Problem sample_of(const State& state) {
+Problem sample_of(const State& state, Team& team) {
   Problem problem;
   problem.groups = state.groups();
   problem.two_per_sample = state.has_two_per_sample();
@@ -39,6 +32,7 @@ Problem sample_of(const State& state) {
   std::array<double, kMostGroups> whole{};
   std::array<double, kMostGroups> taken{};
   for (Index p = 0; p < state.size(); ++p) {
+    team.check_now_and_then(p);
     const Variable& v = state[p];
     whole[v.group] += width(v);
     if (seen[v.group]++ % kStride != 0) continue;
@@ -51,7 +45,7 @@ Problem sample_of(const State& state) {
     v.high = v.high / taken[v.group] * whole[v.group];
   }
   for (int group = 0; group < state.groups(); ++group) {
-    make_feasible(problem, group, static_cast<double>(group_sum(state, group)));
+    make_feasible(problem, group, state.sum(group).value(), team);
   }
   return problem;
 }
@@ -63,8 +57,9 @@ struct Entrant {
 };
 
 // Puts first the best entrants whose rooms add up to `sum`, in linear time.
-void bring_forward(std::span<Entrant> entrants, double sum) {
+void bring_forward(std::span<Entrant> entrants, double sum, Team& team) {
   while (entrants.size() > 1) {
+    team.check();
     const Index half = std::ssize(entrants) / 2;
     std::ranges::nth_element(entrants, entrants.begin() + half, {}, &Entrant::slope);
     double room = 0;
@@ -81,8 +76,9 @@ Expansion solve_pilot(const Workspace& work) {
   const State& state = work.state;
   const bool forced = work.options.overrides.pilot;
   if (state.nonzeros() < kLeastMoved && !forced) return {};
-  Workspace pilot{State(sample_of(state), work.source, work.team.isa()), work.source, work.options,
-                  work.team};
+  Workspace pilot{State(sample_of(state, work.team), work.source, work.team), work.source,
+                  work.options, work.team};
+  pilot.precision = kPrecisionOf<T>;
   descend<T>(pilot);
   const Expansion expansion = pilot.state.expansion(pilot.state.size());
   const GroupExtremes extremes = pilot.state.extremes(pilot.state.size());
@@ -94,18 +90,22 @@ Expansion solve_pilot(const Workspace& work) {
 template Expansion solve_pilot<float>(const Workspace&);
 template Expansion solve_pilot<double>(const Workspace&);
 
-void follow_pilot(State& state) {
+void follow_pilot(State& state, Team& team) {
   for (int group = 0; group < state.groups(); ++group) {
-    long double missing = group_sum(state, group);
-    const double sign = missing > 0 ? 1 : -1;
+    CompensatedSum missing = state.sum(group);
+    const double sign = missing.value() > 0 ? 1 : -1;
     std::vector<Entrant> entrants;
+    entrants.reserve(state.size());
     for (Index p = 0; p < state.size(); ++p) {
+      team.check_now_and_then(p);
       if (state.group(p) != group) continue;
       const double slope = std::exchange(state.gradient()[p], -state[p].target);
       entrants.push_back({std::isnan(slope) ? 0 : sign * slope, p, width(state[p])});
     }
-    bring_forward(entrants, static_cast<double>(sign * missing));
-    for (const Entrant& entrant : entrants) {
+    bring_forward(entrants, sign * missing.value(), team);
+    for (Index k = 0; k < std::ssize(entrants); ++k) {
+      team.check_now_and_then(k);
+      const Entrant& entrant = entrants[k];
       double value = 0;
       absorb(value, sign * entrant.room, missing);
       state.set_value(entrant.position, value);

@@ -14,6 +14,6 @@ Expansion solve_pilot(const Workspace& work);
 
 // Takes the gradient to be the pilot's. Gives each group's sum to the variables with the best
 // slopes, and leaves the gradient of b = 0.
-void follow_pilot(State& state);
+void follow_pilot(State& state, Team& team);
 
 }  // namespace widemargin::qp

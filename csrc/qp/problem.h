@@ -52,11 +52,14 @@ struct Overrides {
   bool pilot = false;
 };
 
+class Checkpoints;
+
 struct Options {
   Index max_steps = -1;  // negative: no limit but the solver's own
   bool shrinking = true;
   Index cache_bytes = 0;
   Overrides overrides;
+  Checkpoints* checkpoints = nullptr;  // to resume from and to record in
 };
 
 // What the solver did, for tests and benchmarks.

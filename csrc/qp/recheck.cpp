@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "qp/stopping.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
@@ -19,9 +20,22 @@ constexpr double kNegligible = 1e-4;
 // Until one is measured, a true error is taken to be at most this multiple of its estimate.
 constexpr double kLeastReach = 0.5;
 
+// The rows that are recomputed together: enough to repay packing the terms, and then as few as
+// memory and the clock ask for.
+Index slab_size(const SourceTraits& traits, Index terms) {
+  constexpr Index kLeastForMemory = 256;
+  constexpr Index kLeastForClock = 1024;
+  const Index fitting =
+      std::max(traits.batches.recheck_bytes / (traits.bytes_per_sample + 8), kLeastForMemory);
+  if (traits.sums_collapse) return fitting;
+  const double row_cycles = traits.value_cost * static_cast<double>(terms + 1);
+  return std::min(fitting,
+                  std::max(static_cast<Index>(traits.batches.cycles / row_cycles), kLeastForClock));
+}
+
 // `is_near(p, extremes of its group, error)` says whether that error in p's slope would matter.
 template <class IsNear>
-void recheck(Workspace& work, const IsNear& is_near) {
+bool recheck(Workspace& work, const IsNear& is_near) {
   const State& state = work.state;
   const Index spot_stride = ceil_div(state.size(), kSpotChecks);
   double reach = kLeastReach;
@@ -29,7 +43,7 @@ void recheck(Workspace& work, const IsNear& is_near) {
     const GroupExtremes extremes = state.extremes(state.size());
     const double negligible = kNegligible * state.tolerance(extremes);
     std::vector<Index> positions;
-    if (state.worst_gradient_error() <= negligible) return;
+    if (state.worst_gradient_error() <= negligible) return true;
     const Thresholds thresholds =
         thresholds_of(extremes).widened(reach * state.worst_gradient_error());
     for (const Index p : state.beyond(thresholds, state.size())) {
@@ -45,31 +59,32 @@ void recheck(Workspace& work, const IsNear& is_near) {
       const bool listed = place != positions.end() && *place == p;
       if (!listed && state[p].gradient_error > negligible) positions.insert(place, p);
     }
-    if (positions.empty()) return;
-    const double ratio = recompute(work, positions);
-    reach = std::max(reach, kSafety * ratio);
+    if (positions.empty()) return true;
+    const std::optional<double> ratio = recompute(work, positions);
+    if (!ratio) return false;
+    reach = std::max(reach, kSafety * *ratio);
   }
 }
 
 }  // namespace
 
-void recheck_extremes(Workspace& work) {
+bool recheck_extremes(Workspace& work) {
   const State& state = work.state;
-  recheck(work, [&](Index p, const Extremes& extremes, double error) {
+  return recheck(work, [&](Index p, const Extremes& extremes, double error) {
     return state.raise_slope(p) - extremes.least_raise <= error ||
            extremes.greatest_lower - state.lower_slope(p) <= error;
   });
 }
 
-void recheck_violators(Workspace& work) {
+bool recheck_violators(Workspace& work) {
   const State& state = work.state;
-  recheck(work, [&](Index p, const Extremes& extremes, double error) {
+  return recheck(work, [&](Index p, const Extremes& extremes, double error) {
     return state.raise_slope(p) - error <= extremes.high() ||
            state.lower_slope(p) + error >= extremes.low();
   });
 }
 
-void recheck_objective(Workspace& work, double fraction) {
+bool recheck_objective(Workspace& work, double fraction) {
   const State& state = work.state;
   std::vector<Index> positions;
   positions.reserve(state.nonzeros());
@@ -82,23 +97,22 @@ void recheck_objective(Workspace& work, double fraction) {
   });
   const double objective = state.quadratic_term(state.size()) / 2 - state.linear_term(state.size());
   const double allowed = fraction * std::abs(objective);
-  if (!(std::sqrt(variance) > allowed)) return;
+  if (!(std::sqrt(variance) > allowed)) return true;
   // A few rows may hold most of the error, so only those with more than an equal part are redone.
   const double each = allowed / std::sqrt(static_cast<double>(positions.size()));
   std::erase_if(positions, [&](Index p) {
     return std::abs(state[p].value) * state[p].gradient_error <= each;
   });
-  recompute(work, positions);
+  return recompute(work, positions).has_value();
 }
 
-double recompute(Workspace& work, std::span<const Index> positions) {
+std::optional<double> recompute(Workspace& work, std::span<const Index> positions) {
   State& state = work.state;
   const Expansion expansion = state.expansion(state.size());
-  const SourceTraits traits = work.source.traits();
-  const Index slab =
-      std::max<Index>(traits.batches.recheck_bytes / (traits.bytes_per_sample + 8), 256);
+  const Index slab = slab_size(work.source.traits(), expansion.size());
   double worst = 0;
   for (Index first = 0; first < std::ssize(positions); first += slab) {
+    if (first > 0 && is_past_grace(work.team)) return std::nullopt;
     const auto some = positions.subspan(first, std::min(slab, std::ssize(positions) - first));
     std::vector<Index> samples(some.size());
     std::ranges::transform(some, samples.begin(), [&](Index p) { return state[p].sample; });
@@ -113,8 +127,9 @@ double recompute(Workspace& work, std::span<const Index> positions) {
       state.gradient()[p] = gradient;
       state.set_gradient_error(p, 0);
     }
+    work.counters.rechecked_rows += std::ssize(some);
   }
-  work.counters.rechecked_rows += std::ssize(positions);
+
   return worst;
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "simd/tiles.h"
 
@@ -31,9 +30,9 @@ double squared_terms(const Expansion& expansion, const Source& source) {
 
 // Rounding leaves the sum of b a little off zero, so w depends this much on where the origin is.
 double drift_in_w(const State& state) {
-  const Expansion expansion = state.expansion(state.size());
-  const long double sum = std::accumulate(expansion.weights.begin(), expansion.weights.end(), 0.0L);
-  return std::abs(static_cast<double>(sum)) * state.largest_support_norm();
+  CompensatedSum sum;
+  state.for_each_nonzero(state.size(), [&](Index p) { sum += state[p].value; });
+  return std::abs(sum.value()) * state.largest_support_norm();
 }
 
 }  // namespace
@@ -91,6 +90,7 @@ void DescentError::finish() {
   const double additions =
       kRoundoff<double> * std::sqrt(static_cast<double>(work_.counters.rounds));
   for (Index p = 0; p < state.size(); ++p) {
+    work_.team.check_now_and_then(p);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
     state.set_gradient_error(p, state[p].gradient_error + unit * error_scale(p) + additions * size);
   }

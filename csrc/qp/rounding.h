@@ -20,17 +20,9 @@
 // called optimal on gradients that were recomputed in float64, or whose error cannot matter.
 #pragma once
 
-#include <cstdint>
-
 #include "qp/workspace.h"
 
 namespace widemargin::qp {
-
-enum class Precision : std::uint8_t { float32, float64 };
-
-template <class T>
-constexpr Precision kPrecisionOf =
-    sizeof(T) == sizeof(float) ? Precision::float32 : Precision::float64;
 
 // error_scale is a bound, and the typical error is this fraction of it.
 constexpr double kTypicalError = 0.25;
@@ -41,9 +33,7 @@ bool fits_float32(const State& state);
 // The model for one descent, whose terms are the moves of all its rounds.
 class DescentError {
  public:
-  DescentError(Workspace& work, Precision precision) : work_(work), precision_(precision) {}
-
-  [[nodiscard]] Precision precision() const { return precision_; }
+  explicit DescentError(Workspace& work) : work_(work) {}
 
   // These terms were added to the gradient to give that of the starting point.
   void note_start(const Expansion& start);
@@ -61,12 +51,12 @@ class DescentError {
   void finish();
 
  private:
-  [[nodiscard]] bool is_float32() const { return precision_ == Precision::float32; }
+  [[nodiscard]] bool is_float32() const { return work_.precision == Precision::float32; }
   [[nodiscard]] double roundoff() const;
   [[nodiscard]] double error_scale(Index p) const;
 
   Workspace& work_;
-  Precision precision_;
+
   Expansion first_;           // b before the first move
   double squared_moves_ = 0;  // the sum over all moves of (move * norm)^2
   // The same sum over first_, in a float64 descent: no recheck can remove that part of the error.

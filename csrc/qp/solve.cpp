@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "qp/checkpoint.h"
 #include "qp/descent.h"
 #include "qp/recheck.h"
 #include "qp/rounding.h"
@@ -28,20 +29,23 @@ Precision first_precision(const Workspace& work) {
 
 Status optimise(Workspace& work) {
   const double objective_error = std::min(kObjectiveError, work.state.nominal_tolerance() / 10);
-  Precision precision = first_precision(work);
-  for (int descents = 1;; ++descents) {
-    const Status status =
-        precision == Precision::float32 ? descend<float>(work) : descend<double>(work);
-    if (!work.gradient_known) return status;
-    if (is_conclusive(status, precision)) {
+  for (;;) {
+    const bool float32 = work.precision == Precision::float32;
+    const Status status = float32 ? descend<float>(work) : descend<double>(work);
+    if (!work.is_gradient_known()) return Status::max_time;
+    if (is_conclusive(status, work.precision)) {
       recheck_violators(work);
       return status;
     }
-    recheck_extremes(work);
-    if (is_within_tolerance(work.state)) recheck_objective(work, objective_error);
-    if (const auto last = status_after(work, status, precision, descents)) return *last;
-    recheck_violators(work);
-    if (status != Status::optimal || descents >= kFloat32Descents) precision = Precision::float64;
+    if (!recheck_extremes(work)) return Status::max_time;
+    if (is_within_tolerance(work.state) && !recheck_objective(work, objective_error))
+      return Status::max_time;
+    if (const auto last = status_after(work, status)) return *last;
+    if (!recheck_violators(work)) return Status::max_time;
+    if (status != Status::optimal || work.descent >= kFloat32Descents)
+      work.precision = Precision::float64;
+    ++work.descent;
+    work.descent_steps = 0;
   }
 }
 
@@ -49,9 +53,14 @@ Status optimise(Workspace& work) {
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
   const bool wants_pilot = problem.arbitrary_start;
-  Workspace work{State(std::move(problem), source, team.isa()), source, options, team, wants_pilot};
+  Checkpoints* checkpoints = options.checkpoints;
+  const std::uint64_t key = checkpoints != nullptr ? checkpoints->key_of(problem, source, team) : 0;
+  Workspace work{State(std::move(problem), source, team), source, options, team, wants_pilot};
+  work.precision = first_precision(work);
+  if (checkpoints != nullptr) checkpoints->resume(key, work);
   const Status status = final_status(work, optimise(work));
-  return work.gradient_known ? summarise(work, status) : summarise_unfinished(work);
+  if (checkpoints != nullptr) checkpoints->record(key, work, status);
+  return work.is_gradient_known() ? summarise(work, status) : summarise_unfinished(work);
 }
 
 }  // namespace widemargin::qp

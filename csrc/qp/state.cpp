@@ -13,8 +13,9 @@ double Extremes::multiplier() const {
   return std::isinf(greatest_lower) ? least_raise : least_raise / 2 + greatest_lower / 2;
 }
 
-State::State(Problem problem, const Source& source, Isa isa)
-    : scans_(simd::dispatch<simd::Scans<double>>(isa)),
+State::State(Problem problem, const Source& source, Team& team)
+    : team_(team),
+      scans_(simd::dispatch<simd::Scans<double>>(team.isa())),
       variables_(std::move(problem.variables)),
       position_of_(size()),
       nonzero_(ceil_div(size(), kWordBits)),
@@ -25,11 +26,14 @@ State::State(Problem problem, const Source& source, Isa isa)
       tolerance_(problem.tolerance),
       relative_to_margin_(problem.relative_to_margin) {
   for (int g = 0; g < groups_; ++g) {
+    team.check();
     raise_offset_[g].assign(gradient_.size(), kInfinity);
+    team.check();
     lower_offset_[g].assign(gradient_.size(), -kInfinity);
   }
   const auto open = [](double end) { return end == 0 || std::isinf(end); };
   for (Index p = 0; p < size(); ++p) {
+    team.check_now_and_then(p);
     Variable& variable = variables_[p];
     variable.id = position_of_[p] = p;
     const Rounding rounding = source.rounding(variable.sample);
@@ -141,6 +145,12 @@ Index State::nonzeros() const {
   Index count = 0;
   for (const std::uint64_t word : nonzero_) count += std::popcount(word);
   return count;
+}
+
+CompensatedSum State::sum(int of_group) const {
+  CompensatedSum sum;
+  for_each_nonzero(size(), [&](Index p) { sum += group(p) == of_group ? variables_[p].value : 0; });
+  return sum;
 }
 
 double State::l1_norm() const {

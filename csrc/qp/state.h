@@ -84,7 +84,7 @@ inline Thresholds thresholds_of(const GroupExtremes& extremes) {
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
-  State(Problem problem, const Source& source, Isa isa);
+  State(Problem problem, const Source& source, Team& team);
 
   [[nodiscard]] Index size() const { return std::ssize(variables_); }
   [[nodiscard]] int groups() const { return groups_; }
@@ -146,10 +146,12 @@ class State {
         const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
         if (p < end) visit(p);
       }
+      team_.check_now_and_then(word);
     }
   }
 
   [[nodiscard]] Index nonzeros() const;
+  [[nodiscard]] CompensatedSum sum(int group) const;
   [[nodiscard]] double l1_norm() const;               // |b|_1
   [[nodiscard]] double largest_support_norm() const;  // the largest off zero
   [[nodiscard]] std::vector<Index> samples() const;
@@ -165,6 +167,7 @@ class State {
  private:
   static constexpr Index kWordBits = 64;
 
+  Team& team_;
   const simd::Scans<double>& scans_;
   std::vector<Variable> variables_;
   std::vector<Index> position_of_;      // by id

@@ -17,7 +17,8 @@ constexpr int kMostIdleRounds = 4;
 constexpr int kMostDescents = 8;
 // The margin, relative to the data's radius, below which there is said to be none.
 constexpr double kLeastMargin = 1e-6;
-// Past max_time, a pass that completes the report may still run this long: a fraction, and seconds.
+// Past max_time, a pass that is under way, or that completes the report, may still run this long: a
+// fraction, and seconds.
 constexpr double kGraceFraction = 0.25;
 constexpr double kGraceSeconds = 0.25;
 
@@ -50,7 +51,7 @@ bool has_no_margin(const Workspace& work) {
 }  // namespace
 
 StoppingRules::StoppingRules(Workspace& work, const DescentError& error)
-    : work_(work), error_(error), step_limit_(step_limit(work.state.size(), error.precision())) {}
+    : work_(work), error_(error), step_limit_(step_limit(work.state.size(), work.precision)) {}
 
 double StoppingRules::aim(const GroupExtremes& extremes) const {
   return (is_float32() ? kAim32 : kAim64) * work_.state.tolerance(extremes);
@@ -58,11 +59,11 @@ double StoppingRules::aim(const GroupExtremes& extremes) const {
 
 Index StoppingRules::steps_left() const {
   const Index allowed = work_.options.max_steps;
-  return allowed < 0 ? step_limit_ - steps_ : std::min(step_limit_ - steps_, allowed - work_.steps);
+  const Index left = step_limit_ - work_.descent_steps;
+  return allowed < 0 ? left : std::min(left, allowed - work_.steps);
 }
 
-void StoppingRules::note_round(Index steps, double fall, Index active) {
-  steps_ += steps;
+void StoppingRules::note_round(double fall, Index active) {
   idle_rounds_ = fall > 0 ? 0 : idle_rounds_ + 1;
   if (is_inseparable(work_, active)) proven_ = Status::unbounded;
   const bool exact = !is_float32() && active == work_.state.size();
@@ -75,14 +76,21 @@ std::optional<Status> StoppingRules::reason_to_stop(const GroupExtremes& extreme
   if (error_.overflows()) return Status::imprecise;
   if (violation <= aim(extremes)) return Status::optimal;
   // A warm start may be optimal already, and steps that chase float32's errors would spoil it.
-  const bool untouched = is_float32() && steps_ == 0;
+  const bool untouched = is_float32() && work_.descent_steps == 0;
   if (untouched && violation <= kStartNoise * error_.noise(extremes)) return Status::optimal;
   if (violation <= error_.noise(extremes) || is_lost_in_rounding(extremes))
     return Status::imprecise;
-  if (steps_left() <= 0) return steps_ >= step_limit_ ? Status::stalled : Status::max_iter;
-  if (work_.team.out_of_time()) return Status::max_time;
+  if (steps_left() <= 0)
+    return work_.descent_steps >= step_limit_ ? Status::stalled : Status::max_iter;
+  if (is_out_of_time()) return Status::max_time;
   if (idle_rounds_ >= kMostIdleRounds) return Status::stalled;
   return std::nullopt;
+}
+
+// A solve that has paid for the gradient of its start takes a round with it, if the grace allows.
+bool StoppingRules::is_out_of_time() const {
+  const bool is_owed_a_round = work_.has_paid_for_start && work_.counters.rounds == 0;
+  return is_owed_a_round ? is_past_grace(work_.team) : work_.team.out_of_time();
 }
 
 // The rows at the extremes may have far larger errors than the typical row. That takes a pass to
@@ -107,17 +115,16 @@ bool is_conclusive(Status status, Precision precision) {
          (status == Status::unbounded || status == Status::no_margin);
 }
 
-std::optional<Status> status_after(const Workspace& work, Status status, Precision precision,
-                                   int descents) {
+std::optional<Status> status_after(const Workspace& work, Status status) {
   if (is_within_tolerance(work.state)) return Status::optimal;
   if (is_limit(status)) return status;
-  if (precision == Precision::float64 && status == Status::stalled) return status;
-  if (descents == kMostDescents) return Status::imprecise;
+  if (work.precision == Precision::float64 && status == Status::stalled) return status;
+  if (work.descent >= kMostDescents) return Status::imprecise;
   return std::nullopt;
 }
 
 Status final_status(const Workspace& work, Status status) {
-  if (!work.gradient_known || is_limit(status) || status == Status::unbounded) return status;
+  if (is_limit(status) || status == Status::unbounded) return status;
   const State& state = work.state;
   const GroupExtremes extremes = state.extremes(state.size());
   if (status == Status::no_margin || has_no_margin(work) || state.margin(extremes) == 0) {

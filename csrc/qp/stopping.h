@@ -20,9 +20,8 @@ class StoppingRules {
   [[nodiscard]] double aim(const GroupExtremes& extremes) const;
   [[nodiscard]] Index steps_left() const;
 
-  // A round took `steps`, and lowered the objective by `fall`. The first `active` gradients are up
-  // to date.
-  void note_round(Index steps, double fall, Index active);
+  // A round lowered the objective by `fall`. The first `active` gradients are up to date.
+  void note_round(double fall, Index active);
 
   // Whether a round has shown that there is no solution.
   [[nodiscard]] bool has_proof() const { return proven_.has_value(); }
@@ -30,13 +29,14 @@ class StoppingRules {
   [[nodiscard]] std::optional<Status> reason_to_stop(const GroupExtremes& extremes) const;
 
  private:
-  [[nodiscard]] bool is_float32() const { return error_.precision() == Precision::float32; }
+  [[nodiscard]] bool is_float32() const { return work_.precision == Precision::float32; }
+  [[nodiscard]] bool is_out_of_time() const;
   [[nodiscard]] bool is_lost_in_rounding(const GroupExtremes& extremes) const;
 
   Workspace& work_;
   const DescentError& error_;
   Index step_limit_;
-  Index steps_ = 0;
+
   int idle_rounds_ = 0;
   std::optional<Status> proven_;  // unbounded or no_margin
 };
@@ -49,9 +49,8 @@ bool is_within_tolerance(const State& state);
 // Whether a descent's status stands without a look at the violation: there is no solution.
 bool is_conclusive(Status status, Precision precision);
 
-// The status of the solve after its `descents`-th descent ended in `status`, or none to go on.
-std::optional<Status> status_after(const Workspace& work, Status status, Precision precision,
-                                   int descents);
+// The status of the solve after its latest descent ended in `status`, or none to go on.
+std::optional<Status> status_after(const Workspace& work, Status status);
 
 Status final_status(const Workspace& work, Status status);
 

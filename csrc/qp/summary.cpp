@@ -63,7 +63,7 @@ std::vector<double> trusted_sums(const Workspace& work, const Expansion& expansi
                                  double tolerance) {
   const State& state = work.state;
   std::vector<double> sums(expansion.size(), std::nan(""));
-  if (!work.gradient_known) return sums;
+  if (!work.is_gradient_known()) return sums;
   double least = kInfinity;
   state.for_each_nonzero(state.size(),
                          [&](Index p) { least = std::min(least, state[p].gradient_error); });

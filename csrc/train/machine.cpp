@@ -56,9 +56,10 @@ class Adapter {
 
   DecisionFunction c_svc() {
     for (const Example& e : examples_) {
+      team_.check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, e.target, machine_.C * e.weight, e.target > 0));
     }
-    qp::make_feasible(problem_, 0, 0);
+    qp::make_feasible(problem_, 0, 0, team_);
     qp::Solution solution = solve();
     return finish(solution, -solution.multiplier[0]);
   }
@@ -67,10 +68,11 @@ class Adapter {
     const double middle = middle_target(examples_);
     problem_.epsilon = machine_.epsilon;
     for (const Example& e : examples_) {
+      team_.check_now_and_then(e.sample);
       const double bound = machine_.C * e.weight;
       problem_.variables.push_back({e.sample, e.target - middle, -bound, bound, e.start});
     }
-    qp::make_feasible(problem_, 0, 0);
+    qp::make_feasible(problem_, 0, 0, team_);
     qp::Solution solution = solve();
     return finish(solution, middle - solution.multiplier[0]);
   }
@@ -80,6 +82,7 @@ class Adapter {
     problem_.groups = 2;
     problem_.two_per_sample = true;
     for (const Example& e : examples_) {
+      team_.check_now_and_then(e.sample);
       for (const bool positive : {true, false}) {
         problem_.variables.push_back(
             one_sided(e, e.target - middle, machine_.C * e.weight, positive));
@@ -98,6 +101,7 @@ class Adapter {
     const double unit = sum < kTinySum ? std::ldexp(1, std::ilogb(sum)) : 1;
     problem_.tolerance *= std::min(1.0, sum) / unit;
     for (const Example& e : examples_) {
+      team_.check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, 0, e.weight / unit, true));
       problem_.variables.back().value /= unit;
     }
@@ -123,6 +127,7 @@ class Adapter {
     problem_.groups = 2;
     problem_.relative_to_margin = true;
     for (const Example& e : examples_) {
+      team_.check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, 0, e.weight / unit, e.target > 0));
       problem_.variables.back().group = e.target > 0 ? 0 : 1;
       problem_.variables.back().value *= earlier > 0 ? sum / earlier : 0;
@@ -140,7 +145,7 @@ class Adapter {
     problem_.arbitrary_start =
         std::ranges::all_of(examples_, [](const Example& e) { return e.start == 0; });
     for (int group = 0; group < problem_.groups; ++group) {
-      qp::make_feasible(problem_, group, group == 0 ? sum : -sum);
+      qp::make_feasible(problem_, group, group == 0 ? sum : -sum, team_);
     }
   }
 

@@ -35,7 +35,8 @@ class NativeSource final : public Source {
             .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !collapses),
             .wants_float32 = embedding_.fits_float32() && !collapses,
             .calling_thread_only = false,
-            .relies_on_zero_sum = relies_on_zero_sum_};
+            .relies_on_zero_sum = relies_on_zero_sum_,
+            .sums_collapse = collapses};
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {

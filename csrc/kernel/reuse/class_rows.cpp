@@ -18,7 +18,9 @@ ClassRows::ClassRows(const Source& source, std::span<const std::vector<Index>> m
     }
     wanted_bytes += static_cast<double>(place * row_length(label)) * sizeof(float);
   }
-  const double fraction = std::min(static_cast<double>(budget_bytes) / wanted_bytes, 1.0);
+  auto bytes = static_cast<Index>(std::min(static_cast<double>(budget_bytes), wanted_bytes));
+  while (bytes > 0 && !has_room_to_cache(bytes)) bytes /= 2;
+  const double fraction = static_cast<double>(bytes) / wanted_bytes;
   team.for_each(std::ssize(members), [&](Index label) {
     if (members[label].empty()) return;
     const auto rows = static_cast<Index>(fraction * static_cast<double>(members[label].size()));

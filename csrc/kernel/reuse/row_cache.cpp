@@ -1,6 +1,7 @@
 #include "kernel/reuse/row_cache.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "kernel/row_sums.h"
@@ -12,6 +13,8 @@ namespace {
 constexpr Index kLeastRows = 12;
 // Bounds the allocation between two polls.
 constexpr Index kMostBatchValues = Index{1} << 24;
+// The cache asks whether there is memory each time that it has grown by this many values.
+constexpr Index kGrowthStep = Index{1} << 21;
 
 }  // namespace
 
@@ -39,11 +42,13 @@ void RowCache<T>::accumulate(std::span<const Index> samples, std::span<const dou
                              Range range, double* sums, Team& team) {
   const Index shortest = columns_->shortest_row();
   const Range wanted = shortest > 0 ? Range{0, std::max(shortest, range.end)} : range;
-  const Index batch = std::max(kLeastRows, std::min(budget_ / 2, kMostBatchValues) / wanted.end);
-  for (Index first = 0; first < std::ssize(samples); first += batch) {
-    const Index size = std::min(batch, std::ssize(samples) - first);
-    const std::vector<Row*> rows = claim(samples.subspan(first, size), wanted.end);
-    complete(rows, wanted, team);
+  for (Index first = 0, size = 0; first < std::ssize(samples); first += size) {
+    const Index left = std::ssize(samples) - first;
+    confirm_budget(std::min(left * wanted.end, kMostBatchValues));
+    const Index batch = std::max(kLeastRows, std::min(budget_ / 2, kMostBatchValues) / wanted.end);
+    const std::vector<Row*> rows =
+        fetch(samples.subspan(first, std::min(batch, left)), wanted, team);
+    size = std::ssize(rows);
     std::vector<const T*> values(size);
     std::ranges::transform(rows, values.begin(), [](Row* row) { return row->values.data(); });
     add_rows<T>(values.data(), weights.subspan(first, size), range, sums, team);
@@ -55,6 +60,37 @@ const T* RowCache<T>::known_row(Index sample, Index end) const {
   const auto found = row_of_.find(sample);
   const bool known = found != row_of_.end() && found->second->valid >= end;
   return known ? found->second->values.data() : nullptr;
+}
+
+// Lowers the budget unless there is memory for `more` values.
+template <class T>
+void RowCache<T>::confirm_budget(Index more) {
+  const Index wanted = std::min(held_ + more, budget_);
+  if (wanted <= std::max(confirmed_, kGrowthStep)) return;
+  Index growth = wanted - held_ + kGrowthStep;
+  while (growth > 0 && !has_room_to_cache(growth * Index{sizeof(T)})) growth /= 2;
+  confirmed_ = held_ + growth;
+  if (confirmed_ < wanted) budget_ = confirmed_;
+}
+
+// The rows of `samples`, complete on `range`. Another thread may have taken the memory that was
+// confirmed; the cache then starts afresh with half of what it had, and returns no rows.
+template <class T>
+auto RowCache<T>::fetch(std::span<const Index> samples, Range range, Team& team)
+    -> std::vector<Row*> {
+  try {
+    std::vector<Row*> rows = claim(samples, range.end);
+    complete(rows, range, team);
+    return rows;
+  } catch (const std::bad_alloc&) {
+    if (budget_ < kLeastRows * range.end) throw;
+    budget_ = std::min(budget_, held_) / 2;
+    evictions_ += std::ssize(rows_);
+    row_of_.clear();
+    rows_.clear();
+    held_ = 0;
+    return {};
+  }
 }
 
 // The rows of `samples`, each with room for `length` values.

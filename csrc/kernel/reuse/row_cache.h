@@ -1,7 +1,8 @@
 // Keeps recently used rows of K, for kernels whose values are dear. It knows nothing of kernels.
 //
 // A row is valid on a prefix of the positions, which is where the active variables stand. Sums are
-// taken over whole rows in the order asked for, so no result depends on the budget.
+// taken over whole rows in the order asked for, so no result depends on the budget. Where memory
+// runs short, the budget falls to what can be had.
 #pragma once
 
 #include <list>
@@ -38,11 +39,14 @@ class RowCache final : public Columns<T> {
   };
   using RowList = std::list<Row>;
 
+  void confirm_budget(Index more);
+  std::vector<Row*> fetch(std::span<const Index> samples, Range range, Team& team);
   std::vector<Row*> claim(std::span<const Index> samples, Index length);
   void complete(std::vector<Row*> rows, Range range, Team& team);
 
   std::unique_ptr<Columns<T>> columns_;
-  Index budget_;  // in values
+  Index budget_;         // in values
+  Index confirmed_ = 0;  // the part of it that memory was found for
   Index held_ = 0;
   Index& evictions_;
   RowList rows_;  // most recently used first

@@ -1,0 +1,165 @@
+// Every source of the core, against the conformance check.
+#include <algorithm>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+#include "check.h"
+#include "conformance.h"
+#include "data.h"
+#include "kernel/reuse/pair_source.h"
+#include "kernel/reuse/row_cache.h"
+#include "kernel/reuse/table_source.h"
+#include "kernel/row_sums.h"
+
+namespace widemargin::checks {
+namespace {
+
+// K of some data, in full.
+struct Gram {
+  Index rows;
+  std::vector<double> values;
+
+  Gram(const Kernel& kernel, const Data& data) : rows(data.rows) {
+    for (Index at = 0; at < rows * rows; ++at)
+      values.push_back(plain_kernel(kernel, data, at / rows, at % rows));
+  }
+
+  double operator()(Index i, Index j) const { return values[i * rows + j]; }
+};
+
+void check_native(const Kernel& kernel, const Data& data, const Matrix& view, Team& team) {
+  describe(case_name(kernel, data));
+  const std::vector<Index> all = data.all_rows();
+  const Gram gram(kernel, data);
+  for (const bool last_digits : {false, true}) {
+    check_conformance(*make_source(view, all, kernel, {false, last_digits}, team), all, gram, team);
+  }
+}
+
+// The row counts lie around the edges of tiles. Mostly zero data takes the compressed tiles.
+const Check dense("dense and compressed sources", [](Team& team) {
+  for (const KernelKind kind : kNativeKernels) {
+    for (const Index rows : {1, 5, 7, 13, 31, 33, 47, 49, 65}) {
+      const Data data(rows, 1 + rows % 17, rows % 3 == 1 ? 15 : 100);
+      check_native({kind, 0.1, 0.5, 3}, data, data.view(), team);
+    }
+  }
+});
+
+const Check wide("wide sparse sources", [](Team& team) {
+  Data data(51, 300, 4);
+  for (Index row = 0; row < data.rows; row += 2) data.values[row * data.features + 7] = 0.5;
+  std::vector<double> values;
+  std::vector<std::int32_t> columns;
+  std::vector<Index> starts{0};
+  for (Index row = 0; row < data.rows; ++row) {
+    data.view().for_each_entry(row, [&](Index column, double x) {
+      if (x == 0) return;
+      values.push_back(x);
+      columns.push_back(static_cast<std::int32_t>(column));
+    });
+    starts.push_back(std::ssize(values));
+  }
+  const Matrix csr{data.rows, data.features, values.data(), nullptr, columns.data(), starts.data()};
+  for (const KernelKind kind : kNativeKernels) check_native({kind, 0.1, 0.5, 3}, data, csr, team);
+});
+
+const Kernel rbf{KernelKind::rbf, 0.3};
+
+// Two rows in three, so that samples and positions differ.
+std::vector<Index> some_rows(const Data& data) {
+  std::vector<Index> rows = data.all_rows();
+  std::erase_if(rows, [](Index row) { return row % 3 == 0; });
+  return rows;
+}
+
+const Check given("precomputed and callback sources", [](Team& team) {
+  const Data data(110, 4, 100);
+  const std::vector<Index> rows = some_rows(data);
+  Gram gram(rbf, data);
+  const Matrix matrix{data.rows, data.rows, gram.values.data()};
+  const auto look_up = [](void* host, const Index* left, Index left_count, const Index* right,
+                          Index right_count, double* out) {
+    for (Index at = 0; at < left_count * right_count; ++at) {
+      out[at] = (*static_cast<Gram*>(host))(left[at / right_count], right[at % right_count]);
+    }
+    return true;
+  };
+  for (const KernelKind kind : {KernelKind::precomputed, KernelKind::callback}) {
+    const Kernel kernel{.kind = kind, .callback = look_up, .host = &gram};
+    describe(case_name(kernel, data));
+    check_conformance(*make_source(matrix, rows, kernel, {}, team), rows, gram, team);
+  }
+});
+
+class CachedSource final : public SourceProxy {
+ public:
+  CachedSource(const Source& source, Index bytes, Index& evictions)
+      : SourceProxy(source), bytes_(bytes), evictions_(evictions) {}
+
+ private:
+  std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
+                                            Team& team) const override {
+    return std::make_unique<RowCache<float>>(SourceProxy::columns32(samples, team), bytes_,
+                                             evictions_);
+  }
+  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
+                                             Team& team) const override {
+    return std::make_unique<RowCache<double>>(SourceProxy::columns64(samples, team), bytes_,
+                                              evictions_);
+  }
+
+  Index bytes_;
+  Index& evictions_;
+};
+
+const Check reused("cached, pair and table sources", [](Team& team) {
+  const Data data(110, 4, 100);
+  const std::vector<Index> rows = some_rows(data);
+  const Gram gram(rbf, data);
+  const auto source = make_source(data.view(), data.all_rows(), rbf, {}, team);
+  for (const Index bytes : {0, 10'000, 1'000'000}) {
+    describe("a cache of " + std::to_string(bytes) + " bytes");
+    Index evictions = 0;
+    check_conformance(CachedSource(*source, bytes, evictions), rows, gram, team);
+    expect((evictions > 0) == (bytes < 1'000'000), "only a small cache evicts");
+
+    std::vector<std::vector<Index>> members(3);
+    for (const Index row : data.all_rows()) members[row % 3].push_back(row);
+    ClassRows shared(*source, members, bytes, team);
+    check_conformance(*make_pair_source(*source, shared, {2, 1}), rows, gram, team);
+    expect((shared.reused_rows() > 0) == (bytes > 0), "pairs reuse rows if there is room");
+  }
+  describe("a table");
+  TableSource table(*source);
+  table.tabulate(data.all_rows(), team);
+  check_conformance(table, rows, gram, team);
+});
+
+const Check factory("a caller's factory makes the source", [](Team& team) {
+  const Data data(5, 2, 100);
+  const Source* made = nullptr;
+  const auto source =
+      make_source(data.view(), data.all_rows(), rbf, {}, team, [&](auto&&... arguments) {
+        auto own = make_cpu_source(arguments...);
+        made = own.get();
+        return own;
+      });
+  expect(source.get() == made, "it is the factory's");
+});
+
+const Check unknown("an unknown kernel throws", [](Team& team) {
+  const Data data(5, 2, 100);
+  const Kernel kernel{static_cast<KernelKind>(99)};  // NOLINT: out of range on purpose
+  expect_throw<std::invalid_argument>(
+      [&] { make_source(data.view(), data.all_rows(), kernel, {}, team); },
+      "a kind with no formula");
+  const simd::Formula<float> formula{simd::Metric::chi2, simd::Link::tanh, 1, 1};
+  expect_throw<std::invalid_argument>(
+      [&] { tiles_for<float>(team.isa()).accumulate(formula, {}, nullptr, {}, 0, 0, nullptr); },
+      "a metric and link with no tile");
+});
+
+}  // namespace
+}  // namespace widemargin::checks
