@@ -61,11 +61,12 @@ endif()
 
 if(WIDEMARGIN_PYTHON)
   find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
-  file(GLOB bridge_sources CONFIGURE_DEPENDS src/widemargin/*.pyx src/widemargin/*.px[di])
+  file(GLOB bridge_sources CONFIGURE_DEPENDS src/widemargin/_bridge/*.pxi src/widemargin/_bridge/*.pyx)
   add_custom_command(
     OUTPUT _core.cpp
     COMMAND Python::Interpreter -m cython --cplus -3 -o ${CMAKE_CURRENT_BINARY_DIR}/_core.cpp
-            ${CMAKE_CURRENT_SOURCE_DIR}/src/widemargin/_core.pyx
+            --module-name widemargin._core
+            ${CMAKE_CURRENT_SOURCE_DIR}/src/widemargin/_bridge/_core.pyx
     DEPENDS ${bridge_sources}
     VERBATIM)
   python_add_library(_core MODULE ${CMAKE_CURRENT_BINARY_DIR}/_core.cpp WITH_SOABI USE_SABI 3.11)

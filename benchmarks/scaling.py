@@ -10,7 +10,7 @@ from measure import best_time, in_fresh_process, peak_memory
 from sklearn import svm
 
 import widemargin
-from widemargin._config import usable_cores
+from widemargin._common.context import usable_cores
 
 ROWS = (50_000, 100_000, 200_000, 500_000)
 TURNS = 5

@@ -9,14 +9,14 @@ from measure import best_time
 from threadpoolctl import threadpool_limits
 
 from widemargin import _core
-from widemargin._config import AVAILABLE_SETS, INSTRUCTION_SETS, Run
-from widemargin._kernels import Kernel
+from widemargin._common.context import AVAILABLE_SETS, Context
+from widemargin._kernel.kernels import Kernel
 
 ROWS = VECTORS = 2048
 
 
 def tile_seconds(A, B, isa):
-    run = Run(1, INSTRUCTION_SETS.index(isa))
+    run = Context(1, _core.Isa[isa])
     weights = sp.csr_array(np.ones((1, len(B))))
     predictor = _core.Predictor(Kernel("rbf", 1 / A.shape[1]), B, weights, np.zeros(1), 2, run)
     score = predictor.screen if A.dtype == np.float32 else predictor.decide

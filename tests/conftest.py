@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from widemargin._config import AVAILABLE_SETS
+from widemargin._common.context import AVAILABLE_SETS
 
 settings.register_profile(
     "seeded",

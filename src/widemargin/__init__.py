@@ -1,18 +1,25 @@
 """Fast, exact support vector machines with scikit-learn's interface."""
 
 from importlib import import_module
-from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
-from widemargin import io
-from widemargin._classifiers import SVC, NuSVC
-from widemargin._config import show_config
-from widemargin._linear_classifier import LinearSVC
-from widemargin._linear_regressor import LinearSVR
-from widemargin._one_class import OneClassSVM
-from widemargin._regressors import SVR, NuSVR
-from widemargin._report import NotSeparableError
-from widemargin._search import PathSearchCV
+from widemargin import _moved
 from widemargin._version import __version__
+
+if TYPE_CHECKING:
+    from widemargin import io
+    from widemargin._common.context import show_config
+    from widemargin._common.report import NotSeparableError
+    from widemargin._estimators.machines import (
+        SVC,
+        SVR,
+        LinearSVC,
+        LinearSVR,
+        NuSVC,
+        NuSVR,
+        OneClassSVM,
+    )
+    from widemargin._search.estimator import PathSearchCV
 
 __all__ = [
     "SVC",
@@ -29,9 +36,27 @@ __all__ = [
     "show_config",
 ]
 
+# Each name is imported on first use. So the command line starts without scikit-learn, and a module
+# that cannot load, for want of an extra, breaks no other.
+_SUBMODULES = ("io", "plot", "distributed")
+_HOMES = {
+    "_estimators.machines": "SVC SVR LinearSVC LinearSVR NuSVC NuSVR OneClassSVM",
+    "_search.estimator": "PathSearchCV",
+    "_common.report": "NotSeparableError",
+    "_common.context": "show_config",
+}
 
-def __getattr__(name: str) -> ModuleType:
-    """The modules that need an extra are imported on first use."""
-    if name in ("plot", "distributed"):
+_moved.install()
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
         return import_module(f"{__name__}.{name}")
+    for home, names in _HOMES.items():
+        if name in names.split():
+            return globals().setdefault(name, getattr(import_module(f"{__name__}.{home}"), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

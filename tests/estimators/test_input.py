@@ -83,7 +83,7 @@ def spoiled(array, value):
         (X[:0], y[:0], "0 sample"),
         (X[:, :0], y, "0 feature"),
         (X, y[1:], "inconsistent numbers of samples"),
-        (X, np.c_[y, y], "1d array"),
+        (X, np.c_[y, y], "indicator matrix"),
         (X, None, "requires y"),
         (X * 1e200, y, "scale"),
         (X * 1e-200, y, "scale"),

@@ -12,7 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.support import oracle
 from tests.support.processes import linux_only, run_python
 from tests.support.samples import MACHINES, blobs, noise, targets_for
-from widemargin import SVC, OneClassSVM, _config
+from widemargin import SVC, OneClassSVM
+from widemargin._common import context
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -79,9 +80,9 @@ def test_ctrl_c_ends_a_long_fit_and_leaves_the_old_model(n_jobs, classes):
     [(None, "", 8), (None, "3", 3), (None, "2,4", 2), (None, "99", 8), (-1, "3", 8), (-2, "", 7)],
 )
 def test_thread_count(n_jobs, omp, expected, monkeypatch):
-    monkeypatch.setattr(_config, "usable_cores", lambda: 8)
+    monkeypatch.setattr(context, "usable_cores", lambda: 8)
     monkeypatch.setenv("OMP_NUM_THREADS", omp)
-    assert _config.thread_count(n_jobs) == expected
+    assert context.thread_count(n_jobs) == expected
 
 
 @linux_only

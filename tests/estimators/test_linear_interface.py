@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from tests.support import linear_oracle as oracle
 from tests.support.linear_oracle import each_kind, targets
 from tests.support.samples import blobs, documents
-from widemargin import LinearSVC, LinearSVR, _linear_classifier, _linear_regressor
+from widemargin import LinearSVC, LinearSVR
 
 
 @parametrize_with_checks(
@@ -38,9 +38,10 @@ def test_parameters_and_defaults(machine):
     assert machine().get_params() == getattr(svm, machine.__name__)().get_params() | added
 
 
-@pytest.mark.parametrize("module", [_linear_classifier, _linear_regressor])
-def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(module)
+@pytest.mark.parametrize("machine", [LinearSVC, LinearSVR])
+def test_docstring_examples(machine):
+    example = doctest.DocTestParser().get_doctest(machine.__doc__, {}, machine.__name__, None, 0)
+    failed, attempted = doctest.DocTestRunner().run(example)
     assert (failed, attempted > 0) == (0, True)
 
 

@@ -1,6 +1,7 @@
 """Hard margins, and the geometry of any margin."""
 
 import re
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.optimize import linprog
 
-from tests.support import oracle, reference
+from tests.support import hooks, oracle, reference
 from tests.support.samples import CLASSIFIERS, blobs, noise
 from tests.support.strategies import around, overrides, seeds
 from widemargin import SVC, SVR, NotSeparableError
@@ -44,12 +45,12 @@ def test_hard_margin_is_found_exactly_when_a_linear_program_finds_one(
     constraints = -y[:, None] * np.c_[X, np.ones(rows)]
     program = linprog(np.zeros(features + 1), constraints, -np.ones(rows), bounds=(None, None))
     model = SVC(kernel="linear", C=np.inf, tol=1e-6)
-    model._overrides = override
+    fit = partial(hooks.fit, model, X * scale, y, overrides=override)
     if not program.success:
         with pytest.raises(NotSeparableError):
-            model.fit(X * scale, y)
+            fit()
         return
-    (solved,) = oracle.assert_optimal(model.fit(X * scale, y), X * scale, y)
+    (solved,) = oracle.assert_optimal(fit(), X * scale, y)
     theirs = reference.smo(reference.c_svc(X @ X.T, y, np.ones(rows), np.inf), 1e-6, 3000)
     assume(theirs is not None)
     assert model.margin_[0] == pytest.approx(scale / np.sqrt(theirs.sum()), rel=1e-4)

@@ -1,16 +1,17 @@
+import pickle
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from scipy.special import expit
 from sklearn.datasets import load_digits
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.metrics import log_loss
 
 from tests.support.samples import CLASSIFIERS, blobs, noise
-from widemargin import SVC, NuSVC
-from widemargin._calibration import _couple
-from widemargin._platt import fit_sigmoid
+from widemargin import SVC, LinearSVC, NuSVC
+from widemargin._common.coupling import solve_coupling
+from widemargin._common.platt import fit_sigmoid
 
 
 @pytest.mark.parametrize("machine", CLASSIFIERS)
@@ -43,7 +44,7 @@ def test_coupling_recovers_consistent_probabilities():
     p = np.random.default_rng(0).dirichlet(np.ones(6), 10)
     first, second = np.triu_indices(6, 1)
     np.testing.assert_allclose(
-        _couple(p[:, first] / (p[:, first] + p[:, second]), 6), p, atol=1e-12
+        solve_coupling(p[:, first] / (p[:, first] + p[:, second]), 6), p, atol=1e-12
     )
 
 
@@ -55,14 +56,38 @@ def test_prob_a_and_b_have_libsvms_signs():
     assert model.probA_[0] < 0
 
 
-@pytest.mark.parametrize("machine", CLASSIFIERS)
-def test_predict_is_the_most_probable_class_and_weights_count(machine):
-    X, y = blobs(rows=100)
-    X, y = X[:115] * [0.5, 1, 1], y[:115]
-    model = machine(probability=True, class_weight="balanced", random_state=0).fit(X, y)
-    np.testing.assert_array_equal(model.predict(X), model.predict_proba(X).argmax(axis=1))
-    plain = SVC(probability=True, random_state=0).fit(X, y)
-    assert model.predict_proba(X)[:, 1].mean() > 2 * plain.predict_proba(X)[:, 1].mean()
+@pytest.mark.parametrize("machine", [*CLASSIFIERS, LinearSVC])
+def test_sample_weights_count_in_the_probabilities_and_class_weights_do_not(machine):
+    X, y = blobs(rows=700)
+    X, y = X[:753] * [0.5, 1, 1], y[:753]  # 7% are positive
+    model = machine(probability=True, class_weight="balanced", random_state=0)
+    assert model.fit(X, y).predict(X).mean() > 0.15
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.015)
+    weights = np.where(y == 1, 4.0, 1.0)
+    found = np.average(model.fit(X, y, weights).predict_proba(X)[:, 1], weights=weights)
+    assert found == pytest.approx(np.average(y, weights=weights), abs=0.03)
+
+
+@pytest.mark.parametrize("machine", [*CLASSIFIERS, LinearSVC])
+def test_probability_never_changes_predict(machine):
+    y = np.repeat(np.arange(6), [1, 2, 3, 8, 12, 20])
+    X = 10 * np.eye(6)[y] + np.random.default_rng(0).normal(scale=0.1, size=(len(y), 6))
+    queries = np.random.default_rng(1).uniform(0, 10, (500, 6))
+    plain = machine(class_weight="balanced").fit(X, y)
+    model = machine(class_weight="balanced", probability=True, random_state=0).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X), y)
+    np.testing.assert_array_equal(model.predict(queries), plain.predict(queries))
+
+
+@pytest.mark.parametrize("machine", [*CLASSIFIERS, LinearSVC])
+def test_a_calibration_cut_short_shows_in_fit_status(machine):
+    X, y = noise(200)
+    model = machine(warm_start=True, random_state=0).fit(X, y)
+    assert model.fit_status_ == 0
+    with pytest.warns(ConvergenceWarning, match="calibration did not reach"):
+        model.set_params(probability=True, max_iter=0).fit(X, y)
+    assert set(model.report_.status) == {"optimal"}
+    assert model.fit_status_ == pickle.loads(pickle.dumps(model)).fit_status_ == 1
 
 
 @pytest.mark.parametrize("machine", CLASSIFIERS)

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from tests.support.saved_models import ALL_MACHINES, fitted, join_file, outputs, split_file
 from widemargin import SVC, LinearSVC, io
+from widemargin._estimators.state import FORMAT
 
 KINDS = {
     **{machine.__name__: (machine, {}) for machine in ALL_MACHINES},
@@ -148,7 +149,7 @@ BAD_ENTRIES = [
     ("LinearSVR", "coef", 0, np.nan, "coef holds NaN"),
     ("SVC", "support", 0, -1, "support holds a value outside"),
     ("SVC", "n_support", 0, 1, "n_support does not add up"),
-    ("SVC", "dual_coef", 0, np.nan, "dual_coef holds NaN"),
+    ("SVC", "coefficients/data", 0, np.nan, "data holds NaN"),
     ("SVC", "support_vectors", 0, np.inf, "support_vectors holds NaN or infinity"),
     ("SVC", "calibration/slopes", 0, np.inf, "slopes holds NaN or infinity"),
 ]
@@ -172,8 +173,10 @@ def test_bad_entries_in_files_and_pickles(kind, name, index, value, words, path,
 
 
 def test_a_newer_format_is_named_before_anything_is_decoded(path):
-    header = {"format": 2, "written_by": "7.0.0", "novelty": {"$unheard_of": 1}}
-    with pytest.raises(ValueError, match=r"newer.*version 2, from widemargin 7.0.0.*Upgrade"):
+    header = {"format": FORMAT + 1, "written_by": "7.0.0", "novelty": {"$unheard_of": 1}}
+    with pytest.raises(
+        ValueError, match=rf"newer.*version {FORMAT + 1}, from widemargin 7.0.0.*Upgrade"
+    ):
         load(path, join_file(header, b""))
     with pytest.raises(ValueError, match="pickled model is newer"):
         SVC().__setstate__({"_widemargin_state": header})

@@ -150,7 +150,7 @@ def test_a_loaded_model_starts_warm(path):
 def test_the_header_is_json_with_a_format_version(path):
     io.save(fitted(SVC, C=np.inf)[0], path)
     header, _ = split_file(path.read_bytes())
-    assert (header["format"], header["machine"]) == (1, "SVC")
+    assert (header["format"], header["machine"]) == (2, "SVC")
     assert header["parameters"]["C"] == {"$float": "inf"}
 
 

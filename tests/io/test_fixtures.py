@@ -9,9 +9,10 @@ import pandas as pd
 import pytest
 
 from tests.support import oracle
-from tests.support.saved_models import DERIVED, outputs
+from tests.support.saved_models import fitted_attributes, outputs
 from widemargin import io
-from widemargin.io._state import FORMAT, MACHINES
+from widemargin._estimators.machines import MACHINES
+from widemargin._estimators.state import FORMAT
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 SAVED = sorted(path for path in FIXTURES.glob("format*/*") if path.suffix != ".json")
@@ -33,8 +34,7 @@ def observations(model, rows):
         return observations_of_composite(model, rows)
     columns = getattr(model, "feature_names_in_", None)
     X = rows if columns is None else pd.DataFrame(rows, columns=columns)
-    names = [name for name in (*vars(model), *DERIVED) if name.endswith("_")]
-    seen = {name: getattr(model, name) for name in names if hasattr(model, name)}
+    seen = fitted_attributes(model)
     report = seen.pop("report_")
     seen |= {f"report_.{name}": report[name] for name in report.dtype.names}
     for name, value in model.get_params().items():

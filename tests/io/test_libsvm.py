@@ -149,7 +149,7 @@ def test_the_round_trip_is_exact_far_from_the_origin(machine, classes):
     np.testing.assert_array_equal(oracle.scores(loaded, X + 1e6), oracle.scores(model, X + 1e6))
 
 
-def test_an_imported_model_votes_until_it_is_fitted_again():
+def test_an_imported_model_is_an_ordinary_one_once_fitted_again():
     X, y = blobs(rows=1000)
     few = slice(970, 1100)
     model = SVC(
@@ -160,7 +160,6 @@ def test_an_imported_model_votes_until_it_is_fitted_again():
     loaded = io.load_libsvm("model")
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
     np.testing.assert_array_equal(loaded.predict(X), model.decision_function(X) > 0)
-    assert (loaded.predict(X) != model.predict(X)).any()
     assert_same_model(loaded.set_params(**model.get_params()).fit(X[few], y[few]), model, X)
     with pytest.raises(ValueError, match="features"):
         loaded.predict(X[:, :2])

@@ -123,7 +123,7 @@ def test_refusals(monkeypatch):
         io.to_onnx(SVC())
     with pytest.raises(ValueError, match="callable"):
         io.to_onnx(SVC(kernel=np.inner).fit(*blobs()))
-    monkeypatch.setattr("widemargin.io._onnx_graph.MOST_CONSTANT_BYTES", 100)
+    monkeypatch.setattr("widemargin.io._onnx.graph.MOST_CONSTANT_BYTES", 100)
     with pytest.raises(ValueError, match="at most 2 GiB"):
         io.to_onnx(SVC().fit(*blobs()))
     monkeypatch.setitem(sys.modules, "onnx", None)

@@ -9,11 +9,11 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.support import oracle, reference
+from tests.support import hooks, oracle, reference
 from tests.support.samples import MACHINES, blobs, documents, noise, targets_for
 from tests.support.strategies import cases
-from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _training
-from widemargin._training import Overrides
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _core
+from widemargin._kernel.settings import Overrides
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -31,14 +31,14 @@ def fit_with_margin(case, **params):
 @pytest.fixture
 def counters(monkeypatch):
     """What the solver did in the latest fit."""
-    seen, train = {}, _training.Trainer.train
+    seen, train = {}, _core.train
 
     def spy(*arguments):
         solution = train(*arguments)
-        seen.update(solution.counters)
+        seen.update(solution["counters"])
         return solution
 
-    monkeypatch.setattr(_training.Trainer, "train", spy)
+    monkeypatch.setattr(_core, "train", spy)
     return seen
 
 
@@ -118,8 +118,8 @@ def test_small_cases_reach_the_paths_of_large_ones(machine, float32, isa, counte
     X, y = blobs(rows=45 if machine is NuSVR else 90)  # under 200 variables
     y = targets_for(machine, y)
     model = machine(cache_size=0.001)
-    model._overrides = Overrides(working_set=16, cache=True, float32=float32)
-    oracle.assert_optimal(model.fit(X, y), X, y)
+    overrides = Overrides(working_set=16, cache=True, float32=float32)
+    oracle.assert_optimal(hooks.fit(model, X, y, overrides=overrides), X, y)
     assert min(counters["rounds"] - 3, counters["shrinks"], counters["evictions"]) > 0
     assert (counters["float32_rounds"] > 0) == (counters["rechecked_rows"] > 0) == float32
 

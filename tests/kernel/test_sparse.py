@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from tests.support import oracle
+from tests.support import hooks, oracle
 from tests.support.samples import MACHINES, NATIVE_KERNELS, blobs, documents, targets_for
 from widemargin import SVC
-from widemargin._training import Overrides
+from widemargin._kernel.settings import Overrides
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -58,8 +58,7 @@ def test_wide_data_reaches_the_dense_optimum(machine, kernel, overrides, isa):
     X, y = documents(150, 500)
     y, params = targets_for(machine, y), {"kernel": kernel, "gamma": 0.03, "tol": 1e-6}
     model = machine(**params, cache_size=0.01)
-    model._overrides = overrides
-    oracle.assert_optimal(model.fit(X, y), X, y)
+    oracle.assert_optimal(hooks.fit(model, X, y, overrides=overrides), X, y)
     queries = documents(20, 500, seed=1)[0]
     expected = oracle.scores(machine(**params).fit(X.toarray(), y), queries)
     for rows in (queries, queries.toarray()):

@@ -10,14 +10,14 @@ from tests.support import reference
 from tests.support.samples import NATIVE_KERNELS, documents
 from tests.support.strategies import TILE_EDGES, around, seeds
 from widemargin import _core
-from widemargin._config import Run
-from widemargin._kernels import Kernel
+from widemargin._common.context import Context
+from widemargin._kernel.kernels import Kernel
 
 
 def values(kernel, queries, vectors, coefficients=None):
     if coefficients is None:
         coefficients = np.eye(vectors.shape[0])
-    run, zeros = Run.start(1), np.zeros(len(coefficients))
+    run, zeros = Context.start(1), np.zeros(len(coefficients))
     predictor = _core.Predictor(kernel, vectors, sp.csr_array(coefficients), zeros, 0, run)
     return predictor.decide(queries, run)
 

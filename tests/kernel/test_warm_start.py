@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.support import oracle
+from tests.support import hooks, oracle
 from tests.support.samples import MACHINES, blobs, noise, targets_for
 from tests.support.strategies import cases, unless_cramped
 from widemargin import SVC, SVR, NuSVR, OneClassSVM
@@ -63,8 +63,8 @@ def test_stopped_fits_add_up_to_the_optimum():
 def test_any_earlier_fit_leads_to_the_optimum(machine, data):
     before, after = data.draw(cases(machine)), data.draw(cases(machine))
     model = before.fit().set_params(**after.model.get_params() | {"warm_start": True})
-    with unless_cramped(model):
-        model.fit(after.X, after.y, sample_weight=after.weights)
+    with unless_cramped(after.overrides):
+        hooks.fit(model, after.X, after.y, after.weights, overrides=after.overrides)
     oracle.assert_optimal(model, after.X, after.y, after.weights)
 
 

@@ -144,12 +144,11 @@ def test_slack_is_the_loss_of_the_objective(multi_class):
 
 @each_scheme
 @pytest.mark.parametrize("classes", [2, 3])
-def test_probabilities_are_calibrated_and_decide(multi_class, classes):
+def test_probabilities_are_calibrated(multi_class, classes):
     model = LinearSVC(multi_class=multi_class, probability=True, random_state=0)
     X, _ = blobs(classes, 2000, seed=1)
     probabilities = model.fit(*blobs(classes, 300)).predict_proba(X)
     np.testing.assert_allclose(probabilities.sum(axis=1), 1)
-    np.testing.assert_array_equal(model.predict(X), probabilities.argmax(axis=1))
     np.testing.assert_allclose(np.exp(model.predict_log_proba(X)), probabilities)
     truth = np.exp(-((X[:, :1] - 2 * np.arange(classes)) ** 2) / 2)
     truth /= truth.sum(axis=1, keepdims=True)

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_breast_cancer, load_digits, load_wine
 from sklearn.exceptions import ConvergenceWarning
 
+from tests.support import hooks
 from tests.support import linear_oracle as oracle
 from tests.support.linear_oracle import each_kind, targets
 from tests.support.samples import blobs, documents
 from widemargin import LinearSVC, LinearSVR
-from widemargin._linear_training import METHODS
+from widemargin._core import Method
 
 each_intercept = pytest.mark.parametrize("penalize_intercept", [True, False])
 
@@ -43,28 +44,26 @@ def cases(draw):
 
 
 @each_kind
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", Method.__members__)
 @settings(max_examples=settings().max_examples // 3)
 @given(cases())
 def test_the_gap_is_closed_and_the_reference_agrees(make, method, case):
     X, y, weights, params = case
     model = make(**params, warm_start=True)
-    model._method = method
     y = targets(model, y)
-    oracle.assert_optimal(model.fit(X, y, weights), X, y, weights)
+    oracle.assert_optimal(hooks.fit(model, X, y, weights, method=method), X, y, weights)
     problem, _ = next(oracle.problems(model, X, y, weights))
     expected = problem.primal(problem.solve())
     assert model.report_.primal_objective[0] == pytest.approx(expected, model.tol + 1e-6, 1e-7)
 
 
 @each_kind
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", Method.__members__)
 def test_a_tight_tolerance_pins_the_weights(make, method):
     X, y = blobs(3)
     model, other = make(tol=1e-12), make(tol=1e-12)
-    model._method = method
     y = targets(model, y)
-    ours = oracle.model_of(model.fit(X, y))
+    ours = oracle.model_of(hooks.fit(model, X, y, method=method))
     np.testing.assert_allclose(ours, oracle.model_of(other.fit(X[::-1], y[::-1])), atol=1e-9)
     problem, outputs = next(oracle.problems(model, X, y))
     np.testing.assert_allclose(ours[outputs], problem.solve(), atol=1e-5)
@@ -125,14 +124,13 @@ def test_the_thread_count_changes_nothing(make, shape):
     np.testing.assert_array_equal(oracle.scores(one, X), oracle.scores(many, X))
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", Method.__members__)
 @pytest.mark.parametrize("shape", [(8, 11), (18, 11), (30, 27), (120, 300)])
 def test_l1_on_correlated_columns_takes_few_steps(method, shape):
     y = np.arange(shape[0]) % 3
     X = np.random.default_rng(1).normal(size=shape) + 4 * y[:, None]
     model = LinearSVC(penalty="l1", C=30, warm_start=True)
-    model._method = method
-    oracle.assert_optimal(model.fit(X, y), X, y)
+    oracle.assert_optimal(hooks.fit(model, X, y, method=method), X, y)
     assert model.n_iter_ < 200
 
 

@@ -29,7 +29,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
-import widemargin._search.estimator
 from tests.support.samples import blobs, targets_for
 from tests.support.searches import CountingScaler, assert_same_results, both, mixed_blobs
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, PathSearchCV
@@ -295,4 +294,6 @@ def test_scikit_learn_checks_pass_as_far_as_for_grid_search(machine, error_score
 
 
 def test_the_docstring_example():
-    assert doctest.testmod(widemargin._search.estimator) == (0, 4)
+    example = doctest.DocTestParser().get_doctest(PathSearchCV.__doc__, {}, "search", None, 0)
+    result = doctest.DocTestRunner().run(example)
+    assert (result.failed, result.attempted > 0) == (0, True)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import MaxAbsScaler
 from tests.support.samples import documents, targets_for
 from tests.support.searches import both, mixed_blobs
 from widemargin import SVC, SVR, NuSVC, NuSVR, PathSearchCV, _core
-from widemargin._kernels import Kernel
+from widemargin._kernel.kernels import Kernel
 from widemargin._search import gram
 
 TOL = 1e-9

@@ -53,9 +53,9 @@ def test_by_default_the_fits_divide_this_process_s_threads():
 
 def test_the_refit_keeps_to_the_search_s_threads():
     class Watched(SVC):
-        def _fit(self, X, y, sample_weight, run):
-            self.threads_ = run.threads
-            return super()._fit(X, y, sample_weight, run)
+        def fit(self, X, y):
+            self.threads_ = self.n_jobs
+            return super().fit(X, y)
 
     best = PathSearchCV(Watched(), {}, n_jobs=5).fit(*mixed_blobs()).best_estimator_
     assert (best.threads_, best.n_jobs) == (5, None)

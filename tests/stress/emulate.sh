@@ -20,7 +20,7 @@ from sklearn.datasets import load_digits
 import widemargin
 
 widemargin.show_config()
-assert widemargin._config.AVAILABLE_SETS == ("baseline",)
+assert widemargin._common.context.AVAILABLE_SETS == ("baseline",)
 X, y = load_digits(n_class=3, return_X_y=True)
 for model in (widemargin.SVC(), widemargin.SVC(kernel="linear"), widemargin.LinearSVC()):
     assert model.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.98

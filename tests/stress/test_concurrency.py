@@ -66,18 +66,18 @@ def test_a_fork_after_and_during_a_fit():
 @linux_only
 def test_a_fork_while_another_thread_fills_a_cache():
     run_python("""
-        from widemargin import _pairs
+        from widemargin._kernel import model
 
         X, y = blobs(3)
-        inside, forked, convert = threading.Event(), threading.Event(), _pairs.from_dual_coef
+        inside, forked, convert = threading.Event(), threading.Event(), model.Predictor
 
-        def held_up(*arguments):
-            _pairs.from_dual_coef = convert
+        def held_up(*arguments, **options):
+            model.Predictor = convert
             inside.set()
             forked.wait()
-            return convert(*arguments)
+            return convert(*arguments, **options)
 
-        _pairs.from_dual_coef = held_up
+        model.Predictor = held_up
         threading.Thread(target=SVC().fit(X, y).predict, args=[X]).start()
         inside.wait()
         if (pid := os.fork()) == 0:

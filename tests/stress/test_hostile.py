@@ -8,9 +8,9 @@ import pytest
 import scipy.sparse as sp
 from sklearn.exceptions import ConvergenceWarning
 
-from tests.support import hostile, linear_oracle, oracle
+from tests.support import hooks, hostile, linear_oracle, oracle
 from tests.support.effort import LONG
-from widemargin._training import Overrides
+from widemargin._kernel.settings import Overrides
 
 PROBLEMS, BATCH = (20_000 if LONG else 1000), 250
 
@@ -61,7 +61,7 @@ def verify_linear_machine(model, X, y, weights):
             problem.X = problem.X - np.average(problem.X, axis=0, weights=problem.costs)
             if problem.epsilon is not None:
                 problem.y = problem.y - np.median(problem.y[problem.costs > 0])
-        multipliers = linear_oracle.rows_of(model._dual[0].toarray(), problem, outputs)
+        multipliers = linear_oracle.rows_of(hooks.multipliers(model), problem, outputs)
         dual = problem.dual(multipliers.astype(np.longdouble), nudge=np.finfo(float).eps)
         assert primal - dual <= 2 * model.tol * primal + rounding
 
@@ -75,12 +75,11 @@ FAMILIES = {
 def outcome(seed, family="kernel"):
     generate, verify = FAMILIES[family]
     model, X, y, weights = generate(seed)
-    if hasattr(model, "nu") and seed % 3 == 0:
-        model._overrides = Overrides(pilot=True)
+    options = {"overrides": Overrides(pilot=True)} if hasattr(model, "nu") and seed % 3 == 0 else {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         try:
-            model.fit(sp.csr_array(X) if seed % 5 == 0 else X, y, sample_weight=weights)
+            hooks.fit(model, sp.csr_array(X) if seed % 5 == 0 else X, y, weights, **options)
         except ValueError:
             return "refused"
     assert np.isfinite(model.intercept_).all()

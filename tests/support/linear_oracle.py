@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from tests.support import hooks
 from tests.support.linear_reference import Problem
 from tests.support.oracle import dense
 from widemargin import LinearSVC, LinearSVR
@@ -74,7 +75,7 @@ def assert_optimal(model, X, y, weights=None):
     pairs = zip(problems(model, X, y, weights), model.report_, strict=True)
     for (problem, outputs), report in pairs:
         primal = problem.primal(rows_of(model_of(model), problem, outputs))
-        multipliers = rows_of(model._dual[0].toarray(), problem, outputs)
+        multipliers = rows_of(hooks.multipliers(model), problem, outputs)
         dual = problem.dual(multipliers)
         rounding = 1e-11 * primal + 1e-14
         assert -rounding <= primal - dual <= model.tol * primal + rounding, (primal, dual)

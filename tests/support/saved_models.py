@@ -14,7 +14,6 @@ from widemargin import LinearSVC, LinearSVR
 
 ALL_MACHINES = [*MACHINES, LinearSVC, LinearSVR]
 METHODS = ["predict", "decision_function", "predict_proba", "score_samples"]
-DERIVED = ["coef_", "margin_", "probA_", "probB_", "offset_", "label_order_", "noise_scale_"]
 
 
 def fitted(machine, classes=3, form=np.asarray, **params):
@@ -29,6 +28,11 @@ def fitted(machine, classes=3, form=np.asarray, **params):
     return model.fit(X, y if is_classifier(model) else targets_for(machine, y)), X
 
 
+def fitted_attributes(model):
+    names = [name for name in dir(model) if name.endswith("_") and not name.startswith("_")]
+    return {name: getattr(model, name) for name in names if hasattr(model, name)}
+
+
 def outputs(model, X):
     return {name: getattr(model, name)(X) for name in METHODS if hasattr(model, name)}
 
@@ -36,10 +40,10 @@ def outputs(model, X):
 def assert_same_model(ours, original, X):
     assert type(ours) is type(original)
     assert ours.get_params() == original.get_params()
-    public = {name for name in vars(original) if name.endswith("_")}
-    assert public == {name for name in vars(ours) if name.endswith("_")}
-    for name in public | {name for name in DERIVED if hasattr(original, name)}:
-        mine, other = getattr(ours, name), getattr(original, name)
+    attributes = fitted_attributes(original)
+    assert fitted_attributes(ours).keys() == attributes.keys()
+    for name, other in attributes.items():
+        mine = getattr(ours, name)
         assert sp.issparse(mine) == sp.issparse(other), name
         if name == "report_":
             assert (type(mine), mine.dtype) == (type(other), other.dtype)

@@ -8,9 +8,10 @@ from hypothesis import assume
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
 
+from tests.support import hooks
 from tests.support.samples import CLASSIFIERS
 from widemargin import SVC, SVR, NuSVC, NuSVR
-from widemargin._training import Overrides
+from widemargin._kernel.settings import Overrides
 
 
 def around(*edges):
@@ -34,13 +35,13 @@ overrides = st.builds(
 
 
 @contextmanager
-def unless_cramped(model):
+def unless_cramped(overrides):
     """Sets aside a stall under a working set forced below the kernel's rank, as the solver's own
     choice never is."""
     try:
         yield
     except ConvergenceWarning as warning:
-        assume(not (model._overrides.working_set and "stalled" in str(warning)))
+        assume(not (overrides.working_set and "stalled" in str(warning)))
         raise
 
 
@@ -50,12 +51,13 @@ class Case:
     X: np.ndarray = field(repr=False)
     y: np.ndarray | None = field(repr=False)
     weights: np.ndarray | None = field(repr=False)
+    overrides: Overrides
 
     def fit(self, X=None, **params):
         model = type(self.model)(**self.model.get_params() | params)
-        model._overrides = self.model._overrides
-        with unless_cramped(model):
-            return model.fit(self.X if X is None else X, self.y, sample_weight=self.weights)
+        X = self.X if X is None else X
+        with unless_cramped(self.overrides):
+            return hooks.fit(model, X, self.y, self.weights, overrides=self.overrides)
 
 
 @st.composite
@@ -101,5 +103,7 @@ def cases(draw, machine, kernels=SEMIDEFINITE, edges=TILE_EDGES + SOLVER_EDGES):
         shrinking=draw(st.sampled_from([True, True, False])),
         cache_size=draw(st.sampled_from(["auto", 0.001])),
     )
-    model._overrides = draw(overrides)
-    return Case(model, X.astype(draw(st.sampled_from([np.float64, np.float32]))), y, weights)
+    forced = draw(overrides)
+    return Case(
+        model, X.astype(draw(st.sampled_from([np.float64, np.float32]))), y, weights, forced
+    )

@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.datasets import load_svmlight_file
 
-from widemargin._types import Floats, Ints, Matrix
+from widemargin._common.types import Floats, Ints, Matrix
 
 
 class Rows(NamedTuple):

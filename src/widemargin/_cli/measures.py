@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from widemargin._types import Floats
+from widemargin._common.types import Floats
 
 
 def regression_measures(predictions: Floats, targets: Floats) -> dict[str, float]:

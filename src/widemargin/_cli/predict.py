@@ -12,8 +12,8 @@ from tqdm import tqdm
 from widemargin import io
 from widemargin._cli.data import about, check_output, kernel_values, read_rows
 from widemargin._cli.measures import regression_measures
-from widemargin._types import Floats, Matrix
-from widemargin.io._atomic import replacing
+from widemargin._common.atomic import replacing
+from widemargin._common.types import Floats, Matrix
 
 # Enough to keep many threads busy, and few enough for the progress bar to move.
 BATCH_ROWS = 8192

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin._cli.data import about
-from widemargin._types import Floats, Ints
-from widemargin.io._atomic import replacing
+from widemargin._common.atomic import replacing
+from widemargin._common.types import Floats, Ints
 
 
 class Scaling(NamedTuple):

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from widemargin._cli.data import about, check_output, read_rows
 from widemargin._cli.ranges import Scaling, load_ranges, save_ranges
-from widemargin._types import Floats, Ints, Matrix
+from widemargin._common.types import Floats, Ints, Matrix
 
 # Written at a time: a few megabytes.
 BATCH_VALUES = 1 << 17

@@ -13,7 +13,7 @@ from sklearn.model_selection import PredefinedSplit, cross_val_predict
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, io
 from widemargin._cli.data import Rows, about, check_output, kernel_values, read_rows
 from widemargin._cli.measures import regression_measures
-from widemargin._types import Floats, Ints, Matrix
+from widemargin._common.types import Floats, Ints, Matrix
 
 # By the numbers of -s and -t.
 MACHINES = (SVC, NuSVC, OneClassSVM, SVR, NuSVR)

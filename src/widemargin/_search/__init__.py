@@ -11,7 +11,3 @@ scales       the size and spread of the features
 folds        what the machine sees of one split
 candidates   parameters applied to a machine or a Pipeline
 """
-
-from widemargin._search.estimator import PathSearchCV
-
-__all__ = ["PathSearchCV"]

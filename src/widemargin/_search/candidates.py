@@ -11,7 +11,7 @@ from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from widemargin._base import BaseMachine
+from widemargin._estimators.base import BaseMachine
 
 Params: TypeAlias = dict[str, Any]
 T = TypeVar("T")

@@ -13,16 +13,23 @@ import scipy.sparse as sp
 from sklearn import config_context, get_config
 from sklearn.base import is_classifier
 
-from widemargin._config import Run
-from widemargin._kernel_machine import CACHE_MB_PER_THREAD, MOST_AUTO_CACHE_MB, KernelMachine
-from widemargin._kernels import Kernel
+from widemargin._common.context import Context, cache_bytes
+from widemargin._common.task import Examples, Task
+from widemargin._common.types import Ints, Matrix
+from widemargin._estimators.base import (
+    settings_of,
+)
+from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.sklearn_compat import check_parameters
+from widemargin._estimators.targets import check_weights
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.local import LocalKernelTrainer
+from widemargin._kernel.settings import KernelSettings
 from widemargin._search import gram
 from widemargin._search.candidates import Candidate, grouped
 from widemargin._search.folds import Fold, Study, TransformedFold, size_of
 from widemargin._search.scales import as_matrix
 from widemargin._search.trial import Job, Lane, Outcome, is_plain, run_job
-from widemargin._types import Ints, Matrix
-from widemargin._validation import check_weights
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -127,15 +134,12 @@ class Crew:
             over.set()
 
     def _budget(self, machine: KernelMachine | None) -> int:
-        megabytes = "auto" if machine is None else machine.cache_size
-        if isinstance(megabytes, str):
-            megabytes = min(CACHE_MB_PER_THREAD * self.threads, MOST_AUTO_CACHE_MB)
-        return int(min(megabytes * 2**20, 2**62))
+        return cache_bytes("auto" if machine is None else machine.cache_size, self.threads)
 
 
 def _is_valid(machine: Any) -> bool:
     try:
-        machine._validate_params()
+        check_parameters(machine)
     except ValueError:
         return False
     return True
@@ -188,15 +192,17 @@ def _by_kernel(study: Study, table: Table, candidates: list[Candidate]) -> dict[
     for alike in grouped(candidates, spelling).values():
         for fold in table.places:
             with suppress(TypeError, ValueError):  # the fit will report it
-                kernel = _resolve(alike[0].machine, study, fold, table.X)
+                kernel = _resolve(alike[0].machine, study, fold)
                 jobs.setdefault(kernel, []).extend(Job(fold, [each]) for each in alike)
     return jobs
 
 
-def _resolve(machine: KernelMachine, study: Study, fold: Fold, X: Matrix) -> Kernel:
-    weights = np.empty(0)
-    if machine.gamma == "scale":
-        rows = fold.training(study)
-        X = as_matrix(rows.X)
-        weights = check_weights(rows.params.get("sample_weight"), X)
-    return machine._resolve_kernel(X, weights, Run.start(1))
+def _resolve(machine: KernelMachine, study: Study, fold: Fold) -> Kernel:
+    context = Context.start(1)
+    settings: KernelSettings = settings_of(machine, context)
+    if settings.gamma_rule is None:
+        return settings.kernel
+    rows = fold.training(study)
+    X = as_matrix(rows.X)
+    examples = Examples(X, [Task(check_weights(rows.params.get("sample_weight"), X))])
+    return LocalKernelTrainer(settings, examples).resolve_kernel(context)

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,7 +13,10 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.utils import indexable
 from sklearn.utils.validation import _check_method_params, check_is_fitted
 
-from widemargin._base import N_JOBS
+from widemargin._common.progress import progress_bar
+from widemargin._common.rows import row_count
+from widemargin._common.types import Data, Floats, Ints
+from widemargin._estimators.base import N_JOBS
 from widemargin._search.candidates import (
     Candidate,
     Params,
@@ -26,8 +28,6 @@ from widemargin._search.folds import Study
 from widemargin._search.rule import Rule, Verdict
 from widemargin._search.summary import report_failures, report_shortfalls, summarise
 from widemargin._search.trial import Outcome
-from widemargin._types import Data, Floats, Ints
-from widemargin._validation import row_count
 
 
 class PathSearchCV(BaseSearchCV):
@@ -93,6 +93,7 @@ class PathSearchCV(BaseSearchCV):
     'rbf'
     """
 
+    __module__ = "widemargin"
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **BaseSearchCV._parameter_constraints,
         "param_grid": [dict, list, None],
@@ -145,7 +146,7 @@ class PathSearchCV(BaseSearchCV):
         grid = None if self.param_grid is None else list(ParameterGrid(self.param_grid))
         self._check_candidates([{}] if grid is None else grid)
         study, splits = self._study(X, y, params)
-        with _progress_bar(type(self).__name__, self.verbose) as bar:
+        with progress_bar(self.verbose, type(self).__name__, unit="fit") as bar:
             evaluation = Evaluation(
                 clone(self.estimator), study, splits, self.n_jobs, bar, keep_folds=grid is None
             )
@@ -255,14 +256,6 @@ class PathSearchCV(BaseSearchCV):
             whole = scores is not None and isinstance(scores, dict) == (metrics is not None)
             record[name] = scores if whole else failed
         return record
-
-
-def _progress_bar(title: str, verbose: bool | int) -> AbstractContextManager[Any]:
-    if not verbose:
-        return nullcontext()
-    from tqdm.auto import tqdm  # slow to import, and even a disabled bar leaves a thread behind
-
-    return tqdm(desc=title, unit="fit")
 
 
 def _refit(candidate: Candidate, study: Study, n_jobs: int | None) -> dict[str, Any]:

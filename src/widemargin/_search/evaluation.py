@@ -11,13 +11,13 @@ from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_batches, gen_even_slices
 
-from widemargin._config import thread_count
+from widemargin._common.context import thread_count
+from widemargin._common.types import Ints
 from widemargin._search.candidates import Candidate, Params, final_step, grouped
 from widemargin._search.crew import Crew
 from widemargin._search.folds import Fold, Study, transform
 from widemargin._search.scales import Scales, measure
 from widemargin._search.trial import Outcome
-from widemargin._types import Ints
 
 
 class Evaluation:

@@ -13,8 +13,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import _check_method_params
 
+from widemargin._common.types import Data, Ints
 from widemargin._search.candidates import Params, final_step, with_final_step
-from widemargin._types import Data, Ints
 
 
 class Rows(NamedTuple):

@@ -5,7 +5,7 @@ or squared distances serves every gamma, degree and coef0. All values are float6
 """
 
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,14 +15,20 @@ from sklearn.utils import gen_batches
 from sklearn.utils.extmath import row_norms
 
 from widemargin import _core
-from widemargin._config import Run
-from widemargin._kernels import Kernel, row_batches
-from widemargin._linear_start import ROWS_A_COLUMN
-from widemargin._model import KernelModel
+from widemargin._common.cached import cached_property
+from widemargin._common.context import Context
+from widemargin._common.rows import row_batches
+from widemargin._common.sparse import Csr
+from widemargin._common.task import Examples, Task
+from widemargin._common.types import Data, Floats, Ints, Matrix
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.linear_kernel import ROWS_A_COLUMN
+from widemargin._kernel.local import LocalKernelTrainer
+from widemargin._kernel.model import KernelModel
+from widemargin._kernel.predictor import UNDECIDED, Predictor
+from widemargin._kernel.settings import KernelSettings
 from widemargin._search.candidates import grouped
 from widemargin._search.scales import without_unused_columns
-from widemargin._training import Solution, Task, Trainer
-from widemargin._types import Data, Floats, Ints, Matrix
 
 # Calls a function on each slice of rows, side by side.
 ForEach: TypeAlias = Callable[[Callable[[slice], None], list[slice]], Any]
@@ -116,9 +122,9 @@ def _derivable(X: Matrix, base: str, kernels: list[Kernel]) -> tuple[Matrix, lis
 def _fill(K: Floats, kernel: Kernel, X: Matrix, squares: Floats | None, rows: slice) -> None:
     """Those columns from the diagonal down, and their mirror; as distances, given |x|^2."""
     count, below = rows.stop - rows.start, slice(rows.start, None)
-    run, identity = Run.start(1), sp.csr_array(sp.identity(count))
-    predictor = _core.Predictor(kernel, X[rows], identity, np.zeros(count), 0, run)
-    block = predictor.decide(X[below], run)
+    context, identity = Context.start(1), sp.csr_array(sp.identity(count))
+    predictor = _core.Predictor(kernel, X[rows], identity, np.zeros(count), 0, context)
+    block = predictor.decide(X[below], context)
     if squares is not None:
         block *= -2
         block += squares[below, None]
@@ -158,11 +164,6 @@ class Gram(NamedTuple):
     train: Ints
     test: Ints
 
-    def serve(self, native: Trainer) -> Trainer:
-        if native.kernel != self.kernel:
-            return native
-        return GramTrainer(native.machine, native.kernel, native.X, native.options, self)
-
     def is_held_out(self, X: Matrix) -> bool:
         if X.shape[0] != len(self.test) or sp.issparse(X) != sp.issparse(self.X):
             return False
@@ -170,59 +171,63 @@ class Gram(NamedTuple):
         return bool((held_out != X).nnz == 0 if sp.issparse(X) else np.array_equal(held_out, X))
 
 
-@dataclass(frozen=True, eq=False)
-class GramTrainer(Trainer):
+class GramTrainer(LocalKernelTrainer):
     """Solves on the shared matrix, where the rows of other folds have weight zero."""
 
-    gram: Gram
+    def __init__(self, settings: KernelSettings, examples: Examples, gram: Gram) -> None:
+        super().__init__(settings, examples)
+        self.gram = gram
 
-    def train(self, task: Task, run: Run, start: Matrix | None = None) -> Solution:
+    def solve_task(
+        self, kernel: Kernel, task: Task, start: Csr | None, context: Context
+    ) -> dict[str, Any]:
+        if kernel != self.gram.kernel:
+            return super().solve_task(kernel, task, start, context)
         assert task.targets is not None
-        train, size = self.gram.train, len(self.gram.values)
-        targets: Any = np.zeros(size, task.targets.dtype)
-        place = np.zeros(size, np.intp)
+        train, K = self.gram.train, self.gram.values
+        targets: Any = np.zeros(len(K), task.targets.dtype)
+        place = np.zeros(len(K), np.intp)
         targets[train], place[train] = task.targets, np.arange(len(train))
-        weights = np.bincount(train, task.weights, size).astype(np.float64)  # a row may repeat
+        weights = np.bincount(train, task.weights, len(K)).astype(np.float64)  # a row may repeat
         if start is not None:
-            start = sp.csr_array(
-                (start.data, train[start.indices], start.indptr), (start.shape[0], size)
-            )
-        given = Trainer(self.machine, Kernel("precomputed"), self.gram.values, self.options)
-        solution = given.train(Task(weights, targets, task.classes), run, start)
-        support = place[solution.model.support].astype(np.int32)
-        model = replace(
-            solution.model,
-            kernel=self.kernel,
-            support=support,
-            support_vectors=self._support_vectors(support),
-            given_squared_norms=None,
-        )
-        return solution._replace(model=model)
+            start = start._replace(indices=train[start.indices], shape=(start.shape[0], len(K)))
+        machine, _, options, _ = self.settings
+        task = task._replace(weights=weights, targets=targets)
+        raw = _core.train(machine, Kernel("precomputed"), K, task, start, options, context)
+        return raw | {"samples": place[raw["samples"]]}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GramModel(KernelModel):
-    """Looks up the values of the held-out rows, and computes any others as usual."""
-
     gram: Gram
 
     @classmethod
     def of(cls, model: KernelModel, gram: Gram) -> "GramModel":
         return cls(**{field.name: getattr(model, field.name) for field in fields(model)}, gram=gram)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return KernelModel, tuple(getattr(self, field.name) for field in fields(KernelModel))
+    @cached_property
+    def predictor(self) -> Predictor:
+        parts = self.support, self.support_vectors, self.coefficients, self.intercept
+        return GramPredictor(self.kernel, *parts, self.classes, gram=self.gram)
 
-    def decide(self, X: Data, run: Run) -> Floats:
+
+@dataclass(eq=False, kw_only=True)
+class GramPredictor(Predictor):
+    """Looks up the values of the held-out rows, and computes any others as usual."""
+
+    gram: Gram
+
+    def decide(self, X: Data, context: Context) -> Floats:
         if not self.gram.is_held_out(X):
-            return super().decide(X, run)
+            return super().decide(X, context)
         test, vectors = self.gram.test, self.gram.train[self.support]
+        coefficients = self.coefficients.to_scipy()
         parts = [
-            self.coefficients @ self.gram.values[np.ix_(vectors, test[rows])]
+            coefficients @ self.gram.values[np.ix_(vectors, test[rows])]
             for rows in row_batches(len(test), len(vectors))
         ]
         scores: Floats = np.hstack(parts).T + self.intercept
         return scores
 
-    def screen(self, X: Data, run: Run) -> Ints:
-        return np.full(X.shape[0], -1)
+    def screen(self, X: Data, context: Context) -> Ints:
+        return np.full(X.shape[0], UNDECIDED)

@@ -11,13 +11,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from sklearn.base import is_regressor
 
+from widemargin._common.task import Task, class_totals
+from widemargin._common.types import Floats
+from widemargin._estimators.targets import check_weights, class_weights
+from widemargin._kernel.local import largest_feasible_nu
 from widemargin._search.candidates import Candidate, Params, final_step
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.folds import Rows
 from widemargin._search.scales import UNEVEN, Scales
 from widemargin._search.trial import Outcome
-from widemargin._types import Floats
-from widemargin._validation import check_weights, class_weights
 
 Point: TypeAlias = tuple[int, ...]
 
@@ -132,10 +134,10 @@ class Rule:
         def limit(rows: Rows) -> float:
             classes, labels = np.unique(np.ravel(rows.y), return_inverse=True)
             weights = check_weights(rows.params.get("sample_weight"), labels)
-            factors = class_weights(self.machine.class_weight, classes, labels, weights)
-            totals = np.bincount(labels, weights) * factors
-            light = totals[totals > 0].min()
-            return float(2 * light / (light + totals.max()))
+            factors = class_weights(
+                self.machine.class_weight, classes, class_totals(labels, weights, len(classes))
+            )
+            return largest_feasible_nu(Task(weights, labels, factors))[0]
 
         return 0.9 * self._of_training_rows(limit)  # at the limit, a whole class is in the band
 

@@ -7,10 +7,10 @@ import scipy.sparse as sp
 from sklearn.utils import check_array
 from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
 
+from widemargin._common.sparse import UsedColumns, canonical_csr
+from widemargin._common.types import Data, Floats, Matrix
+from widemargin._estimators.targets import check_weights
 from widemargin._search.folds import Rows
-from widemargin._sparse import UsedColumns, canonical_csr
-from widemargin._types import Data, Floats, Matrix
-from widemargin._validation import check_weights
 
 # Features this many times narrower than another add under 1% to a squared distance.
 UNEVEN = 10

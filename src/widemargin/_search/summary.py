@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
+from widemargin._common.types import Floats
 from widemargin._search.candidates import Candidate, Params, describe, grouped
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.rule import standard_error
 from widemargin._search.scales import Scales
 from widemargin._search.trial import Outcome
-from widemargin._types import Floats
 
 MOST_LISTED = 4  # of one parameter's values
 MOST_NAMED = 5  # candidates in one warning

@@ -13,12 +13,20 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import _check_method_params
 
-from widemargin._base import BaseMachine
-from widemargin._config import Run
-from widemargin._kernel_machine import KernelMachine
+from widemargin._common.context import Context
+from widemargin._estimators.base import (
+    BaseMachine,
+    adopt,
+    examples_for,
+    fit_with,
+    in_memory,
+    record_of,
+)
+from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._kernel.settings import KernelSettings
 from widemargin._search.candidates import Candidate, with_final_step
 from widemargin._search.folds import Fold, Rows, Study, TransformedFold
-from widemargin._search.gram import Gram, GramModel
+from widemargin._search.gram import Gram, GramModel, GramTrainer
 
 
 class Job(NamedTuple):
@@ -105,28 +113,29 @@ def _fit(machine: Any, rows: Rows, gram: Gram | None, lane: Lane) -> list[str]:
     if not (is_plain(machine) and rows.params.keys() <= {"sample_weight"}):
         machine.fit(rows.X, rows.y, **rows.params)
         return []
-    machine._validate_params()
-    run = Run.start(lane.threads, machine.max_time)._replace(on_progress=lane.on_progress)
-    if gram is not None:
-        native = machine._trainer
-        machine._trainer = lambda *arguments: gram.serve(native(*arguments))
-    try:
-        return list(machine._fit(rows.X, rows.y, rows.params.get("sample_weight"), run))
-    finally:
-        vars(machine).pop("_trainer", None)
+    data = rows.X, rows.y, rows.params.get("sample_weight")
+
+    def on_matrix(draft: Any, settings: KernelSettings, _: Context) -> GramTrainer:
+        assert gram is not None
+        return GramTrainer(settings, examples_for(draft, *data), gram)
+
+    shortfalls: list[str] = []
+    make_trainer = in_memory(*data) if gram is None else on_matrix
+    fit_with(machine, make_trainer, on_progress=lane.on_progress, on_shortfall=shortfalls.append)
+    return shortfalls
 
 
 @contextmanager
 def _looking_up(machine: Any, gram: Gram | None) -> Iterator[None]:
     """Only for a while: the matrix will be overwritten, and a scorer may keep the machine."""
-    if gram is None or machine._model.kernel != gram.kernel:
+    if gram is None or (fitted := record_of(machine)).model.kernel != gram.kernel:
         yield
         return
-    model, machine._model = machine._model, GramModel.of(machine._model, gram)
+    adopt(machine, fitted._replace(model=GramModel.of(fitted.model, gram)))
     try:
         yield
     finally:
-        machine._model = model
+        adopt(machine, fitted)
 
 
 def _score_held_out(study: Study, fold: Fold, machine: Any) -> Any:

@@ -7,19 +7,20 @@ import numpy as np
 from dask.utils import parse_bytes
 from sklearn.base import clone
 from sklearn.utils.validation import validate_data
-from tqdm.auto import tqdm
 
-from widemargin._base import BaseMachine
-from widemargin._classifiers import SVC
-from widemargin._config import Run
-from widemargin._linear_classifier import LinearSVC
-from widemargin._linear_regressor import LinearSVR
-from widemargin._regressors import SVR
-from widemargin._report import warn_of
-from widemargin._types import Data
-from widemargin._validation import class_weights
-from widemargin.distributed._kernel import fit_kernel
-from widemargin.distributed._linear import fit_linear
+from widemargin._common.context import Context
+from widemargin._common.progress import progress_bar
+from widemargin._common.task import Classes
+from widemargin._common.types import Data
+from widemargin._estimators.base import (
+    BaseMachine,
+    fit_with,
+)
+from widemargin._estimators.machines import SVC, SVR, LinearSVC, LinearSVR
+from widemargin._estimators.sklearn_compat import check_parameters
+from widemargin._estimators.targets import class_weights
+from widemargin.distributed._kernel import SpreadKernelTrainer
+from widemargin.distributed._linear import SpreadLinearTrainer
 from widemargin.distributed._partitions import Partitions, blank_row
 from widemargin.distributed._rounds import Session
 from widemargin.distributed._rows import Size
@@ -85,42 +86,29 @@ def fit(
     array([59, 60], dtype=int32)
     """
     _check_supported(estimator)
-    run = Run.start(estimator.n_jobs, estimator.max_time)
     budget = _check_budget(support_budget)
     partitions = Partitions(X, y, sample_weight)
-    draft = object.__new__(type(estimator))
-    draft.__dict__.update(estimator.__dict__)
-    template = clone(estimator)
-    for each in draft, template:
-        validate_data(each, blank_row(X), skip_check_array=True)
-
     name = type(estimator).__name__
-    with tqdm(desc=name, unit=" rounds", mininterval=0, disable=not estimator.verbose) as bar:
+    with progress_bar(estimator.verbose, name, unit=" rounds", mininterval=0) as bar:
 
         def show(text: str) -> None:
-            bar.set_postfix_str(text, refresh=False)
-            bar.update()
+            if bar is not None:
+                bar.set_postfix_str(text, refresh=False)
+                bar.update()
 
-        messages = _fit(draft, template, partitions, Session(run, budget, show))
-    _warn(messages)  # first, as a warning may be set to raise
-    estimator.__dict__ = draft.__dict__
-    return estimator
+        def make_trainer(draft: Any, settings: Any, context: Context) -> Any:
+            template, session = clone(estimator), Session(context, budget, show)
+            for each in draft, template:
+                validate_data(each, blank_row(X), skip_check_array=True)
+            data, classes = survey(partitions, template, session.batch(Size(0, 0))), None
+            if (labels := data.reader.classes) is not None:
+                classes = Classes(
+                    labels, class_weights(draft.class_weight, labels, data.class_totals)
+                )
+            kind = SpreadKernelTrainer if isinstance(draft, SVC | SVR) else SpreadLinearTrainer
+            return kind(settings, classes, data, session)
 
-
-def _fit(draft: Any, template: Any, partitions: Partitions, session: Session) -> list[str]:
-    data = survey(partitions, template, session.batch(Size(0, 0)))
-    if (classes := data.reader.classes) is not None:
-        each = np.arange(len(classes))
-        draft.classes_ = classes
-        draft.class_weight_ = class_weights(draft.class_weight, classes, each, data.class_totals)
-        draft._calibration = None
-    fit_machine = fit_kernel if isinstance(draft, SVC | SVR) else fit_linear
-    return fit_machine(draft, data, session)
-
-
-def _warn(messages: list[str]) -> None:
-    """One call deeper, as `warn_of` points at the caller of its caller's caller."""
-    warn_of(messages)
+        return fit_with(estimator, make_trainer, verbose=False)
 
 
 def _check_supported(estimator: Any) -> None:
@@ -131,7 +119,7 @@ def _check_supported(estimator: Any) -> None:
             f"{kind.__module__.partition('.')[0]}). It trains widemargin's "
             f"{', '.join(machine.__name__ for machine in MACHINES)}."
         )
-    estimator._validate_params()
+    check_parameters(estimator)
     for (name, value), reason in REFUSED.items():
         if getattr(estimator, name, None) == value:
             raise ValueError(

@@ -4,50 +4,44 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from widemargin import _pairs
-from widemargin._cached import cached_property
-from widemargin._classifiers import SVC
-from widemargin._config import Run
-from widemargin._kernels import Kernel, resolve_gamma
-from widemargin._model import KernelModel
-from widemargin._regressors import LARGEST_TARGET, SVR
-from widemargin._report import RawReports, public_report, shortfalls
-from widemargin._task import Task
-from widemargin._training import Machine, as_start
-from widemargin._types import Floats, Ints, Matrix
+from widemargin._common import pairs
+from widemargin._common.cached import cached_property
+from widemargin._common.context import Context
+from widemargin._common.report import Reports
+from widemargin._common.sparse import Csr
+from widemargin._common.task import Classes, Examples, Task
+from widemargin._common.types import Floats, Ints
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.local import LocalKernelTrainer
+from widemargin._kernel.model import KernelModel
+from widemargin._kernel.settings import KernelSettings, Machine
+from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 from widemargin.distributed._rounds import Attempt, Session, optimise
 from widemargin.distributed._rows import Rows, locate, union
 from widemargin.distributed._scan import Tally, fetch
 from widemargin.distributed._survey import Dataset
 
 
-def fit_kernel(estimator: SVC | SVR, data: Dataset, session: Session) -> list[str]:
-    """Set the fitted attributes, and return the warnings."""
-    if data.largest_target > LARGEST_TARGET:
-        raise ValueError(f"y exceeds {LARGEST_TARGET:g}, too large a scale; scale the targets.")
-    solver = KernelSolver(estimator, _resolve_kernel(estimator, data, session.run))
-    candidates = data.sample
-    if estimator.warm_start and hasattr(estimator, "_model"):
-        candidates = union(candidates, fetch(data, np.sort(estimator._model.support)))
-    reports = optimise(data, solver, candidates, session)
-    assert solver.model is not None
-    numbers: Ints = solver.model.support.astype(np.int32 if data.shape[0] < 2**31 else np.int64)
-    model = replace(solver.model, support=numbers)
-    estimator._adopt(model, public_report(reports), data.shape, float(estimator.C))
-    return shortfalls(reports, type(estimator).__name__, estimator.tol)
+class SpreadKernelTrainer(KernelTrainer):
+    def __init__(
+        self, settings: KernelSettings, classes: Classes | None, data: Dataset, session: Session
+    ) -> None:
+        super().__init__(settings, data.shape, classes, 1, data.largest_target)
+        self.data, self.session = data, session
 
+    def variance(self, context: Context) -> float | None:
+        moments = self.data.moments
+        return float(moments.variance) if moments.least < moments.greatest else None
 
-def _resolve_kernel(estimator: SVC | SVR, data: Dataset, run: Run) -> Kernel:
-    if estimator.gamma != "scale" or estimator.kernel == "linear":
-        return estimator._resolve_kernel(data.sample.X, data.sample.weights, run)
-    # Two values stand in for X: constant if it is, and with its variance times its width.
-    moments = data.moments
-    spread = max(np.sqrt(data.shape[1] * moments.variance), np.finfo(float).tiny)
-    stand_in = (
-        np.array([[-spread], [spread]]) if moments.least < moments.greatest else np.ones((2, 1))
-    )
-    gamma = resolve_gamma("scale", stand_in, np.ones(2), run)
-    return Kernel(str(estimator.kernel), gamma, float(estimator.coef0), int(estimator.degree))
+    def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
+        candidates = self.data.sample
+        if start is not None:
+            candidates = union(candidates, fetch(self.data, np.unique(start.indices)))
+        solver = KernelSolver(self, kernel, start)
+        reports = optimise(self.data, solver, candidates, self.session)
+        assert solver.model is not None
+        numbers: Ints = solver.model.support.astype(np.int32 if self.shape[0] < 2**31 else np.int64)
+        return Solution(replace(solver.model, support=numbers), reports)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +59,9 @@ class KernelJudge:
         """The intercept is midway between the candidates' extremes, at most `tol` apart."""
         return self.machine.tol / 2
 
-    def assess(self, rows: Rows, run: Run) -> tuple[Floats, Tally]:
+    def assess(self, rows: Rows, context: Context) -> tuple[Floats, Tally]:
         """For each problem that a row is in: b is its coefficient, and low <= b <= high."""
-        scores, epsilon = self.model.decide(rows.X, run), self.machine.epsilon
+        scores, epsilon = self.model.predictor.decide(rows.X, context), self.machine.epsilon
         weights = weights_of(rows, self.class_factors)
         (kept,) = weights.nonzero()
         bounds = self.machine.C * weights[kept, None]
@@ -75,7 +69,7 @@ class KernelJudge:
             problems, targets = np.zeros((len(kept), 1), np.intp), rows.targets[kept, None]
             low, high = -bounds, bounds
         else:
-            problems, targets = _pairs.own_pairs(rows.targets[kept], self.model.classes)
+            problems, targets = pairs.own_pairs(rows.targets[kept], self.model.classes)
             low, high = np.where(targets < 0, -bounds, 0), np.where(targets > 0, bounds, 0)
         slopes = scores[kept[:, None], problems] - targets
         b = self._coefficients(rows.numbers[kept])
@@ -108,8 +102,8 @@ class KernelJudge:
     @cached_property
     def _largest_coefficients(self) -> Floats:
         """What an infinite C counts as in the gap: the least C with the same optimum."""
-        entries, largest = self.model.coefficients.tocoo(), np.zeros(self.problems)
-        np.maximum.at(largest, entries.row, np.abs(entries.data))
+        entries, largest = self.model.coefficients, np.zeros(self.problems)
+        np.maximum.at(largest, entries.rows, np.abs(entries.data))
         return largest
 
 
@@ -120,38 +114,32 @@ def weights_of(rows: Rows, class_factors: Floats | None) -> Floats:
 class KernelSolver:
     measure = "violation"
 
-    def __init__(self, estimator: SVC | SVR, kernel: Kernel) -> None:
-        self.tol = float(estimator.tol)
+    def __init__(self, trainer: KernelTrainer, kernel: Kernel, start: Csr | None) -> None:
+        self.tol = trainer.tol
         self.model: KernelModel | None = None
-        self._estimator = estimator
-        self._kernel = kernel
-        self._factors = estimator.class_weight_ if isinstance(estimator, SVC) else None
-        self._classes = 0 if self._factors is None else len(self._factors)
+        self._trainer, self._kernel = trainer, kernel
+        self._start = start  # by row numbers in the whole data
         self._steps = np.zeros(1, np.int64)
 
-    def solve(self, candidates: Rows, run: Run) -> Attempt:
-        trainer = self._estimator._trainer(candidates.X, self._kernel, run)
-        if trainer.options.max_steps >= 0:
-            left = max(trainer.options.max_steps - int(self._steps.max()), 0)
-            trainer = replace(trainer, options=trainer.options._replace(max_steps=left))
-        task = Task(weights_of(candidates, self._factors), candidates.targets, self._classes)
-        solution = trainer.train(task, run, self._start(candidates, trainer.machine, task))
-        self._estimator._refuse_failure(solution)
-        self._steps = self._steps + solution.reports["steps"]
-        solution.reports["steps"] = self._steps
-        support = solution.model.support
-        self.model = replace(solution.model, support=candidates.numbers[support])
-        judge = KernelJudge(trainer.machine, self.model, self._factors)
-        return Attempt(judge, support, solution.reports)
+    def solve(self, candidates: Rows, context: Context) -> Attempt:
+        settings, classes = self._trainer.settings, self._trainer.classes
+        if settings.options.max_steps >= 0:
+            left = max(settings.options.max_steps - int(self._steps.max()), 0)
+            settings = settings._replace(options=settings.options._replace(max_steps=left))
+        factors, start = None if classes is None else classes.weights, self._start
+        if start is not None:
+            places = np.searchsorted(candidates.numbers, start.indices)
+            start = start._replace(indices=places, shape=(start.shape[0], len(candidates)))
+        task = Task(candidates.weights, candidates.targets, factors)
+        local = LocalKernelTrainer(settings, Examples(candidates.X, [task], classes))
+        model, reports = solution = local.solve(self._kernel, start, context)
+        local.refuse_failure(solution)
+        reports["steps"] = self._steps = self._steps + reports["steps"]
+        self.model = replace(model, support=candidates.numbers[model.support])
+        self._start = as_start(self.model, self._trainer.shape[0])
+        return Attempt(KernelJudge(settings.machine, self.model, factors), model.support, reports)
 
-    def _start(self, candidates: Rows, machine: Machine, task: Task) -> Matrix | None:
-        if self.model is not None:
-            return as_start(_among(self.model, candidates), len(candidates))
-        if hasattr(self._estimator, "_model"):
-            self._estimator._model = _among(self._estimator._model, candidates)
-        return self._estimator._warm_start(machine, task)
-
-    def extend(self, reports: RawReports, inside: Tally, outside: Tally) -> Floats:
+    def extend(self, reports: Reports, inside: Tally, outside: Tally) -> Floats:
         """The intercept is the multiplier of the coefficients' sum, so it too must fit all rows."""
         dual, gap, least_raise, greatest_lower = inside.join(outside)
         reports["dual_objective"], reports["duality_gap"] = dual, gap
@@ -160,11 +148,6 @@ class KernelSolver:
         reports["kkt_violation"] = violations
         return violations
 
-    def leave_unmeasured(self, reports: RawReports) -> None:
+    def leave_unmeasured(self, reports: Reports) -> None:
         for name in ("kkt_violation", "primal_objective", "duality_gap"):
             reports[name] = np.nan
-
-
-def _among(model: KernelModel, candidates: Rows) -> KernelModel:
-    """With places among the candidates for row numbers."""
-    return replace(model, support=np.searchsorted(candidates.numbers, model.support))

@@ -1,7 +1,7 @@
 """LinearSVC and LinearSVR over partitions: by candidates if few rows have a loss, else by sums."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,20 +9,15 @@ import scipy.sparse as sp
 from sklearn.utils.extmath import row_norms
 
 from widemargin import _core
-from widemargin._config import Run
-from widemargin._linear_classifier import LinearSVC
-from widemargin._linear_machine import ADVICE, LARGEST_VALUE, LinearMachine, linear_report
-from widemargin._linear_training import (
-    Contrast,
-    LinearModel,
-    LinearSolution,
-    LinearTrainer,
-    decide,
-    relative_gaps,
-)
-from widemargin._report import RawReports, shortfalls
-from widemargin._task import Task
-from widemargin._types import Floats, Ints
+from widemargin._common.context import Context
+from widemargin._common.report import Reports
+from widemargin._common.task import Classes, Task
+from widemargin._common.types import Floats, Ints
+from widemargin._linear.classes import LinearSolution, solve_classes
+from widemargin._linear.local import LinearSolver as CoreSolver
+from widemargin._linear.model import LinearModel, decide, relative_gaps
+from widemargin._linear.settings import Contrast, LinearSettings
+from widemargin._linear.trainer import LinearTrainer
 from widemargin.distributed._losses import (
     WIDEST_HESSIAN,
     Design,
@@ -56,40 +51,28 @@ FIRST_SMOOTHING = 0.02
 LEAST_FIRST_SMOOTHING = 1e-4
 
 
-def fit_linear(estimator: LinearMachine, data: Dataset, session: Session) -> list[str]:
-    """Set the fitted attributes, and return the warnings."""
-    if data.largest_target > LARGEST_VALUE:
-        raise ValueError(f"y exceeds {LARGEST_VALUE:g}, too large a scale; scale the targets.")
-    factors, classes = None, 0
-    if isinstance(estimator, LinearSVC):
-        factors, classes = estimator.class_weight_, len(estimator.classes_)
-        estimator._by_pairs = False
-        estimator._absent = np.flatnonzero(data.class_totals * factors == 0)
-    trainer = SpreadTrainer(
-        estimator._objective(), None, estimator._options(), factors, data=data, session=session
-    )
-    start = estimator._warm_start(classes if classes > 2 else 1, 0, data.shape[1])
-    # One row for each class is all that it takes to pose the problems.
-    solution = trainer.train(
-        Task(data.class_totals, np.arange(classes), classes), session.run, start
-    )
-    estimator._refuse_failure(solution)
-    estimator._adopt(solution.model, linear_report(solution.reports))
-    return shortfalls(solution.reports, type(estimator).__name__, estimator.tol, ADVICE)
+class SpreadLinearTrainer(LinearTrainer):
+    def __init__(
+        self, settings: LinearSettings, classes: Classes | None, data: Dataset, session: Session
+    ) -> None:
+        super().__init__(settings, data.shape, classes, 1, data.largest_target)
+        self.data, self.session = data, session
+        self.objective, self.options = settings.objective, settings.options
+        self.class_factors = None if classes is None else classes.weights
 
+    def absent_classes(self) -> Ints:
+        factors = 1 if self.class_factors is None else self.class_factors
+        return np.flatnonzero(self.data.class_totals * factors == 0)
 
-@dataclass(frozen=True, eq=False)
-class SpreadTrainer(LinearTrainer):
-    """Poses the problems as its base does, and solves them over partitions."""
+    def solve(self, start: LinearModel | None, context: Context) -> LinearSolution:
+        start = None if start is None else start._replace(multipliers=None)
+        if self.class_factors is None:
+            return self._solve([], start)
+        return solve_classes(self._solve, self.data.class_totals, self.class_factors, False, start)
 
-    data: Dataset = field(kw_only=True)
-    session: Session = field(kw_only=True)
-
-    def solve(
-        self, task: Task, contrasts: Sequence[Contrast], run: Run, start: LinearModel | None = None
-    ) -> LinearSolution:
-        solver = LinearSolver(self, contrasts, task.classes, start)
-        if not self._has_many_support_vectors(solver, run):
+    def _solve(self, contrasts: Sequence[Contrast], start: LinearModel | None) -> LinearSolution:
+        solver, context = LinearSolver(self, contrasts, start), self.session.context
+        if not self._has_many_support_vectors(solver, context):
             try:
                 reports = optimise(self.data, solver, self.data.sample, self.session)
                 return LinearSolution(solver.model, reports)
@@ -100,7 +83,7 @@ class SpreadTrainer(LinearTrainer):
                     raise
         return self._solve_by_sums(solver.losses, solver.model if start is None else start)
 
-    def _has_many_support_vectors(self, solver: "LinearSolver", run: Run) -> bool:
+    def _has_many_support_vectors(self, solver: "LinearSolver", context: Context) -> bool:
         """Judged by the sample, weighted up to the whole. On wide data it can tell nothing."""
         data, sample = self.data, self.data.sample
         affordable = MOST_SAMPLES * len(sample)
@@ -109,7 +92,7 @@ class SpreadTrainer(LinearTrainer):
             return False
         labels = np.zeros(len(sample), np.intp) if data.reader.classes is None else sample.targets
         factors = data.class_totals[labels] / np.bincount(labels, sample.weights)[labels]
-        support = solver.solve(replace(sample, weights=sample.weights * factors), run).support
+        support = solver.solve(replace(sample, weights=sample.weights * factors), context).support
         return len(support) / len(sample) * data.weighted_rows > affordable
 
     def _solve_by_sums(self, losses: Sequence[Loss], start: LinearModel) -> LinearSolution:
@@ -135,12 +118,12 @@ class SpreadTrainer(LinearTrainer):
         intercept = design.constant * points[:, -1] + design.level - coef @ centre
         return LinearSolution(LinearModel(coef, intercept), reports)
 
-    def _descend(self, design: Design, descents: Sequence[Descent], reports: RawReports) -> None:
+    def _descend(self, design: Design, descents: Sequence[Descent], reports: Reports) -> None:
         searches = [descent.probes() for descent in descents]
         probes = {problem: next(search) for problem, search in enumerate(searches)}
         self._record(descents, reports)
         for _ in range(self.options.max_steps + 1):  # the first pass only measures the start
-            if not probes or self.session.run.seconds_left() == 0:
+            if not probes or self.session.context.seconds_left() == 0:
                 break
             results = self.data.reduce(partial(measure, design, list(probes.values())), add_sums)
             for problem, sums in zip(list(probes), results, strict=True):
@@ -157,10 +140,12 @@ class SpreadTrainer(LinearTrainer):
                 f"{max(int(sums.rows) for sums in results):,} rows with a loss, "
                 f"gap {relative_gaps(reports).max():.2g}, tol {self.options.tol:g}"
             )
-        reports["status"][list(probes)] = MAX_ITER if self.session.run.seconds_left() else MAX_TIME
+        reports["status"][list(probes)] = (
+            MAX_ITER if self.session.context.seconds_left() else MAX_TIME
+        )
 
     @staticmethod
-    def _record(descents: Sequence[Descent], reports: RawReports) -> None:
+    def _record(descents: Sequence[Descent], reports: Reports) -> None:
         reports[["primal_objective", "dual_objective", "duality_gap", "steps"]] = [
             (each.primal, each.dual, each.gap, max(each.passes - 1, 0)) for each in descents
         ]
@@ -178,7 +163,7 @@ class SpreadTrainer(LinearTrainer):
         if self.class_factors is not None:
             return FIRST_SMOOTHING
         sample = self.data.sample
-        scores = decide(sample.X, start.coef, start.intercept, self.session.run)[:, 0]
+        scores = decide(sample.X, start.coef, start.intercept, self.session.context)[:, 0]
         typical = np.abs(sample.targets - scores).mean()
         return float(
             max(FIRST_SMOOTHING * typical, LEAST_FIRST_SMOOTHING * sample.targets.std()) or 1
@@ -190,15 +175,15 @@ class LinearSolver:
 
     def __init__(
         self,
-        trainer: LinearTrainer,
+        trainer: SpreadLinearTrainer,
         contrasts: Sequence[Contrast],
-        classes: int,
         start: LinearModel | None,
     ) -> None:
         self.tol = trainer.options.tol
         problems: Sequence[Contrast | None] = contrasts or (None,)
         self.losses = [Loss(trainer.objective, contrast) for contrast in problems]
-        self._objective, self._contrasts, self._classes = trainer.objective, contrasts, classes
+        self._objective, self._contrasts = trainer.objective, contrasts
+        self._factors = trainer.class_factors
         self._options = trainer.options._replace(tol=INNER_SHARE * self.tol, multipliers=True)
         self._last = start
         self._numbers: Ints = np.empty(0, np.intp)  # of the rows that _last was solved on
@@ -209,10 +194,10 @@ class LinearSolver:
         assert self._last is not None
         return self._last._replace(multipliers=None)
 
-    def solve(self, candidates: Rows, run: Run) -> Attempt:
-        trainer = LinearTrainer(self._objective, candidates.X, self._options)
-        task = Task(candidates.weights, candidates.targets, self._classes)
-        self._last, reports = trainer.solve(task, self._contrasts, run, self._start(candidates))
+    def solve(self, candidates: Rows, context: Context) -> Attempt:
+        trainer = CoreSolver(self._objective, self._options, candidates.X)
+        task = Task(candidates.weights, candidates.targets, self._factors)
+        self._last, reports = trainer.solve(task, self._contrasts, context, self._start(candidates))
         self._numbers = candidates.numbers
         reports["steps"] = self._steps = np.maximum(self._steps, reports["steps"])
         assert self._last.multipliers is not None
@@ -230,7 +215,7 @@ class LinearSolver:
         )
         return self._last._replace(multipliers=sp.csr_array(parts, (old.shape[0], len(candidates))))
 
-    def extend(self, reports: RawReports, inside: Tally, outside: Tally) -> Floats:
+    def extend(self, reports: Reports, inside: Tally, outside: Tally) -> Floats:
         """A gap within `tol` is a proof, however the solve on the candidates ended."""
         reports["primal_objective"] += outside.gap
         reports["duality_gap"] += outside.gap
@@ -238,5 +223,5 @@ class LinearSolver:
         reports["status"][gaps <= self.tol] = OPTIMAL
         return gaps
 
-    def leave_unmeasured(self, reports: RawReports) -> None:
+    def leave_unmeasured(self, reports: Reports) -> None:
         reports["primal_objective"] = reports["duality_gap"] = np.inf

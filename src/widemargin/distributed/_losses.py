@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin._config import Run
-from widemargin._kernels import row_batches
-from widemargin._linear_training import REST, Contrast, LinearModel, Objective, decide
-from widemargin._types import Floats, Matrix
+from widemargin._common.context import Context
+from widemargin._common.pairs import REST
+from widemargin._common.rows import row_batches
+from widemargin._common.types import Floats, Matrix
+from widemargin._linear.model import LinearModel, decide
+from widemargin._linear.settings import Contrast, Objective
 from widemargin.distributed._rows import Rows
 from widemargin.distributed._scan import Tally
 from widemargin.distributed._threads import one_blas_thread
@@ -58,9 +60,9 @@ class LinearJudge:
     def problems(self) -> int:
         return len(self.losses)
 
-    def assess(self, rows: Rows, run: Run) -> tuple[Floats, Tally]:
+    def assess(self, rows: Rows, context: Context) -> tuple[Floats, Tally]:
         """A row without a multiplier adds its whole loss to the gap."""
-        scores = decide(rows.X, self.model.coef, self.model.intercept, run)
+        scores = decide(rows.X, self.model.coef, self.model.intercept, context)
         worst, tally = np.full(len(rows), -np.inf), Tally.of_nothing(self.problems)
         for problem, loss in enumerate(self.losses):
             weights, targets = loss.weights_and_targets(rows)

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from scipy.optimize import LbfgsInvHessProduct
 
-from widemargin._types import Floats
+from widemargin._common.types import Floats
 from widemargin.distributed._losses import Loss, Probe, Sums
 
 ROUNDOFF = float(np.finfo(np.float64).eps)

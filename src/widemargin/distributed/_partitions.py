@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from dask.base import is_dask_collection
 from dask.delayed import Delayed, delayed
 
-from widemargin._types import Data, Ints
-from widemargin._validation import row_count
+from widemargin._common.rows import row_count
+from widemargin._common.types import Data, Ints
 
 T = TypeVar("T")
 

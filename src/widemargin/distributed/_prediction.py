@@ -9,9 +9,9 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from widemargin._base import BaseMachine
-from widemargin._types import Data
-from widemargin._validation import row_count
+from widemargin._common.rows import row_count
+from widemargin._common.types import Data
+from widemargin._estimators.base import BaseMachine
 from widemargin.distributed._partitions import Block, blank_row, map_blocks, row_blocks
 
 

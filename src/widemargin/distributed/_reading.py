@@ -10,9 +10,10 @@ import scipy.sparse as sp
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d
 
-from widemargin._kernels import check_kernel_input
-from widemargin._types import Floats, Ints, Labels
-from widemargin._validation import check_targets, check_weights, row_count
+from widemargin._common.rows import row_count
+from widemargin._common.types import Floats, Ints, Labels
+from widemargin._estimators.targets import check_targets, check_weights
+from widemargin._estimators.validation import check_kernel_input
 from widemargin.distributed._partitions import Block
 from widemargin.distributed._rows import Rows
 

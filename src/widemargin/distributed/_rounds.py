@@ -13,9 +13,9 @@ import numpy as np
 from dask.utils import format_bytes
 from numpy.typing import NDArray
 
-from widemargin._config import Run
-from widemargin._report import STATUSES, RawReports
-from widemargin._types import Ints
+from widemargin._common.context import Context
+from widemargin._common.report import STATUSES, Reports
+from widemargin._common.types import Ints
 from widemargin.distributed._rows import Rows, Size, union
 from widemargin.distributed._scan import Judge, Tally, assess, scan
 from widemargin.distributed._survey import Dataset
@@ -29,7 +29,7 @@ BATCHES_A_BUDGET = 4
 PATIENCE = 8
 
 OPTIMAL, MAX_ITER, MAX_TIME, STALLED, IMPRECISE, UNBOUNDED = map(
-    STATUSES.index, ("optimal", "max_iter", "max_time", "stalled", "imprecise", "unbounded")
+    STATUSES.__getitem__, ("optimal", "max_iter", "max_time", "stalled", "imprecise", "unbounded")
 )
 
 
@@ -41,7 +41,7 @@ class SupportTooLargeError(MemoryError):
 class Session:
     """The limits of one fit, and where its progress goes."""
 
-    run: Run
+    context: Context
     support_budget: int
     show: Callable[[str], None]  # once a round
 
@@ -55,7 +55,7 @@ class Attempt(NamedTuple):
 
     judge: Judge
     support: Ints  # places among the candidates
-    reports: RawReports
+    reports: Reports
 
 
 class Solver(Protocol):
@@ -68,28 +68,28 @@ class Solver(Protocol):
     @property
     def tol(self) -> float: ...
 
-    def solve(self, candidates: Rows, run: Run) -> Attempt: ...
+    def solve(self, candidates: Rows, context: Context) -> Attempt: ...
 
-    def extend(self, reports: RawReports, inside: Tally, outside: Tally) -> NDArray[np.float64]:
+    def extend(self, reports: Reports, inside: Tally, outside: Tally) -> NDArray[np.float64]:
         """Make the reports cover all rows, and return each problem's measure."""
 
-    def leave_unmeasured(self, reports: RawReports) -> None:
+    def leave_unmeasured(self, reports: Reports) -> None:
         """Withdraw from the reports what only a pass could have shown."""
 
 
-def optimise(data: Dataset, solver: Solver, candidates: Rows, session: Session) -> RawReports:
+def optimise(data: Dataset, solver: Solver, candidates: Rows, session: Session) -> Reports:
     """Leave the solver at the optimum over all rows, or report why not."""
     best_dual, idle = -np.inf, 0
     while True:
-        judge, support, reports = solver.solve(candidates, session.run)
+        judge, support, reports = solver.solve(candidates, session.context)
         if (reports["status"] == UNBOUNDED).any():  # and more rows cannot cure that
             break
         batch = session.batch(_checked_size(candidates, support, judge.problems, session))
-        if session.run.seconds_left() == 0:
+        if session.context.seconds_left() == 0:
             solver.leave_unmeasured(reports)
             reports["status"] = MAX_TIME
             break
-        excess, inside = assess(judge, candidates, session.run)
+        excess, inside = assess(judge, candidates, session.context)
         found = scan(data, judge, candidates.numbers, batch)
         measures = solver.extend(reports, inside, found.tally)
         session.show(
@@ -100,7 +100,7 @@ def optimise(data: Dataset, solver: Solver, candidates: Rows, session: Session) 
         idle = 0 if dual > best_dual and solved.all() else idle + 1
         best_dual = max(best_dual, dual)
         unmet = ~(measures <= solver.tol)
-        ending = _ending(reports, found.violators if unmet.any() else 0, idle, session.run)
+        ending = _ending(reports, found.violators if unmet.any() else 0, idle, session.context)
         if ending is not None:
             reports["status"][solved & unmet] = ending
             break
@@ -112,13 +112,13 @@ def optimise(data: Dataset, solver: Solver, candidates: Rows, session: Session) 
     return reports
 
 
-def _ending(reports: RawReports, violators: int, idle: int, run: Run) -> int | None:
+def _ending(reports: Reports, violators: int, idle: int, context: Context) -> int | None:
     """If this round is the last, the status of a problem that is solved only on its candidates."""
     if (reports["status"] == MAX_ITER).any():
         return MAX_ITER
     if violators == 0:
         return IMPRECISE
-    if run.seconds_left() == 0:
+    if context.seconds_left() == 0:
         return MAX_TIME
     return STALLED if idle == PATIENCE else None
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from numpy.typing import NDArray
 
-from widemargin._types import Floats, Ints, Labels, Matrix
+from widemargin._common.types import Floats, Ints, Labels, Matrix
 
 # A row's number, target and weight; and a sparse entry's value and column.
 BYTES_PER_ROW = 24

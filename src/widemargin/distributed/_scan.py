@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from widemargin._config import Run
-from widemargin._kernels import row_batches
-from widemargin._types import Floats, Ints
+from widemargin._common.context import Context
+from widemargin._common.rows import row_batches
+from widemargin._common.types import Floats, Ints
 from widemargin.distributed._rows import Rows, Size, locate, stack
 from widemargin.distributed._survey import OVERSUPPLY, Dataset
 from widemargin.distributed._threads import task_run
@@ -46,13 +46,15 @@ class Judge(Protocol):
     def allowance(self) -> float:
         """The excess up to which a row without a multiplier is no violator."""
 
-    def assess(self, rows: Rows, run: Run) -> tuple[Floats, Tally]:
+    def assess(self, rows: Rows, context: Context) -> tuple[Floats, Tally]:
         """Each row's greatest excess over its margin or tube; -inf for a row without weight."""
 
 
-def assess(judge: Judge, rows: Rows, run: Run) -> tuple[Floats, Tally]:
+def assess(judge: Judge, rows: Rows, context: Context) -> tuple[Floats, Tally]:
     """In batches, as there may be very many problems."""
-    parts = [judge.assess(rows.take(part), run) for part in row_batches(len(rows), judge.problems)]
+    parts = [
+        judge.assess(rows.take(part), context) for part in row_batches(len(rows), judge.problems)
+    ]
     excesses, tallies = zip(*parts, strict=True)
     return np.concatenate(excesses), reduce(Tally.join, tallies)
 

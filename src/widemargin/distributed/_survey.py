@@ -10,8 +10,8 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin import _core
-from widemargin._types import Floats, Ints, Labels
-from widemargin._validation import check_labels, check_weights
+from widemargin._common.types import Floats, Ints, Labels
+from widemargin._estimators.targets import check_labels, check_weights
 from widemargin.distributed._partitions import Block, Partitions
 from widemargin.distributed._reading import Reader, check_block, fingerprint
 from widemargin.distributed._rows import Rows, Size, stack

@@ -6,11 +6,11 @@ from threading import Lock
 
 from threadpoolctl import threadpool_limits
 
-from widemargin._config import Run
+from widemargin._common.context import Context
 
 
-def task_run() -> Run:
-    return Run.start(n_jobs=1)
+def task_run() -> Context:
+    return Context.start(n_jobs=1)
 
 
 class _OneBlasThread:

@@ -1,8 +1,7 @@
 """Models in and out: files, LIBSVM's text models, scikit-learn's estimators and ONNX."""
 
 from widemargin.io._files import load, save
-from widemargin.io._libsvm_reader import load_libsvm
-from widemargin.io._libsvm_writer import save_libsvm
+from widemargin.io._libsvm import load_libsvm, save_libsvm
 from widemargin.io._onnx import to_onnx
 from widemargin.io._sklearn import from_sklearn
 

@@ -1,4 +1,4 @@
-"""The bytes of a model file: a prefix, a JSON header and raw arrays. See docs/files.md."""
+"""The bytes of a model file: a prefix, a JSON header and raw arrays. See docs/file-format.md."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from widemargin.io._faults import BadModelError, corrupted, inconsistent, require, truncated
+from widemargin._common.faults import BadModelError, corrupted, inconsistent, require, truncated
 
 # The high bit and the line ending do not survive a transfer as text.
 MAGIC = b"\x89WMSVM\r\n"
@@ -37,7 +37,7 @@ def write(file: BinaryIO, state: dict[str, Any]) -> None:
     file.writelines(encoder.blocks)
 
 
-def read(file: BinaryIO, check_header: Callable[[Any], None]) -> Any:
+def read(file: BinaryIO, check_header: Callable[[Any], object]) -> Any:
     """The state. `check_header` sees the plain JSON first, as a newer one may not decode."""
     header_size, data_size, checksum = _read_prefix(file)
     body = memoryview(bytearray(file.read()))  # what is there, never what the prefix claims

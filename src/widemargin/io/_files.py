@@ -3,11 +3,14 @@
 import os
 from typing import Any
 
-from widemargin._base import BaseMachine
-from widemargin.io import _container, _state
-from widemargin.io._atomic import FilePath, replacing
-from widemargin.io._faults import blaming, inconsistent
-from widemargin.io._fields import Fields
+from widemargin._common.atomic import FilePath, replacing
+from widemargin._common.faults import inconsistent, naming_source
+from widemargin._common.fields import Fields
+from widemargin._estimators import state
+from widemargin._estimators.base import BaseMachine, machine_name, record_of
+from widemargin._estimators.machines import MACHINES
+from widemargin._estimators.sklearn_compat import check_parameters
+from widemargin.io import _container
 
 
 def save(model: BaseMachine, path: FilePath) -> None:
@@ -30,24 +33,24 @@ def save(model: BaseMachine, path: FilePath) -> None:
     TypeError
         If ``model`` is something else, a subclass included.
     """
-    name = _state.machine_name(model)
-    if type(model) is not _state.MACHINES[name]:
+    name = machine_name(model)
+    if type(model) is not MACHINES[name]:
         raise TypeError(
             f"{type(model).__name__} is a subclass of {name}, and a model file holds no code, so "
             f"it would come back as a plain {name}. Use pickle."
         )
-    model._check_fitted()
-    state = _state.capture(model) | {"parameters": model.get_params(deep=False)}
-    fitted_function = state["fitted"].get("kernel", {}).get("function")
-    if callable(state["parameters"].get("kernel")) or fitted_function is not None:
+    record_of(model)
+    saved = state.capture(name, model.__dict__) | {"parameters": model.get_params(deep=False)}
+    fitted_function = saved["fitted"].get("kernel", {}).get("function")
+    if callable(saved["parameters"].get("kernel")) or fitted_function is not None:
         raise ValueError(
             "A model with a callable kernel cannot be saved: the kernel is code, and a model file "
             "holds none. Use pickle, or kernel='precomputed'."
         )
-    with blaming("The model"):
-        _build(state)  # what would not load must not replace a good file
+    with naming_source("The model"):
+        _build(saved)  # what would not load must not replace a good file
     with replacing(path) as file:
-        _container.write(file, state)
+        _container.write(file, saved)
 
 
 def load(path: FilePath) -> Any:
@@ -68,17 +71,18 @@ def load(path: FilePath) -> Any:
     ValueError
         If the file is truncated, corrupted, inconsistent or of a newer format. It says which.
     """
-    with blaming(os.fspath(path)), open(path, "rb") as file:
-        return _build(_container.read(file, _state.check_format))
+    with naming_source(os.fspath(path)), open(path, "rb") as file:
+        return _build(_container.read(file, state.check_format))
 
 
-def _build(state: Any) -> BaseMachine:
-    fields = Fields(state)
-    machine = _state.MACHINES[fields.choice("machine", _state.MACHINES)]
+def _build(saved: Any) -> BaseMachine:
+    fields = Fields(saved)
+    name = fields.choice("machine", MACHINES)
     try:
-        model = machine(**fields.raw("parameters"))
-        model._validate_params()
+        model = MACHINES[name](**fields.raw("parameters"))
+        check_parameters(model)
     except (TypeError, ValueError, OverflowError) as error:
         raise inconsistent(f"its parameters are not valid ({str(error).rstrip('.')})") from None
-    _state.restore_fitted(model, fields.raw("fitted"))
+    fields.group("fitted")
+    model.__dict__.update(state.restore(name, saved))
     return model

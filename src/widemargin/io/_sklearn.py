@@ -1,28 +1,35 @@
 """scikit-learn's fitted SVMs, as ours."""
 
+import warnings
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin import _linear_machine
-from widemargin._kernels import WITHOUT_GAMMA, Kernel, kernel_name, take_rows
-from widemargin._model import Imported
-from widemargin._report import REPORT
-from widemargin._sparse import canonical_csr
-from widemargin.io import _state
-from widemargin.io._faults import blaming, require
-from widemargin.io._fields import State, imported_report, matrix_state
-from widemargin.io._kernel_state import kernel_state
-from widemargin.io._linear_state import numbers_state
+from widemargin._common import pairs
+from widemargin._common.calibration import Calibration
+from widemargin._common.faults import naming_source, require
+from widemargin._common.report import blank_reports
+from widemargin._common.rows import take_rows
+from widemargin._common.sparse import canonical_csr, dense, is_sparse
+from widemargin._common.task import Classes
+from widemargin._core import Status
+from widemargin._estimators import state
+from widemargin._estimators.base import wants_probabilities
+from widemargin._estimators.machines import MACHINES
+from widemargin._estimators.sklearn_compat import private
+from widemargin._kernel.imported import Imported
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.model import KernelFit, KernelModel
+from widemargin._linear.model import LinearFit
 
 
 def from_sklearn(fitted: Any) -> Any:
     """Convert a fitted scikit-learn SVM, for fast prediction without training again.
 
-    The result predicts as the original did: by vote, even if it carries probabilities.
+    The result predicts as the original did. Probabilities that cannot be carried over are left out,
+    with a warning.
 
     Parameters
     ----------
@@ -37,23 +44,24 @@ def from_sklearn(fitted: Any) -> Any:
     """
     from sklearn import svm  # most programs never need it
 
-    name = next((name for name in _state.MACHINES if isinstance(fitted, getattr(svm, name))), None)
+    name = next((name for name in MACHINES if isinstance(fitted, getattr(svm, name))), None)
     if name is None:
         raise TypeError(
-            f"Expected one of sklearn.svm's {', '.join(_state.MACHINES)}, but got "
+            f"Expected one of sklearn.svm's {', '.join(MACHINES)}, but got "
             f"{type(fitted).__module__}.{type(fitted).__qualname__}. Of a pipeline or a search, "
             "convert the SVM inside."
         )
     check_is_fitted(fitted)
-    model = _state.MACHINES[name]()
+    model = MACHINES[name]()
     shared = model.get_params().keys() & vars(fitted).keys()
     model.set_params(**{key: _copy(getattr(fitted, key)) for key in shared})
-    with blaming(f"scikit-learn's {name}"):
-        linear = isinstance(model, _linear_machine.LinearMachine)
-        state = _linear_state(fitted) if linear else _kernel_state(fitted)
-        _state.restore_fitted(model, deepcopy(_state.feature_state(fitted)) | state)
+    with naming_source(f"scikit-learn's {name}"):
+        record = _linear_record(fitted) if name.startswith("Linear") else _kernel_record(fitted)
+        features = {key: deepcopy(getattr(fitted, key, None)) for key in state.ATTRIBUTES[1:]}
+        unchecked = state.capture(name, features | {state.RECORD: record})
+        model.__dict__.update(state.restore(name, unchecked))
     if "probability" in shared:
-        model.set_params(probability=state["calibration"] is not None)
+        model.set_params(probability=record.calibration is not None)
     return model
 
 
@@ -62,79 +70,82 @@ def _copy(parameter: Any) -> Any:
 
 
 def _floats(values: Any) -> Any:
-    return np.array(values.toarray() if sp.issparse(values) else values, np.float64)
+    return np.array(dense(values), np.float64)
 
 
-def _linear_state(fitted: Any) -> State:
-    coef, classes = fitted.coef_, getattr(fitted, "classes_", None)
+def _matrix(values: Any) -> Any:
+    return canonical_csr(values.copy()) if is_sparse(values) else _floats(values)
+
+
+def _linear_record(fitted: Any) -> LinearFit:
+    coef, intercept = _matrix(fitted.coef_), _floats(fitted.intercept_)
     joint = getattr(fitted, "multi_class", None) == "crammer_singer"
-    outputs, steps = coef.shape[0] if coef.ndim == 2 else 1, int(getattr(fitted, "n_iter_", 0))
-    return {
-        "coef": numbers_state(coef.copy()),
-        "intercept": numbers_state(deepcopy(fitted.intercept_)),
-        "report": imported_report(_linear_machine.REPORT, 1 if joint else outputs, steps),
-        "n_iter": steps,
-        "dual": None,
-        "classes": None if classes is None else np.array(classes),
-        "class_weight": None,  # scikit-learn does not keep the factors
-        "calibration": None,
-        "by_pairs": joint and outputs > 2,
-        "absent": np.empty(0, np.intp),
-    }
+    functions = coef.shape[0] if coef.ndim == 2 else 1
+    return LinearFit(
+        coef,
+        intercept.ravel() if intercept.ndim else float(intercept),
+        # scikit-learn does not keep the class weights.
+        Classes(np.array(fitted.classes_), None) if hasattr(fitted, "classes_") else None,
+        blank_reports(1 if joint else functions, int(getattr(fitted, "n_iter_", 0))),
+        by_pairs=joint and functions > 2,
+    )
 
 
-def _kernel_state(fitted: Any) -> State:
-    name = kernel_name(fitted.kernel)
-    kernel = Kernel(name, function=fitted.kernel if name == "callable" else None)
-    if name not in WITHOUT_GAMMA:
-        kernel = Kernel(name, fitted._gamma, fitted.coef0, fitted.degree)
+def _kernel_record(fitted: Any) -> KernelFit:
+    kernel = Kernel.of(fitted.kernel, 0.0, fitted.coef0, fitted.degree)
+    if kernel.spec.parameters:
+        kernel = kernel._replace(gamma=float(private(fitted, "gamma")))
     classes, count = len(getattr(fitted, "classes_", ())), len(fitted.support_)
+    n_support = np.array(fitted.n_support_ if classes else [count], np.int32)
+    require(
+        len(n_support) == max(classes, 1),
+        "it lost a class that had no weight, so its own predictions are mislabelled. Fit again",
+    )
     problems = len(fitted.intercept_)
-    report = imported_report(REPORT, problems, getattr(fitted, "n_iter_", 0))
+    reports = blank_reports(problems, getattr(fitted, "n_iter_", 0))
     if fitted.fit_status_ != 0:
-        report["status"][report["steps"] >= fitted.max_iter] = "max_iter"
-    state = {
-        "kernel": kernel_state(kernel),
-        "support": np.array(fitted.support_),
-        "support_vectors": _support_vectors(fitted, name),
-        "n_support": np.array(fitted.n_support_ if classes else [count], np.int32),
-        "dual_coef": _floats(fitted.dual_coef_) if count else np.empty((max(classes - 1, 1), 0)),
-        "intercept": _floats(fitted.intercept_),
-        "squared_norms": np.full(problems, np.nan) if name == "precomputed" else None,
-        "training_shape": [int(length) for length in fitted.shape_fit_],
-        "C": float(getattr(fitted, "C", 0) or 1),
-        "report": report,
-        "imported": Imported(np.arange(classes) if classes else None)._asdict(),
-    }
-    return state | _classes(fitted) if classes else state
+        reports["status"][reports["steps"] >= fitted.max_iter] = Status.max_iter
+    dual_coef = _floats(fitted.dual_coef_) if count else np.empty((max(classes - 1, 1), 0))
+    model = KernelModel(
+        kernel,
+        pairs.one_vs_one(classes),
+        np.array(fitted.support_),
+        _support_vectors(fitted, kernel.name),
+        n_support,
+        pairs.from_dual_coef(dual_coef, n_support),
+        _floats(fitted.intercept_),
+        np.full(problems, np.nan) if kernel.name == "precomputed" else None,
+        Imported(np.arange(classes) if classes else None),
+    )
+    record = KernelFit(model, reports, fitted.shape_fit_, float(getattr(fitted, "C", 0) or 1))
+    if not classes:
+        return record
+    labels = Classes(np.array(fitted.classes_), _floats(fitted.class_weight_))
+    return record._replace(classes=labels, calibration=_calibration(fitted, classes))
 
 
 def _support_vectors(fitted: Any, kernel: str) -> Any:
     if kernel == "precomputed":
         return np.empty((0, 0))
     if kernel == "callable":
-        return take_rows(fitted._BaseLibSVM__Xfit, fitted.support_)
+        return take_rows(private(fitted, "training rows"), fitted.support_)
     if len(fitted.support_) == 0:
         return np.empty((0, fitted.n_features_in_))
-    vectors = fitted.support_vectors_
-    return matrix_state(canonical_csr(vectors.copy())) if sp.issparse(vectors) else _floats(vectors)
+    return _matrix(fitted.support_vectors_)
 
 
-def _classes(fitted: Any) -> State:
-    classes = len(fitted.classes_)
-    require(
-        len(fitted.n_support_) == classes,
-        "it lost a class that had no weight, so its own predictions are mislabelled. Fit again",
-    )
-    calibration = None
-    if len(getattr(fitted, "_probA", ())) > 0:  # scikit-learn has deprecated them
-        calibration = {
-            "slopes": _floats(fitted._probA),
-            "offsets": _floats(fitted._probB),
-            "present": np.ones(classes, bool),
-        }
-    return {
-        "classes": np.array(fitted.classes_),
-        "class_weight": _floats(fitted.class_weight_),
-        "calibration": calibration,
-    }
+def _calibration(fitted: Any, classes: int) -> Calibration | None:
+    try:
+        slopes, offsets = (_floats(private(fitted, part)) for part in ("slopes", "offsets"))
+    except AttributeError:
+        slopes = offsets = np.empty(0)
+    # scikit-learn-intelex calibrates in another way, and leaves zeros here.
+    if slopes.any() or offsets.any():
+        return Calibration(slopes, -offsets if classes == 2 else offsets, np.ones(classes, bool))
+    if wants_probabilities(fitted):
+        warnings.warn(
+            f"This {type(fitted).__name__} does not keep sigmoids for its probabilities, so the "
+            "result has none. Fit widemargin's with probability=True to get them.",
+            stacklevel=4,  # the caller of from_sklearn
+        )
+    return None

@@ -10,7 +10,7 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin._types import Data, Floats
+from widemargin._common.types import Data, Floats
 from widemargin.plot import _style
 from widemargin.plot._scene import LEGEND_COLUMNS, LEGEND_LINE, Mask, Scene
 from widemargin.plot._style import INK

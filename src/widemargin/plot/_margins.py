@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d
 
-from widemargin._types import Data
+from widemargin._common.types import Data
 from widemargin.plot import _style
 from widemargin.plot._style import INK
 

@@ -10,8 +10,10 @@ from scipy.spatial import KDTree
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from widemargin._cached import cached_property
-from widemargin._types import Data, Floats, Labels
+from widemargin._common.cached import cached_property
+from widemargin._common.types import Data, Floats, Labels
+from widemargin._estimators.base import record_of
+from widemargin._estimators.targets import label_indices
 from widemargin.plot import _style
 
 Mask: TypeAlias = NDArray[np.bool_]
@@ -53,7 +55,9 @@ class Scene:
         targets = np.zeros(len(points)) if y is None else column_or_1d(y)
         check_consistent_length(points, targets)
         if is_classifier(machine):
-            machine._label_indices(points, targets)  # refuses a label that fit did not see
+            label_indices(
+                record_of(machine).classes, points, targets
+            )  # refuses a label that fit did not see
         numbered = [f"feature {column}" for column in range(width)]
         features = getattr(X, "columns", getattr(model, "feature_names_in_", numbered))
         target = getattr(y, "name", None)

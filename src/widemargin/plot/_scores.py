@@ -10,8 +10,8 @@ from matplotlib.colors import Normalize
 from matplotlib.patches import Rectangle
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._common.types import Floats, Ints
 from widemargin._search.candidates import final_step
-from widemargin._types import Floats, Ints
 from widemargin.plot import _style
 from widemargin.plot._style import INK
 

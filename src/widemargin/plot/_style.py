@@ -9,9 +9,9 @@ from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._base import BaseMachine
+from widemargin._common.types import Data
+from widemargin._estimators.base import BaseMachine
 from widemargin._search.candidates import final_step
-from widemargin._types import Data
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#777777")

@@ -1,0 +1,22 @@
+# cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
+"""The bridge to the C++ core: buffers, the GIL, signals and exceptions. See _core.pyi."""
+
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.exc cimport PyErr_CheckSignals
+from cython.operator cimport dereference
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy
+from libcpp cimport bool as cpp_bool
+from libcpp.memory cimport unique_ptr
+from libcpp.vector cimport vector
+
+from threading import get_ident, main_thread
+
+import numpy as np
+
+include "arrays.pxi"
+include "call.pxi"
+include "report.pxi"
+include "kernel.pxi"
+include "model.pxi"
+include "linear.pxi"

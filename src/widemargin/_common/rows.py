@@ -1,0 +1,26 @@
+"""Counting, taking and batching the rows of any X."""
+
+import numpy as np
+
+from widemargin._common.types import Data, Ints
+
+# Keeps a batch's temporaries near 16 MB.
+BATCH_VALUES = 1 << 21
+
+
+def row_count(X: Data) -> int:
+    return int(X.shape[0]) if hasattr(X, "shape") else len(X)
+
+
+def take_rows(X: Data, rows: Ints | slice) -> Data:
+    """Besides matrices, a callable kernel's X may be a list, a frame or an Arrow table."""
+    if isinstance(X, list) and not isinstance(rows, slice):
+        return [X[row] for row in rows]
+    if hasattr(X, "num_rows"):
+        return X.take(np.arange(len(X))[rows])
+    return X.iloc[rows] if hasattr(X, "iloc") else X[rows]
+
+
+def row_batches(rows: int, values_a_row: int) -> list[slice]:
+    step = max(BATCH_VALUES // max(values_a_row, 1), 1)
+    return [slice(first, min(first + step, rows)) for first in range(0, max(rows, 1), step)]

@@ -1,0 +1,65 @@
+"""What the classifiers of both families share: classes, probabilities and margins."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from widemargin._common.task import Classes
+from widemargin._common.types import Floats, Labels, Seed
+from widemargin._estimators.margins import MarginMixin
+from widemargin._estimators.probabilities import ProbabilityMixin
+from widemargin._estimators.sklearn_compat import Hidden, StrOptions
+
+CLASSIFIER_PARAMETERS = {
+    "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
+    "class_weight": [None, dict, StrOptions({"balanced"})],
+    "random_state": ["random_state"],
+}
+
+
+class Classifier(ClassifierMixin, MarginMixin, ProbabilityMixin):
+    class_weight: dict[Any, float] | str | None
+    random_state: Seed
+    _early_classes: Labels
+
+    def _classes(self) -> Classes:
+        classes: Classes | None = (self._fitted or self._record()).classes
+        if classes is None:
+            raise AttributeError("classes_ has not been set")
+        return classes
+
+    @property
+    def classes_(self) -> Labels:
+        if self._fitted is None and "_early_classes" in vars(self):
+            return self._early_classes
+        classes = self._classes()
+        return np.arange(classes.indicators) if classes.indicators else classes.labels
+
+    @classes_.setter
+    def classes_(self, labels: Any) -> None:
+        self._rename_classes(np.asarray(labels))
+
+    def _rename_classes(self, labels: Labels) -> None:
+        """A subclass may also set them ahead of a fit, which then has its own."""
+        if self._fitted is None:
+            self._early_classes = labels
+            return
+        old = self._classes()
+        if np.array_equal(labels, self.classes_) and old.indicators:
+            return
+        if old.indicators or labels.shape != old.labels.shape:
+            raise ValueError(f"classes_ can only rename the {len(old.labels)} classes of one y.")
+        self._fitted = self._fitted._replace(classes=old._replace(labels=labels))
+
+    @property
+    def class_weight_(self) -> Floats:
+        weights = self._classes().weights
+        if weights is None:
+            raise AttributeError("class_weight_ is not known for this model")
+        return weights
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags

@@ -1,0 +1,59 @@
+"""Every private name of scikit-learn that the estimators rely on."""
+
+from functools import lru_cache
+from typing import Any, ClassVar
+
+from sklearn.base import BaseEstimator
+from sklearn.utils._param_validation import (
+    Hidden,
+    Interval,
+    StrOptions,
+    validate_parameter_constraints,
+)
+
+__all__ = ["CheckedEstimator", "Hidden", "Interval", "StrOptions", "check_parameters", "private"]
+
+PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
+
+
+class CheckedEstimator(BaseEstimator):
+    """A subclass lists the constraints on its own parameters, and inherits the others."""
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
+
+    def __init_subclass__(cls, accepts: dict[str, list[Any]] | None = None, **rest: Any) -> None:
+        super().__init_subclass__(**rest)
+        if accepts is not None:
+            cls._parameter_constraints = cls._parameter_constraints | accepts
+
+    def _validate_params(self) -> None:
+        """scikit-learn's check takes as long as a small fit, so a plain value is checked once."""
+        kind: Any = type(self)
+        attributes = self.__dict__
+        for name in self._parameter_constraints.keys() & attributes.keys():
+            value = attributes[name]
+            (_check_once if type(value) in PLAIN_TYPES else _check)(kind, name, value)
+
+
+def _check(kind: Any, name: str, value: Any) -> None:
+    validate_parameter_constraints(kind._parameter_constraints, {name: value}, kind.__name__)
+
+
+_check_once = lru_cache(maxsize=1024, typed=True)(_check)
+
+
+def check_parameters(estimator: Any) -> None:
+    estimator._validate_params()
+
+
+def private(svm: Any, what: str) -> Any:
+    """A fitted kernel SVM's "gamma", "training rows", "slopes" or "offsets"."""
+    name = {
+        "gamma": "_gamma",
+        "training rows": "_BaseLibSVM__Xfit",
+        "slopes": "_probA",
+        "offsets": "_probB",
+    }[what]
+    if not hasattr(svm, name):
+        raise AttributeError(f"This {type(svm).__name__} does not keep its {what} in {name}.")
+    return getattr(svm, name)

@@ -1,0 +1,223 @@
+"""The kernel classifiers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from widemargin._common import pairs
+from widemargin._common.context import Context
+from widemargin._common.coupling import couple_pairs
+from widemargin._common.rows import row_batches, row_count, take_rows
+from widemargin._common.task import Examples
+from widemargin._common.types import Data, Floats, Ints, Labels, Seed
+from widemargin._core import MachineKind
+from widemargin._estimators.base import FRACTION, POSITIVE_OR_INFINITE
+from widemargin._estimators.classifier import CLASSIFIER_PARAMETERS, Classifier
+from widemargin._estimators.docs import CLASS_ATTRIBUTES, KERNEL_ATTRIBUTES, public_machine
+from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.probabilities import predicts_most_probable
+from widemargin._estimators.sklearn_compat import StrOptions
+from widemargin._estimators.targets import classification_examples
+from widemargin._kernel.kernels import KernelFunction
+from widemargin._kernel.settings import Machine
+
+ATTRIBUTES = f"{CLASS_ATTRIBUTES}\n{KERNEL_ATTRIBUTES}"
+
+
+class KernelClassifier(
+    Classifier,
+    KernelMachine,
+    accepts={
+        **CLASSIFIER_PARAMETERS,
+        "decision_function_shape": [StrOptions({"ovr", "ovo"})],
+        "break_ties": ["boolean"],
+    },
+):
+    decision_function_shape: str
+    break_ties: bool
+
+    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        return classification_examples(self, X, y, sample_weight, self._check_training_rows)
+
+    def _map_scores(self, X: Data, convert: Callable[[Floats], Any]) -> Any:
+        """convert(pair scores) of checked rows, in batches: there may be very many pairs."""
+        model, context = self._kernel_model(), Context.start(self.n_jobs)
+        batches = row_batches(row_count(X), max(model.classes**2, len(model.intercept)))
+        parts = [convert(model.predictor.decide(take_rows(X, rows), context)) for rows in batches]
+        return np.concatenate(parts)
+
+    def decision_function(self, X: Data) -> Floats:
+        """Return decision values, accurate in float64.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows. For a precomputed kernel, their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), (n_samples, n_classes) or (n_samples, n_pairs)
+            For two classes, f(x), positive for ``classes_[1]``. For more, by
+            ``decision_function_shape``: each class's votes plus a tie-breaking fraction, or each
+            pair's f(x), positive for its first class. For an indicator matrix, each label's f(x).
+        """
+        classes = self._kernel_model().classes
+        if classes > 2 and self.decision_function_shape == "ovr":
+            X = self._check_queries(X)
+            values: Floats = self._map_scores(X, lambda scores: pairs.one_vs_rest(scores, classes))
+            return values
+        return self._decide(X)[:, 0] if classes == 2 else self._decide(X)
+
+    def predict(self, X: Data) -> Labels:
+        """Return each row's class, by the vote of the pairs.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows. For a precomputed kernel, their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_labels)
+            Labels from ``classes_``, or an indicator matrix.
+        """
+        model, labels = self._kernel_model(), self._classes().labels
+        if self.break_ties and self.decision_function_shape == "ovo":
+            raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
+        if predicts_most_probable(self):
+            return np.asarray(labels.take(self._probabilities(X).argmax(axis=1)))
+        if model.classes == 0:
+            return labels.take(self._decide(X) > 0)
+        if self.break_ties and model.classes > 2:  # through the public method, as scikit-learn does
+            return np.asarray(labels.take(self.decision_function(X).argmax(axis=1)))
+        X = self._check_queries(X)
+        winners = model.predictor.screen(X, Context.start(self.n_jobs))
+        (close,) = (winners < 0).nonzero()
+        if len(close) > 0:
+            rows, order = (
+                X if len(close) == len(winners) else take_rows(X, close),
+                model.label_order,
+            )
+            winners[close] = self._map_scores(rows, lambda scores: pairs.vote(scores, order))
+        return labels.take(winners)
+
+    @property
+    def label_order_(self) -> Labels:
+        """The labels as a LIBSVM model file lists them. The earlier wins a tied vote."""
+        model = self._kernel_model()
+        return self.classes_.take(model.label_order) if model.classes else self.classes_
+
+    @property
+    def probB_(self) -> Floats:
+        """The offset of each sigmoid, in LIBSVM's signs; empty without ``probability=True``."""
+        offsets = super().probB_
+        return -offsets if self._kernel_model().classes == 2 else offsets
+
+    def _probabilities(self, X: Data) -> Floats:
+        X, calibration = self._check_queries(X), self._record().calibration
+        values: Floats = self._map_scores(X, lambda scores: couple_pairs(calibration, scores))
+        return values
+
+    def _squared_norms(self) -> Floats:
+        return self._kernel_model().squared_norms(Context.start(self.n_jobs))
+
+    def _signed_scores(self, X: Data, labels: Ints) -> tuple[Floats, Ints]:
+        X, model = self._check_queries(X), self._kernel_model()
+        problems, signs = pairs.own_pairs(labels, model.classes)
+        scores = signs * model.own_scores(X, problems, Context.start(self.n_jobs))
+        # Against a class without weight there is no boundary, only a constant vote.
+        constant = (np.diff(model.coefficients.indptr) == 0) & (model.intercept != 0)
+        return np.where(constant[problems] & (scores > 0), np.inf, scores), problems
+
+
+@public_machine(ATTRIBUTES)
+class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE]}):
+    """Support vector classifier, with a soft or a hard margin.
+
+    It minimises ``norm(w)**2 / 2 + C * sum(slack)`` in the kernel's feature space, for each pair
+    of classes.
+
+    Examples
+    --------
+    >>> from widemargin import SVC
+    >>> model = SVC(kernel="linear", C=float("inf")).fit([[3, 3], [4, 3], [1, 1]], [1, 1, -1])
+    >>> model.coef_, model.intercept_
+    (array([[0.5, 0.5]]), array([-2.]))
+    """
+
+    C: float
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _machine(self) -> Machine:
+        return Machine(MachineKind.c_svc, float(self.tol), C=float(self.C))
+
+
+@public_machine(
+    ATTRIBUTES,
+    nu="""nu : float, default=0.5
+    In (0, 1]: at most this share of each pair's weight lies inside the band or beyond, and at
+    least this share is support vectors. It cannot exceed twice the smaller class's share.""",
+)
+class NuSVC(KernelClassifier, accepts={"nu": [FRACTION]}):
+    """Support vector classifier, set by the share of margin errors in place of C.
+
+    Examples
+    --------
+    >>> from widemargin import NuSVC
+    >>> NuSVC(nu=0.5).fit([[0], [1], [4], [5]], ["a", "a", "b", "b"]).predict([[0.5], [4.5]])
+    array(['a', 'b'], dtype='<U1')
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        probability: bool = False,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        class_weight: dict[Any, float] | str | None = None,
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        decision_function_shape: str = "ovr",
+        break_ties: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _machine(self) -> Machine:
+        return Machine(MachineKind.nu_svc, float(self.tol), nu=float(self.nu))

@@ -1,0 +1,146 @@
+"""The kernel regressors."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from widemargin._common.task import Examples
+from widemargin._common.types import Data, Floats
+from widemargin._core import MachineKind
+from widemargin._estimators.base import FRACTION, NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE
+from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
+from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.targets import regression_examples
+from widemargin._kernel.kernels import KernelFunction
+from widemargin._kernel.settings import Machine
+
+
+class KernelRegressor(MultiOutputMixin, RegressorMixin, KernelMachine):
+    C: float
+
+    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        return regression_examples(self, X, y, sample_weight, self._check_training_rows)
+
+    def predict(self, X: Data) -> Floats:
+        """Return the predicted targets, accurate in float64.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            Rows. For a precomputed kernel, their values against the training rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_outputs)
+            One value a row, for each target.
+        """
+        values = self._decide(X)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    @property
+    def noise_scale_(self) -> float | None:
+        """The scale of the errors' Laplace distribution, if a LIBSVM model file gave one."""
+        imported = self._kernel_model().imported
+        return None if imported is None else imported.noise_scale
+
+
+@public_machine(
+    KERNEL_ATTRIBUTES,
+    epsilon="""epsilon : float, default=0.1
+    The half-width of the tube, within which an error costs nothing.""",
+)
+class SVR(
+    KernelRegressor,
+    accepts={
+        "C": [POSITIVE_OR_INFINITE],
+        "epsilon": [NOT_NEGATIVE],
+    },
+):
+    """Support vector regression.
+
+    It minimises ``norm(w)**2 / 2 + C * sum(max(0, abs(y - f(x)) - epsilon))``.
+
+    Examples
+    --------
+    >>> from widemargin import SVR
+    >>> SVR(kernel="linear", C=10, epsilon=0.5).fit([[0], [1], [2]], [0, 2, 4]).predict([[3]])
+    array([5.])
+    """
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _machine(self) -> Machine:
+        return Machine(
+            MachineKind.epsilon_svr, float(self.tol), C=float(self.C), epsilon=float(self.epsilon)
+        )
+
+
+@public_machine(
+    KERNEL_ATTRIBUTES,
+    nu="""nu : float, default=0.5
+    In (0, 1]: at most this share of the weight lies outside the tube, and at least this share is
+    support vectors.""",
+    C="""C : float, default=1.0
+    The price of a row's error, against the flatness of the function. It must be finite.""",
+)
+class NuSVR(
+    KernelRegressor,
+    accepts={
+        "C": [POSITIVE],
+        "nu": [FRACTION],
+    },
+):
+    """Support vector regression that finds the width of its tube from the share outside it.
+
+    Examples
+    --------
+    >>> from widemargin import NuSVR
+    >>> NuSVR(kernel="linear", C=10).fit([[0], [1], [2]], [0, 2, 4]).predict([[3]]).round(2)
+    array([6.])
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: str | KernelFunction = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float | str = "auto",
+        verbose: bool | int = False,
+        max_iter: int = -1,
+        n_jobs: int | None = None,
+        max_time: float | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self._store(locals())
+
+    def _machine(self) -> Machine:
+        return Machine(MachineKind.nu_svr, float(self.tol), C=float(self.C), nu=float(self.nu))

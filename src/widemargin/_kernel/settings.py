@@ -1,0 +1,39 @@
+"""What a kernel fit is told, in plain values."""
+
+from typing import NamedTuple
+
+from widemargin._core import MachineKind
+from widemargin._kernel.kernels import Kernel
+
+
+class Machine(NamedTuple):
+    """See csrc/train/machine.h."""
+
+    kind: MachineKind
+    tol: float
+    C: float = 1.0
+    nu: float = 0.5
+    epsilon: float = 0.0
+
+
+class Overrides(NamedTuple):
+    """Lets small test problems reach the paths of large ones; see csrc/qp/problem.h."""
+
+    working_set: int = 0
+    cache: bool = False
+    float32: bool = False
+    pilot: bool = False
+
+
+class Options(NamedTuple):
+    max_steps: int  # for each problem; -1 leaves it to the solver
+    shrinking: bool
+    cache_bytes: int
+    overrides: Overrides = Overrides()
+
+
+class KernelSettings(NamedTuple):
+    machine: Machine
+    kernel: Kernel
+    options: Options
+    gamma_rule: str | None = None  # "scale" or "auto", if the data is to set the kernel's gamma

@@ -1,0 +1,137 @@
+"""A kernel machine's record to and from a saved state. See docs/file-format.md."""
+
+from typing import Any
+
+import numpy as np
+
+from widemargin._common import pairs
+from widemargin._common.faults import require
+from widemargin._common.fields import Fields, State, matrix_state, record_state, report_state
+from widemargin._common.report import OBJECTIVES
+from widemargin._common.rows import row_count
+from widemargin._common.sparse import stored_values
+from widemargin._common.types import Data
+from widemargin._kernel.imported import DENSITY_MARKS, Imported
+from widemargin._kernel.kernels import KERNELS, Kernel
+from widemargin._kernel.model import KernelFit, KernelModel
+
+REPORT_COLUMNS = ("kkt_violation", *OBJECTIVES, "steps")
+
+
+def capture(fitted: KernelFit) -> State:
+    model, vectors = fitted.model, fitted.model.support_vectors
+    return {
+        "kernel": record_state(model.kernel),
+        "support": model.support,
+        "support_vectors": vectors if model.kernel.name == "callable" else matrix_state(vectors),
+        "n_support": model.n_support,
+        "coefficients": matrix_state(model.coefficients),
+        "intercept": model.intercept,
+        "squared_norms": model.given_squared_norms,
+        "training_shape": [int(length) for length in fitted.training_shape],
+        "C": float(fitted.C),
+        "report": report_state(fitted.reports, REPORT_COLUMNS),
+        "imported": record_state(model.imported),
+        "classes": record_state(fitted.classes),
+        "calibration": record_state(fitted.calibration),
+    }
+
+
+def restore(fields: Fields, features: int | None) -> KernelFit:
+    classes = fields.classes() if fields.has("classes") else None
+    count = len(classes.labels) if classes else 0
+    voting = 0 if classes and classes.indicators else count
+    outputs = max(classes.indicators if classes else len(fields.floats("intercept", (None,))), 1)
+    intercept = fields.floats("intercept", (outputs * pairs.pair_count(count),))
+    problems = len(intercept)
+
+    kernel = _kernel(fields.group("kernel"))
+    imported = _imported(fields.group("imported"), voting) if fields.has("imported") else None
+    if imported and imported.any_width:
+        require(kernel.spec.libsvm_name, f"LIBSVM has no {kernel.name} kernel")
+    else:
+        require(features or kernel.name == "callable", "the number of features is missing")
+
+    shape = fields.lengths("training_shape")
+    support = fields.indices("support", None, shape[0])
+    if kernel.name == "precomputed" and features:
+        require(features == shape[0], "a precomputed kernel needs a feature for each training row")
+    n_support = _n_support(fields, voting, len(support))
+    coefficients = fields.csr("coefficients", (problems, len(support)))
+    listed = pairs.one_vs_one(count, outputs)
+    if voting > 2:
+        own, problem = np.repeat(np.arange(voting), n_support), coefficients.rows
+        own = own[coefficients.indices]
+        inside = (own == listed.positive[problem]) | (own == listed.negative[problem])
+        require(inside.all(), "a pair has a coefficient for a vector of another class")
+    norms = None
+    if fields.has("squared_norms") or kernel.name == "precomputed":
+        norms = fields.floats("squared_norms", (problems,), finite=False)
+    vectors = _support_vectors(fields, kernel, len(support), features)
+    return KernelFit(
+        KernelModel(
+            kernel, listed, support, vectors, n_support, coefficients, intercept, norms, imported
+        ),
+        fields.reports(REPORT_COLUMNS, problems),
+        shape,
+        fields.positive("C"),
+        classes,
+        fields.calibration(problems, count),
+    )
+
+
+def from_format_1(state: State) -> State:
+    """Format 1 has ``dual_coef_``, and the sigmoid of two classes in LIBSVM's signs."""
+    fields = Fields(state)
+    classes = len(fields.classes().labels) if fields.has("classes") else 0
+    vectors = len(fields.array("support", "i", (None,)))
+    dual_coef = fields.floats("dual_coef", (max(classes - 1, 1), vectors))
+    coefficients = pairs.from_dual_coef(dual_coef, _n_support(fields, classes, vectors))
+    calibration = fields.calibration(coefficients.shape[0], classes)
+    if calibration is not None:
+        offsets = -calibration.offsets if classes == 2 else calibration.offsets
+        calibration = calibration._replace(offsets=offsets, decides=not fields.has("imported"))
+    changed = {"coefficients": matrix_state(coefficients), "calibration": record_state(calibration)}
+    return state | changed
+
+
+def _n_support(fields: Fields, classes: int, vectors: int) -> Any:
+    n_support = fields.indices("n_support", max(classes, 1), vectors + 1)
+    require(n_support.sum() == vectors, f"n_support does not add up to {vectors} support vectors")
+    return n_support
+
+
+def _kernel(fields: Fields) -> Kernel:
+    name, function = fields.choice("name", KERNELS), fields.raw("function")
+    fitting = callable(function) if name == "callable" else function is None
+    require(fitting, "a callable kernel needs a function, and no other has one")
+    degree = fields.integer("degree", high=2**31 - 1)
+    return Kernel(name, fields.real("gamma", 0), fields.real("coef0"), degree, function)
+
+
+def _imported(fields: Fields, classes: int) -> Imported:
+    parts: dict[str, Any] = {"any_width": fields.flag("any_width")}
+    if fields.has("label_order"):
+        order = parts["label_order"] = fields.indices("label_order", classes, classes)
+        require(len(np.unique(order)) == classes, "label_order repeats a class")
+    if fields.has("noise_scale"):
+        parts["noise_scale"] = fields.real("noise_scale", 0)
+    if fields.has("density_marks"):
+        parts["density_marks"] = fields.floats("density_marks", (DENSITY_MARKS,))
+    return Imported(**parts)
+
+
+def _support_vectors(fields: Fields, kernel: Kernel, count: int, features: int | None) -> Data:
+    if kernel.name == "precomputed":
+        return fields.floats("support_vectors", (0, 0))
+    if kernel.name == "callable":
+        vectors = fields.raw("support_vectors")
+        sized = getattr(vectors, "shape", ()) or isinstance(vectors, list | tuple)
+        require(sized and row_count(vectors) == count, f"support_vectors has not {count} rows")
+        return vectors
+    vectors = fields.matrix("support_vectors", (count, features))
+    require(vectors.shape[1] > 0, "support_vectors has no columns")
+    if kernel.name == "chi2":
+        least = stored_values(vectors).min(initial=0)
+        require(least >= 0, "support_vectors has negative values under the chi2 kernel")
+    return vectors

@@ -1,0 +1,147 @@
+"""What every way to train a kernel machine shares: gamma, the warm start, and the refusals."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from widemargin._common import pairs
+from widemargin._common.calibration import Calibration
+from widemargin._common.context import Context
+from widemargin._common.report import (
+    NotSeparableError,
+    Reports,
+    first_unbounded,
+    refuse_overflow,
+)
+from widemargin._common.sparse import Csr
+from widemargin._common.task import Classes, refuse_large_targets
+from widemargin._common.types import Seed
+from widemargin._core import MachineKind, Status
+from widemargin._kernel.kernels import Kernel, scale_gamma
+from widemargin._kernel.model import KernelFit, KernelModel
+from widemargin._kernel.settings import KernelSettings
+
+# The solver squares differences of targets.
+LARGEST_TARGET = 1e100
+# Up to this rise in C, coefficients at their bound mostly stay there.
+LARGEST_FOLLOWED_RISE = 16
+# A problem's report, intercept and least two coefficients, in the core and again in Python.
+BYTES_PER_PROBLEM = 400
+
+
+class Solution(NamedTuple):
+    model: KernelModel
+    reports: Reports
+
+
+class KernelTrainer(ABC):
+    """A subclass knows where the rows lie, and solves on them."""
+
+    measure = "violation"
+    values = "kernel values"
+
+    def __init__(
+        self,
+        settings: KernelSettings,
+        shape: tuple[int, ...],
+        classes: Classes | None,
+        outputs: int,
+        largest_target: float,
+    ) -> None:
+        refuse_large_targets(largest_target, LARGEST_TARGET)
+        count = len(classes.labels) if classes else 0
+        _check_room_for_pairs(count)
+        self.settings, self.shape, self.classes = settings, shape, classes
+        self.problems = pairs.one_vs_one(count, outputs)
+
+    @abstractmethod
+    def variance(self, context: Context) -> float | None:
+        """Of all the values of X, by the rows' sample weights; None if they are all equal."""
+
+    @abstractmethod
+    def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
+        """`start` holds earlier coefficients, problems by rows; it need not be feasible."""
+
+    def calibrate(
+        self, fitted: KernelFit, seed: Seed, context: Context
+    ) -> tuple[Calibration, Reports]:
+        raise ValueError("probability=True needs the training rows in memory.")
+
+    @property
+    def tol(self) -> float:
+        return self.settings.machine.tol
+
+    def count_problems(self) -> tuple[int, str]:
+        by_pairs = self.classes is not None and not self.classes.indicators
+        return len(self.problems.output), "pair" if by_pairs else "problem"
+
+    def train(self, previous: KernelFit | None, context: Context) -> KernelFit:
+        start = None if previous is None else self._warm_start(previous)
+        solution = self.solve(self.resolve_kernel(context), start, context)
+        self.refuse_failure(solution)
+        return KernelFit(*solution, self.shape, self.settings.machine.C, self.classes)
+
+    def resolve_kernel(self, context: Context) -> Kernel:
+        """With the gamma that this data gives it."""
+        kernel, rule = self.settings.kernel, self.settings.gamma_rule
+        if rule is None or not kernel.spec.parameters:
+            return kernel
+        features = int(self.shape[1])
+        gamma = 1 / features if rule == "auto" else scale_gamma(features, self.variance(context))
+        return kernel._replace(gamma=gamma)
+
+    def refuse_failure(self, solution: Solution) -> None:
+        """Raise if the solution is no model at all."""
+        machine, (model, reports) = self.settings.machine, solution
+        if self.classes is not None and (unbounded := first_unbounded(reports)):
+            problem, margin = unbounded
+            output, *sides = (column[problem] for column in self.problems)
+            first, second = self.classes.labels[sorted(sides)]
+            where = f" of label {output}" if self.classes.indicators else ""
+            raise NotSeparableError(
+                f"Classes {first} and {second}{where} cannot be separated with this kernel: their "
+                f"margin is at most {margin:.2g}. Use a finite C, which allows for errors, or "
+                "another kernel."
+            )
+        hard_tube = machine.kind == MachineKind.epsilon_svr and np.inf == machine.C
+        failures = Status.unbounded, Status.stalled, Status.imprecise
+        if hard_tube and np.isin(reports["status"], failures).any():
+            raise NotSeparableError(
+                f"With this kernel, no function that float64 can hold keeps every row within "
+                f"epsilon={machine.epsilon:g} of its target (to tol={machine.tol:g}). Use a finite "
+                "C, which allows for errors, a larger epsilon, or another kernel."
+            )
+        refuse_overflow(model.coefficients.data, model.intercept)
+
+    def _warm_start(self, previous: KernelFit) -> Csr | None:
+        model = previous.model
+        if not all(map(np.array_equal, model.problems, self.problems)):
+            return None
+        # Coefficients at their bound follow a small change of C. If none is there, or C changes a
+        # lot, the old values are the better guess.
+        factor = self.settings.machine.C / previous.C
+        at_bound = np.abs(model.coefficients.data).max(initial=0) >= previous.C
+        follows = 0 < factor < 1 or (1 < factor <= LARGEST_FOLLOWED_RISE and at_bound)
+        return as_start(model, self.shape[0], factor if follows else 1.0)
+
+
+def as_start(model: KernelModel, rows: int, factor: float = 1.0) -> Csr:
+    """A model's coefficients times `factor`, as the start for data of `rows` rows."""
+    coefficients = model.coefficients
+    samples = model.support[coefficients.indices]
+    kept = samples < rows
+    entries = factor * coefficients.data[kept], coefficients.rows[kept], samples[kept]
+    return Csr.of_entries(*entries, (coefficients.shape[0], rows))
+
+
+def _check_room_for_pairs(classes: int) -> None:
+    count = pairs.pair_count(classes)
+    needed = count * BYTES_PER_PROBLEM + 8 * classes * classes
+    try:
+        np.empty(needed, np.uint8)  # never touched, so it costs no time
+    except MemoryError:
+        raise MemoryError(
+            f"{classes:,} classes make {count:,} one-vs-one problems, which need at least "
+            f"{needed / 2**30:,.1f} GiB. If y is a quantity, use a regressor."
+        ) from None

@@ -1,0 +1,1 @@
+"""The linear machines, as arrays in and arrays out. It knows no estimator, and no scikit-learn."""

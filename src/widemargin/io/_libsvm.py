@@ -1,0 +1,108 @@
+"""LIBSVM's model files, to and from estimators."""
+
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from widemargin._common.atomic import FilePath
+from widemargin._core import MachineKind
+from widemargin._estimators.base import BaseMachine, adopt, machine_name, record_of
+from widemargin._estimators.machines import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin._kernel.model import KernelFit
+from widemargin._libsvm.reader import read_model
+from widemargin._libsvm.writer import cannot_hold, write_model
+
+MACHINES = {
+    MachineKind.c_svc: SVC,
+    MachineKind.nu_svc: NuSVC,
+    MachineKind.one_class: OneClassSVM,
+    MachineKind.epsilon_svr: SVR,
+    MachineKind.nu_svr: NuSVR,
+}
+
+
+def load_libsvm(path: FilePath) -> Any:
+    """Read a text model of LIBSVM, of any of its five types.
+
+    The result predicts as ``svm-predict`` does: by vote, with ties going to the label that the file
+    lists first. It takes any number of columns. Column j is index j + 1, and missing ones are zero.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The model file.
+
+    Returns
+    -------
+    SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        Fitted, with ``classes_`` sorted. What the file does not record, such as ``C``, has its
+        default.
+
+    Raises
+    ------
+    ValueError
+        If the file is truncated, corrupted or inconsistent. It says which.
+    """
+    kind, fitted = read_model(path)
+    kernel = fitted.model.kernel
+    parameters = {name: getattr(kernel, name) for name in kernel.spec.parameters}
+    if fitted.calibration is not None:
+        parameters["probability"] = True
+    return adopt(MACHINES[kind](kernel=kernel.name, **parameters), fitted)
+
+
+def save_libsvm(
+    model: BaseMachine,
+    path: FilePath,
+    *,
+    label_order: ArrayLike | None = None,
+    noise_scale: float | None = None,
+    row_numbers: ArrayLike | None = None,
+) -> None:
+    """Write a fitted kernel machine as a text model for ``svm-predict``, with 17 digits.
+
+    If saving fails or is killed, an old file at ``path`` stays whole.
+
+    Parameters
+    ----------
+    model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
+        Fitted. Column j of its X becomes index j + 1.
+    path : str or path-like
+        Where to write.
+    label_order : array-like of shape (n_classes,), default=None
+        A classifier's labels in the file's order, in which the earlier wins a tied vote. By
+        default ``model.label_order_``.
+    noise_scale : float, default=None
+        For a regressor, the scale of its errors' Laplace distribution, which ``svm-predict -b 1``
+        prints. By default ``model.noise_scale_``.
+    row_numbers : array-like of shape (n_samples,), default=None
+        For a precomputed kernel, each training row's serial number. By default 1, 2, 3 and so on.
+
+    Raises
+    ------
+    ValueError
+        Naming what the format cannot hold: a linear machine; the laplacian, chi2 or a callable
+        kernel; several outputs; labels that are not 32-bit integers; ``break_ties=True``; or
+        probabilities with a class that had no weight.
+    """
+    name = machine_name(model)
+    if not isinstance(model, tuple(MACHINES.values())):
+        raise cannot_hold(f"a {name}, which has no support vectors")
+    fitted: KernelFit = record_of(model)
+    if label_order is not None and fitted.classes is None:
+        raise ValueError(f"label_order is for classifiers, not for {name}.")
+    if noise_scale is not None and not name.endswith("SVR"):
+        raise ValueError(f"noise_scale is for regressors, not for {name}.")
+    if row_numbers is not None and fitted.model.kernel.name != "precomputed":
+        raise ValueError("row_numbers is for a precomputed kernel.")
+    if getattr(model, "break_ties", False) and fitted.model.classes > 2:
+        raise cannot_hold("break_ties=True, as it always gives a tie to the earlier label")
+    kind = next(kind for kind, machine in MACHINES.items() if isinstance(model, machine))
+    write_model(
+        kind,
+        fitted,
+        path,
+        label_order=label_order,
+        noise_scale=noise_scale,
+        row_numbers=row_numbers,
+    )
