@@ -18,9 +18,11 @@ ROWS = VECTORS = 2048
 def tile_seconds(A, B, isa):
     run = Context(1, _core.Isa[isa])
     weights = sp.csr_array(np.ones((1, len(B))))
-    predictor = _core.Predictor(Kernel("rbf", 1 / A.shape[1]), B, weights, np.zeros(1), 2, run)
-    score = predictor.screen if A.dtype == np.float32 else predictor.decide
-    return best_time(lambda: score(A, run))[0]
+    predictor = _core.Predictor(Kernel("rbf", 1 / A.shape[1]), B, weights, np.ones(1), run)
+    # Every score is clearly positive, so a vote needs float32 alone.
+    kind = _core.ReadoutKind.winner if A.dtype == np.float32 else _core.ReadoutKind.scores
+    readout = _core.Readout(kind, 1, 2, [1, 0])
+    return best_time(lambda: predictor.evaluate(A, readout, run))[0]
 
 
 def product_seconds(A, B):

@@ -4,37 +4,51 @@
 // other rows of its batch, nor on the number of threads.
 #pragma once
 
-#include <cstdint>
+#include <atomic>
 #include <memory>
+#include <optional>
+#include <span>
 #include <vector>
 
 #include "base/matrix.h"
 #include "base/team.h"
 #include "kernel/native/embedding.h"
+#include "model/readout.h"
 #include "model/scorer.h"
 #include "model/screen.h"
 
 namespace widemargin {
 
+struct Queries {
+  Matrix rows;
+  const double* fading = nullptr;  // if given, a factor on each row's kernel values
+};
+
+// Threads may use one predictor at once.
 class Predictor {
  public:
   Predictor(const Model& model, Team& team);
+  ~Predictor();
+  Predictor(const Predictor&) = delete;
+  Predictor& operator=(const Predictor&) = delete;
 
-  // out[row][function], accurate in float64.
-  void decide(const Matrix& queries, double* out, Team& team) const;
-
-  // As Screen::vote, for all the rows.
-  void screen(const Matrix& queries, std::int32_t* out, Team& team) const;
+  // out[row][readout.width()], as from decision values that are accurate in float64.
+  void evaluate(const Queries& queries, const Readout& readout, double* out, Team& team) const;
 
  private:
-  template <class Task>
-  void for_each_block(const Matrix& queries, Team& team, const Task& task) const;
+  struct Batch;
+
+  [[nodiscard]] SizedRows with_sizes(const Matrix& rows) const;
+  // The screen, or null where it would cost more than it saves.
+  const Screen* screen(Index classes, Team& team) const;
+  void read_exactly(const Batch& batch, std::span<const Index> rows, Team& team) const;
 
   Model model_;
   std::vector<Index> vectors_;
-  Embedding embedding_;
+  std::optional<Embedding> embedding_;  // unless the kernel values are given
   std::unique_ptr<Scorer> exact_;
-  std::unique_ptr<Screen> screen_;  // null where float32 will not do
+  // Made on first use, and without a lock, which a forked child might inherit held.
+  mutable std::atomic<Screen*> screen_{nullptr};
 };
 
 }  // namespace widemargin

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
 #include "base/buffer.h"
 #include "kernel/native/packed.h"
@@ -15,11 +14,35 @@ namespace {
 // Vectors between two polls: a multiple of the chunk, and some milliseconds of work at most.
 constexpr Index kValuesBetweenPolls = Index{1} << 21;
 
-using BlockIndices = std::array<Index, kBlockRows>;
+// Rows of kernel values are combined this many at a time: a whole tile, and as many sums as the
+// registers hold.
+constexpr Index kTogether = 12;
 
-std::span<const Index> list_rows(Range rows, BlockIndices& indices) {
-  std::iota(indices.begin(), indices.end(), rows.begin);
-  return std::span(indices).first(rows.size());
+// out[row][function] from rows of kernel values, all in step, so that each coefficient is read once
+// and the sums overlap. Only the first `count` rows are written.
+template <class T>
+void combine(const Model& model, const std::array<T*, kTogether>& kernel_rows, Index count,
+             double* out) {
+  const Index functions = model.coefficients.rows;
+  for (Index function = 0; function < functions; ++function) {
+    std::array<double, kTogether> sums{};
+    model.coefficients.for_each_entry(function, [&](Index v, double x) {
+      for (Index r = 0; r < kTogether; ++r) sums[r] += x * kernel_rows[r][v];
+    });
+    for (Index r = 0; r < count; ++r)
+      out[r * functions + function] = sums[r] + model.intercepts[function];
+  }
+}
+
+// Calls task(rows, out) for each group of kTogether rows.
+template <class Task>
+void in_groups(std::span<const Index> rows, Index functions, double* out, Team& team,
+               const Task& task) {
+  for (Index first = 0; first < std::ssize(rows); first += kTogether) {
+    team.check();
+    task(rows.subspan(first, std::min(kTogether, std::ssize(rows) - first)),
+         out + first * functions);
+  }
 }
 
 // The queries stand in the lanes, and the support vectors pass by as terms.
@@ -43,14 +66,14 @@ class DenseScorer final : public Scorer {
                                       [&](Index v, double x) { weights_[v] = static_cast<T>(x); });
   }
 
-  void score(const SizedRows& queries, Range rows, double* out, Team& team) const override {
-    BlockIndices indices;
+  void score(const SizedRows& queries, std::span<const Index> rows, double* out,
+             Team& team) const override {
     PackedPanels<T> panels;
-    panels.pack(embedding_, queries, list_rows(rows, indices), tiles_, team);
+    panels.pack(embedding_, queries, rows, tiles_, team);
     if (model_.coefficients.rows == 1) {
-      score_one_function(panels, rows.size(), out, team);
+      score_one_function(panels, std::ssize(rows), out, team);
     } else {
-      score_many_functions(panels, rows.size(), out, team);
+      score_many_functions(panels, std::ssize(rows), out, team);
     }
   }
 
@@ -109,42 +132,53 @@ class WideScorer final : public Scorer {
              Team& team)
       : model_(model), columns_(embedding, vectors, team) {}
 
-  void score(const SizedRows& queries, Range rows, double* out, Team& team) const override {
-    constexpr Index kTogether = 12;  // a whole tile, and as many sums as the registers hold
+  void score(const SizedRows& queries, std::span<const Index> rows, double* out,
+             Team& team) const override {
     const Index length = round_up(model_.vectors.rows, simd::kPadding);
-    Buffer<T> values(std::min(kTogether, rows.size()) * length);
-    for (Index first = rows.begin; first < rows.end; first += kTogether) {
-      team.check();
-      BlockIndices indices;
-      const auto some = list_rows({first, std::min(first + kTogether, rows.end)}, indices);
+    Buffer<T> values(std::min(kTogether, std::ssize(rows)) * length);
+    in_groups(rows, model_.coefficients.rows, out, team, [&](auto some, double* scores) {
       std::array<T*, kTogether> kernel_rows{};
       for (Index r = 0; r < kTogether; ++r)
         kernel_rows[r] = values.data() + r % std::ssize(some) * length;
       columns_.fill_rows_of(queries, some, {0, length}, kernel_rows.data());
-      combine(kernel_rows, std::ssize(some), out + (first - rows.begin) * model_.coefficients.rows);
-    }
+      combine(model_, kernel_rows, std::ssize(some), scores);
+    });
   }
 
  private:
-  // All the rows in step, so that each coefficient is read once and the sums overlap.
-  template <std::size_t N>
-  void combine(const std::array<T*, N>& kernel_rows, Index count, double* out) const {
-    const Index functions = model_.coefficients.rows;
-    for (Index function = 0; function < functions; ++function) {
-      std::array<double, N> sums{};
-      model_.coefficients.for_each_entry(function, [&](Index v, double x) {
-        for (std::size_t r = 0; r < N; ++r) sums[r] += x * kernel_rows[r][v];
-      });
-      for (Index r = 0; r < count; ++r)
-        out[r * functions + function] = sums[r] + model_.intercepts[function];
-    }
-  }
-
   const Model& model_;
   WideColumns<T> columns_;
 };
 
+// The queries are dense rows of kernel values already. It reads none if there are no coefficients.
+class GivenScorer final : public Scorer {
+ public:
+  explicit GivenScorer(const Model& model) : model_(model) {}
+
+  void score(const SizedRows& queries, std::span<const Index> rows, double* out,
+             Team& team) const override {
+    const Matrix& K = queries.matrix;
+    const Index stride = K.is_sparse() ? 0 : K.columns;
+    const auto from = [&]<class T>(const T* values) {
+      in_groups(rows, model_.coefficients.rows, out, team, [&](auto some, double* scores) {
+        std::array<const T*, kTogether> kernel_rows{};
+        for (Index r = 0; r < kTogether; ++r)
+          kernel_rows[r] = values + some[r % std::ssize(some)] * stride;
+        combine(model_, kernel_rows, std::ssize(some), scores);
+      });
+    };
+    K.float32 != nullptr ? from(K.float32) : from(K.float64);
+  }
+
+ private:
+  const Model& model_;
+};
+
 }  // namespace
+
+std::unique_ptr<Scorer> make_given_scorer(const Model& model) {
+  return std::make_unique<GivenScorer>(model);
+}
 
 template <class T>
 std::unique_ptr<Scorer> make_scorer(const Model& model, const Embedding& embedding,

@@ -11,13 +11,13 @@
 
 namespace widemargin {
 
-// Views, which must outlive the predictor. There is at least one support vector.
+// Views, which must outlive the predictor. Under a given kernel there are no vectors: a query is a
+// row of kernel values, and the coefficients' columns point into it.
 struct Model {
   Kernel kernel;
   Matrix vectors;
   Matrix coefficients;  // CSR, functions by vectors
   const double* intercepts = nullptr;
-  Index classes = 0;  // if positive, the functions are its pairs, as train() orders them
 };
 
 // Scores rows in one precision.
@@ -25,8 +25,9 @@ class Scorer {
  public:
   virtual ~Scorer() = default;
 
-  // out[row - rows.begin][function], for at most kBlockRows rows.
-  virtual void score(const SizedRows& queries, Range rows, double* out, Team& team) const = 0;
+  // out[place in `rows`][function], for at most kBlockRows rows.
+  virtual void score(const SizedRows& queries, std::span<const Index> rows, double* out,
+                     Team& team) const = 0;
 };
 
 constexpr Index kBlockRows = 64;
@@ -34,5 +35,7 @@ constexpr Index kBlockRows = 64;
 template <class T>
 std::unique_ptr<Scorer> make_scorer(const Model& model, const Embedding& embedding,
                                     std::span<const Index> vectors, Team& team);
+
+std::unique_ptr<Scorer> make_given_scorer(const Model& model);
 
 }  // namespace widemargin

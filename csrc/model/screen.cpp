@@ -1,8 +1,11 @@
 #include "model/screen.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+
+#include "model/readout.h"
 
 namespace widemargin {
 namespace {
@@ -14,6 +17,9 @@ constexpr double kLargestSize = 1e12;
 constexpr double kUnderflow = 1e-25;
 // An error bound this large sends enough rows to float64 to repay the slower, split sums.
 constexpr double kCoarseError = 0.2;
+// Screening takes about 0.4 of float64's time, or 0.8 with split sums; an undecided row takes both.
+constexpr double kMostUndecided = 0.5;
+constexpr double kMostUndecidedIfSplit = 0.15;
 
 // A kernel value exp(-t) with t <= 21 has a relative error of at most epsilon times this blend of
 // its row's error_scale and the least error_scale. Smaller values get a fraction of the coarse
@@ -24,9 +30,10 @@ constexpr double kTailFraction = 1e-6;
 
 }  // namespace
 
-Screen::Screen(const Model& model, const Embedding& embedding, std::span<const Index> vectors,
-               Team& team)
+Screen::Screen(const Model& model, Index classes, const Embedding& embedding,
+               std::span<const Index> vectors, Team& team)
     : model_(model),
+      classes_(classes),
       embedding_(embedding),
       least_error_scale_(embedding.rounding(0).error_scale32),
       error_unit_(model.coefficients.rows),
@@ -45,6 +52,16 @@ Screen::Screen(const Model& model, const Embedding& embedding, std::span<const I
   if (embedding.formula<float>().link == simd::Link::exp2 && typical_error > kCoarseError)
     split_by_sign();
   scorer_ = make_scorer<float>(summed_, embedding, vectors, team);
+  if (undecided_fraction(team) > (split_ ? kMostUndecidedIfSplit : kMostUndecided)) scorer_.reset();
+}
+
+// Of a spread of the support vectors, which lie nearer to the boundaries than most queries do.
+double Screen::undecided_fraction(Team& team) const {
+  std::array<Index, kBlockRows> rows{};
+  for (Index r = 0; r < kBlockRows; ++r) rows[r] = r * model_.vectors.rows / kBlockRows;
+  std::array<double, kBlockRows> winners{};
+  vote(embedding_.own_rows(), rows, winners.data(), team);
+  return static_cast<double>(std::ranges::count(winners, kUndecided)) / kBlockRows;
 }
 
 void Screen::split_by_sign() {
@@ -66,13 +83,14 @@ void Screen::split_by_sign() {
   summed_.intercepts = zeros_.data();
 }
 
-void Screen::vote(const SizedRows& queries, Range rows, std::int32_t* out, Team& team) const {
+void Screen::vote(const SizedRows& queries, std::span<const Index> rows, double* out,
+                  Team& team) const {
   const Index width = summed_.coefficients.rows;
   std::vector<double> sums(rows.size() * width);
   std::vector<Index> tally;
   scorer_->score(queries, rows, sums.data(), team);
-  for (Index r = 0; r < rows.size(); ++r) {
-    const double size = queries.sizes[rows.begin + r];
+  for (Index r = 0; r < std::ssize(rows); ++r) {
+    const double size = queries.sizes[rows[r]];
     const double error_scale = embedding_.rounding(size).error_scale32;
     out[r] = size <= kLargestSize ? certain_winner(sums.data() + r * width, error_scale, tally)
                                   : kUndecided;
@@ -93,31 +111,29 @@ auto Screen::estimate(const double* sums, Index function, double error_scale) co
 }
 
 // A class wins for certain if its sure votes outnumber the most that any other could have.
-std::int32_t Screen::certain_winner(const double* sums, double error_scale,
-                                    std::vector<Index>& tally) const {
-  const Index classes = model_.classes;
+double Screen::certain_winner(const double* sums, double error_scale,
+                              std::vector<Index>& tally) const {
+  const Index classes = classes_;
   tally.assign(2 * classes, 0);
   const std::span wins(tally.data(), classes);
   const std::span losses(tally.data() + classes, classes);
-  const double sign = classes == 2 ? -1 : 1;
-  Index function = 0;
-  for (Index first = 0; first < classes; ++first) {
-    for (Index second = first + 1; second < classes; ++second, ++function) {
-      const auto [score, error] = estimate(sums, function, error_scale);
-      if (!std::isfinite(score)) return kUndecided;
-      const auto won = static_cast<Index>(sign * score > error);
-      const auto lost = static_cast<Index>(sign * score < -error);
-      wins[first] += won;
-      losses[second] += won;
-      wins[second] += lost;
-      losses[first] += lost;
-    }
-  }
+  bool finite = true;
+  for_each_pair(classes, [&](Index function, Index positive, Index negative) {
+    const auto [score, error] = estimate(sums, function, error_scale);
+    finite &= std::isfinite(score);
+    const auto won = static_cast<Index>(score > error);
+    const auto lost = static_cast<Index>(score < -error);
+    wins[positive] += won;
+    losses[negative] += won;
+    wins[negative] += lost;
+    losses[positive] += lost;
+  });
+  if (!finite) return kUndecided;
   const Index best = std::ranges::max_element(wins) - wins.begin();
   for (Index other = 0; other < classes; ++other) {
     if (other != best && classes - 1 - losses[other] >= wins[best]) return kUndecided;
   }
-  return static_cast<std::int32_t>(best);
+  return static_cast<double>(best);
 }
 
 }  // namespace widemargin

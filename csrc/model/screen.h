@@ -12,13 +12,16 @@ namespace widemargin {
 
 class Screen {
  public:
-  static constexpr std::int32_t kUndecided = -1;
+  static constexpr double kUndecided = -1;
 
-  Screen(const Model& model, const Embedding& embedding, std::span<const Index> vectors,
-         Team& team);
+  Screen(const Model& model, Index classes, const Embedding& embedding,
+         std::span<const Index> vectors, Team& team);
+
+  // Whether it is likely to decide enough rows to save time.
+  [[nodiscard]] bool pays() const { return scorer_ != nullptr; }
 
   // Each row's class; or kUndecided where the vote is tied, or too close to call in float32.
-  void vote(const SizedRows& queries, Range rows, std::int32_t* out, Team& team) const;
+  void vote(const SizedRows& queries, std::span<const Index> rows, double* out, Team& team) const;
 
  private:
   struct Estimate {
@@ -27,11 +30,13 @@ class Screen {
   };
 
   void split_by_sign();
+  [[nodiscard]] double undecided_fraction(Team& team) const;
   [[nodiscard]] Estimate estimate(const double* sums, Index function, double error_scale) const;
-  [[nodiscard]] std::int32_t certain_winner(const double* sums, double error_scale,
-                                            std::vector<Index>& tally) const;
+  [[nodiscard]] double certain_winner(const double* sums, double error_scale,
+                                      std::vector<Index>& tally) const;
 
   const Model& model_;
+  Index classes_;
   const Embedding& embedding_;
   double least_error_scale_;
   // By function: the error, over a row's error_scale, if every kernel value were at its largest and

@@ -59,18 +59,34 @@ def train(
 
 # model.pxi
 
-class Predictor:
+LEAST_PAIR_PROBABILITY: float
+LEAST_PROBABILITY: float
+
+class ReadoutKind(IntEnum):
+    scores = ...
+    winner = ...
+    one_vs_rest = ...
+    coupled = ...
+    normalised = ...
+
+class Readout:
     def __init__(
         self,
-        kernel: Any,
-        vectors: Any,
-        coefficients: Any,
-        intercepts: _Floats,
-        classes: int,
-        context: Any,
+        kind: ReadoutKind,
+        functions: int,
+        classes: int = 0,
+        rank: Any = None,
+        calibration: Any = None,
     ) -> None: ...
-    def decide(self, queries: Any, context: Any) -> _Floats: ...
-    def screen(self, queries: Any, context: Any) -> NDArray[np.int32]: ...
+    def apply(self, decision_values: _Floats, context: Any) -> _Floats: ...
+
+class Predictor:
+    def __init__(
+        self, kernel: Any, vectors: Any, coefficients: Any, intercepts: _Floats, context: Any
+    ) -> None: ...
+    def evaluate(
+        self, rows: Any, readout: Readout, context: Any, fading: _Floats | None = None
+    ) -> _Floats: ...
 
 # linear.pxi
 

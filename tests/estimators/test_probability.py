@@ -10,8 +10,10 @@ from sklearn.metrics import log_loss
 
 from tests.support.samples import CLASSIFIERS, blobs, noise
 from widemargin import SVC, LinearSVC, NuSVC
-from widemargin._common.coupling import solve_coupling
+from widemargin._common.calibration import Calibration
+from widemargin._common.context import Context
 from widemargin._common.platt import fit_sigmoid
+from widemargin._core import Readout, ReadoutKind
 
 
 @pytest.mark.parametrize("machine", CLASSIFIERS)
@@ -43,9 +45,10 @@ def test_the_sigmoid_is_recovered():
 def test_coupling_recovers_consistent_probabilities():
     p = np.random.default_rng(0).dirichlet(np.ones(6), 10)
     first, second = np.triu_indices(6, 1)
-    np.testing.assert_allclose(
-        solve_coupling(p[:, first] / (p[:, first] + p[:, second]), 6), p, atol=1e-12
-    )
+    sigmoids = Calibration(-np.ones(15), np.zeros(15), np.ones(6, bool))
+    readout = Readout(ReadoutKind.coupled, 15, 6, calibration=sigmoids)
+    coupled = readout.apply(np.log(p[:, first] / p[:, second]), Context.start(1))
+    np.testing.assert_allclose(coupled, p, atol=1e-12)
 
 
 def test_prob_a_and_b_have_libsvms_signs():

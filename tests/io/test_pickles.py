@@ -151,3 +151,20 @@ def test_a_refused_state_changes_nothing():
     with pytest.raises(ValueError, match="holds no SVC"):
         model.__setstate__(fitted(SVR)[0].__getstate__())
     assert_same_model(model, before, X)
+
+
+class OwnHooks(SVC):
+    def __getstate__(self):
+        return dict(vars(self))
+
+    def __setstate__(self, state):
+        vars(self).update(state)
+
+
+@pytest.mark.parametrize("subclass", [Plain, OwnHooks])
+def test_a_subclass_that_pickles_its_attributes_names_no_record(subclass):
+    X, y = blobs(3)
+    model = subclass().fit(X, y)
+    assert b"widemargin._" not in pickle.dumps(model)
+    assert_same_model(pickled(model), model, X)
+    assert not hasattr(pickled(subclass()), "support_")

@@ -18,8 +18,8 @@ def values(kernel, queries, vectors, coefficients=None):
     if coefficients is None:
         coefficients = np.eye(vectors.shape[0])
     run, zeros = Context.start(1), np.zeros(len(coefficients))
-    predictor = _core.Predictor(kernel, vectors, sp.csr_array(coefficients), zeros, 0, run)
-    return predictor.decide(queries, run)
+    predictor = _core.Predictor(kernel, vectors, sp.csr_array(coefficients), zeros, run)
+    return predictor.evaluate(queries, _core.Readout(_core.ReadoutKind.scores, len(zeros)), run)
 
 
 @pytest.mark.parametrize("name", NATIVE_KERNELS)

@@ -1,5 +1,6 @@
 // A kernel machine, from training to prediction.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -24,12 +25,12 @@ double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team
   const std::vector<std::int32_t> columns(trained.samples.begin(), trained.samples.end());
   const Matrix coefficients{1,       data.rows,      trained.coefficients.data(),
                             nullptr, columns.data(), trained.row_start.data()};
-  const Predictor predictor({kernel, data.view(), coefficients, trained.intercepts.data(), 2},
-                            team);
+  const Predictor predictor({kernel, data.view(), coefficients, trained.intercepts.data()}, team);
   std::vector<double> scores(data.rows);
-  std::vector<std::int32_t> screened(data.rows);
-  predictor.decide(data.view(), scores.data(), team);
-  predictor.screen(data.view(), screened.data(), team);
+  std::vector<double> winners(data.rows);
+  const std::array<Index, 2> rank{1, 0};
+  predictor.evaluate({data.view()}, {.functions = 1}, scores.data(), team);
+  predictor.evaluate({data.view()}, {ReadoutKind::winner, 1, 2, rank.data()}, winners.data(), team);
   std::vector<double> alpha(data.rows);
   coefficients.for_each_entry(0, [&](Index j, double x) { alpha[j] = std::abs(x); });
 
@@ -38,8 +39,8 @@ double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team
     double score = trained.intercepts[0];
     coefficients.for_each_entry(
         0, [&](Index j, double x) { score += x * plain_kernel(kernel, data, i, j); });
-    const std::int32_t other_class = score > 0 ? 0 : 1;
-    if (!(std::abs(score - scores[i]) < 1e-9) || screened[i] == other_class) return INFINITY;
+    const double other_class = score > 0 ? 0 : 1;
+    if (!(std::abs(score - scores[i]) < 1e-9) || winners[i] == other_class) return INFINITY;
     const double margin = labels[i] == 1 ? score : -score;
     worst = std::max({worst, alpha[i] > 0 ? margin - 1 : 0, alpha[i] < machine.C ? 1 - margin : 0});
   }

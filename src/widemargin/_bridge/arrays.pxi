@@ -19,6 +19,7 @@ cdef object FLOAT64 = np.dtype(np.float64)
 cdef object FLOAT32 = np.dtype(np.float32)
 cdef object INDEX = np.dtype(np.int64)
 cdef object INT32 = np.dtype(np.int32)
+cdef object BOOL = np.dtype(np.bool_)
 
 
 cdef void* address(array) except? NULL:

@@ -1,4 +1,27 @@
-# Prediction with a kernel model.
+# Prediction with a kernel model, and what is read off any model's decision values.
+
+cdef extern from "model/readout.h" namespace "widemargin" nogil:
+    const double kLeastPairProbability
+    const double kLeastProbability
+
+    cpdef enum class ReadoutKind(uint8_t):
+        scores
+        winner
+        one_vs_rest
+        coupled
+        normalised
+
+    cdef cppclass CoreReadout "widemargin::Readout":
+        ReadoutKind kind
+        Index functions
+        Index classes
+        const Index* rank
+        const double* slopes
+        const double* offsets
+        const uint8_t* present
+        Index width()
+        void apply_in_parallel(const double*, Index, double*, Team&) except +
+
 
 cdef extern from "model/predictor.h" namespace "widemargin" nogil:
     cdef cppclass Model:
@@ -6,44 +29,73 @@ cdef extern from "model/predictor.h" namespace "widemargin" nogil:
         Matrix vectors
         Matrix coefficients
         const double* intercepts
-        Index classes
+
+    cdef cppclass Queries:
+        Matrix rows
+        const double* fading
 
     cdef cppclass CorePredictor "widemargin::Predictor":
         CorePredictor(const Model&, Team&) except +
-        void decide(const Matrix&, double*, Team&) except +
-        void screen(const Matrix&, int32_t*, Team&) except +
+        void evaluate(const Queries&, const CoreReadout&, double*, Team&) except +
+
+
+LEAST_PAIR_PROBABILITY = kLeastPairProbability
+LEAST_PROBABILITY = kLeastProbability
+
+
+cdef class Readout(Pins):
+    cdef CoreReadout readout
+
+    def __init__(
+        self, ReadoutKind kind, Index functions, Index classes=0, rank=None, calibration=None
+    ):
+        self.readout.kind, self.readout.functions, self.readout.classes = kind, functions, classes
+        needed = classes if kind == ReadoutKind.normalised else classes * (classes - 1) // 2
+        if classes > 2 and functions != needed:
+            raise ValueError(f"{classes} classes need {needed} functions, not {functions}.")
+        if kind == ReadoutKind.winner:
+            self.readout.rank = <const Index*>self.pointer(rank, INDEX, classes)
+        if kind in (ReadoutKind.coupled, ReadoutKind.normalised):
+            self.readout.slopes = self.floats(calibration.slopes, functions)
+            self.readout.offsets = self.floats(calibration.offsets, functions)
+            self.readout.present = <const uint8_t*>self.pointer(calibration.present, BOOL, classes)
+
+    def apply(self, decision_values, context):
+        cdef Call call = Call(context)
+        cdef Index rows = len(decision_values)
+        cdef const double* given = call.floats(decision_values, rows * self.readout.functions)
+        values = empty((rows, self.readout.width()))
+        cdef double* out = <double*>address(values)
+        with call, nogil:
+            self.readout.apply_in_parallel(given, rows, out, dereference(call.team))
+        return values
 
 
 cdef class Predictor(Pins):
     cdef unique_ptr[CorePredictor] predictor
     cdef Index functions
 
-    def __init__(self, kernel, vectors, coefficients, intercepts, classes, context):
+    def __init__(self, kernel, vectors, coefficients, intercepts, context):
         cdef Model model
         model.kernel = as_kernel(kernel)
         model.vectors = self.matrix(vectors)
         model.coefficients = self.matrix(coefficients)
         self.functions = model.coefficients.rows
         model.intercepts = self.floats(intercepts, self.functions)
-        model.classes = classes
         cdef Call call = Call(context)
         with call, nogil:
             self.predictor.reset(new CorePredictor(model, dereference(call.team)))
 
-    def decide(self, queries, context):
+    def evaluate(self, rows, Readout readout not None, context, fading=None):
+        if readout.readout.functions != self.functions:
+            raise ValueError(f"Expected a readout of {self.functions} functions.")
         cdef Call call = Call(context)
-        cdef Matrix view = call.matrix(queries)
-        scores = empty((view.rows, self.functions))
-        cdef double* out = <double*>address(scores)
+        cdef Queries queries
+        queries.rows = call.matrix(rows)
+        if fading is not None:
+            queries.fading = call.floats(fading, queries.rows.rows)
+        values = empty((queries.rows.rows, readout.readout.width()))
+        cdef double* out = <double*>address(values)
         with call, nogil:
-            self.predictor.get().decide(view, out, dereference(call.team))
-        return scores
-
-    def screen(self, queries, context):
-        cdef Call call = Call(context)
-        cdef Matrix view = call.matrix(queries)
-        winners = empty(view.rows, INT32)
-        cdef int32_t* out = <int32_t*>address(winners)
-        with call, nogil:
-            self.predictor.get().screen(view, out, dereference(call.team))
-        return winners
+            self.predictor.get().evaluate(queries, readout.readout, out, dereference(call.team))
+        return values

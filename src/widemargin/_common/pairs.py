@@ -1,4 +1,4 @@
-"""One-vs-one bookkeeping: the list of problems, votes, and the layout of ``dual_coef_``.
+"""One-vs-one bookkeeping: the list of problems, and the layout of ``dual_coef_``.
 
 Pairs come in the order (0, 1), (0, 2) ... (1, 2) ..., and a positive score favours the first
 class. The exception is scikit-learn's: of only two classes, a positive score favours class 1.
@@ -48,20 +48,6 @@ def pair_index(one: Ints, other: Ints, classes: int) -> Ints:
     return index
 
 
-def _sum_by_class(if_positive: Floats, if_negative: Floats, classes: int) -> Floats:
-    positive, negative = sides(classes)
-    rows = len(if_positive)
-    base = classes * np.arange(rows)[:, None]
-    sums = np.bincount((base + positive).ravel(), if_positive.ravel(), rows * classes)
-    sums += np.bincount((base + negative).ravel(), if_negative.ravel(), rows * classes)
-    return sums.reshape(rows, classes).astype(np.float64, copy=False)
-
-
-def votes(scores: Floats | Bools, classes: int) -> Floats:
-    won = (scores > 0).astype(np.float64)
-    return _sum_by_class(won, 1 - won, classes)
-
-
 def usual_order(classes: int) -> Ints:
     return np.array([1, 0]) if classes == 2 else np.arange(classes)
 
@@ -72,20 +58,6 @@ def wins_at_zero(order: Ints) -> Bools:
     positive, negative = sides(len(order))
     later: Bools = rank[positive] > rank[negative]
     return later
-
-
-def vote(scores: Floats, order: Ints) -> Ints:
-    """Each row's class by vote. Of classes with equal votes, the first in `order` wins."""
-    won = np.where(wins_at_zero(order), scores >= 0, scores > 0)
-    winners: Ints = order[votes(won, len(order))[:, order].argmax(axis=1)]
-    return winners
-
-
-def one_vs_rest(scores: Floats, classes: int) -> Floats:
-    """Votes, plus each class's summed scores squeezed into (-1/3, 1/3) to break ties."""
-    confidence = _sum_by_class(scores, -scores, classes)
-    values: Floats = votes(scores, classes) + confidence / (3 * (np.abs(confidence) + 1))
-    return values
 
 
 def own_pairs(labels: Ints, classes: int) -> tuple[Ints, Floats]:

@@ -109,6 +109,10 @@ class BaseMachine(
     @abstractmethod
     def _local_trainer(self, settings: Any, examples: Examples) -> fitting.Trainer[Any]: ...
 
+    def _blank_record(self) -> Any:
+        """The record to fill in, in a family whose models can be set by hand."""
+        return None
+
     def _record(self) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -132,7 +136,8 @@ class BaseMachine(
         import_module(blank.__module__)  # cloudpickle names a function only if it finds it there
         kind, pickled = type(self), self.__getstate__()
         if isinstance(pickled, dict) and state.RECORD in pickled:  # a subclass gave vars(self)
-            pickled = _pack(self, pickled)
+            pickled = pickled | _pack(self, pickled)
+            del pickled[state.RECORD]
         return blank, (kind.__name__ if kind in MACHINES.values() else kind,), pickled
 
     def __getstate__(self) -> dict[str, Any]:

@@ -38,19 +38,14 @@ class Classifier(ClassifierMixin, MarginMixin, ProbabilityMixin):
 
     @classes_.setter
     def classes_(self, labels: Any) -> None:
-        self._rename_classes(np.asarray(labels))
-
-    def _rename_classes(self, labels: Labels) -> None:
-        """A subclass may also set them ahead of a fit, which then has its own."""
-        if self._fitted is None:
+        """Renames the classes. A model that is set by hand gets its parts in any order."""
+        labels, fitted = np.asarray(labels), self._fitted or self._blank_record()
+        if fitted is None:  # a subclass sets them ahead of a fit, which then has its own
             self._early_classes = labels
-            return
-        old = self._classes()
-        if np.array_equal(labels, self.classes_) and old.indicators:
-            return
-        if old.indicators or labels.shape != old.labels.shape:
-            raise ValueError(f"classes_ can only rename the {len(old.labels)} classes of one y.")
-        self._fitted = self._fitted._replace(classes=old._replace(labels=labels))
+        elif fitted.classes is None or not np.array_equal(labels, self.classes_):
+            fits = fitted.classes and np.shape(fitted.classes.weights) == labels.shape
+            weights = fitted.classes.weights if fits else None
+            self._fitted = fitted._replace(classes=Classes(labels, weights))
 
     @property
     def class_weight_(self) -> Floats:

@@ -71,6 +71,9 @@ class LinearMachine(
             raise AttributeError(f"{attribute} has not been set")
         return value
 
+    def _blank_record(self) -> LinearFit:
+        return LinearFit()
+
     def _set_fields(self, **fields: Any) -> None:
         self._fitted = (self._fitted or LinearFit())._replace(**fields)
 

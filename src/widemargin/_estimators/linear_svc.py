@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin._common.context import Context
-from widemargin._common.coupling import normalise
-from widemargin._common.task import Classes, Examples
+from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
+from widemargin._core import Readout, ReadoutKind
 from widemargin._estimators.base import POSITIVE_OR_INFINITE
 from widemargin._estimators.classifier import CLASSIFIER_PARAMETERS, Classifier
 from widemargin._estimators.docs import (
@@ -111,12 +111,6 @@ class LinearSVC(
     def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
         return classification_examples(self, X, y, sample_weight, self._check_training_rows)
 
-    def _rename_classes(self, labels: Labels) -> None:
-        """A model that is set by hand gets its parts in any order, and may change its classes."""
-        old = self._fitted and self._fitted.classes
-        same = old and not old.indicators and old.labels.shape == labels.shape
-        self._set_fields(classes=Classes(labels, old.weights if same else None))
-
     def decision_function(self, X: Data) -> Floats:
         """Return ``X @ coef_.T + intercept_``, in float64.
 
@@ -156,7 +150,10 @@ class LinearSVC(
         return np.asarray(classes.labels.take(winners))
 
     def _probabilities(self, X: Data) -> Floats:
-        return normalise(self._record().calibration, self._decide(X))
+        scores, calibration = self._decide(X), self._record().calibration
+        shape = scores.shape[1], len(calibration.present)
+        readout = Readout(ReadoutKind.normalised, *shape, None, calibration)
+        return readout.apply(scores, Context.start(self.n_jobs))
 
     def _squared_norms(self) -> Floats:
         norms: Floats = self._record().squared_norms()

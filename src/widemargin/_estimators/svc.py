@@ -1,6 +1,5 @@
 """The kernel classifiers."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,8 +7,6 @@ from numpy.typing import ArrayLike
 
 from widemargin._common import pairs
 from widemargin._common.context import Context
-from widemargin._common.coupling import couple_pairs
-from widemargin._common.rows import row_batches, row_count, take_rows
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import MachineKind
@@ -41,13 +38,6 @@ class KernelClassifier(
     def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
         return classification_examples(self, X, y, sample_weight, self._check_training_rows)
 
-    def _map_scores(self, X: Data, convert: Callable[[Floats], Any]) -> Any:
-        """convert(pair scores) of checked rows, in batches: there may be very many pairs."""
-        model, context = self._kernel_model(), Context.start(self.n_jobs)
-        batches = row_batches(row_count(X), max(model.classes**2, len(model.intercept)))
-        parts = [convert(model.predictor.decide(take_rows(X, rows), context)) for rows in batches]
-        return np.concatenate(parts)
-
     def decision_function(self, X: Data) -> Floats:
         """Return decision values, accurate in float64.
 
@@ -63,12 +53,10 @@ class KernelClassifier(
             ``decision_function_shape``: each class's votes plus a tie-breaking fraction, or each
             pair's f(x), positive for its first class. For an indicator matrix, each label's f(x).
         """
-        classes = self._kernel_model().classes
-        if classes > 2 and self.decision_function_shape == "ovr":
-            X = self._check_queries(X)
-            values: Floats = self._map_scores(X, lambda scores: pairs.one_vs_rest(scores, classes))
-            return values
-        return self._decide(X)[:, 0] if classes == 2 else self._decide(X)
+        model = self._kernel_model()
+        if model.classes > 2 and self.decision_function_shape == "ovr":
+            return model.predictor.one_vs_rest(self._check_queries(X), Context.start(self.n_jobs))
+        return self._decide(X)[:, 0] if model.classes == 2 else self._decide(X)
 
     def predict(self, X: Data) -> Labels:
         """Return each row's class, by the vote of the pairs.
@@ -83,25 +71,22 @@ class KernelClassifier(
         ndarray of shape (n_samples,) or (n_samples, n_labels)
             Labels from ``classes_``, or an indicator matrix.
         """
-        model, labels = self._kernel_model(), self._classes().labels
+        model, classes = self._kernel_model(), self._classes()
+        if not classes.indicators and len(classes.labels) != model.classes:
+            raise ValueError(
+                f"classes_ has {len(classes.labels)} labels, which do not match the fit."
+            )
         if self.break_ties and self.decision_function_shape == "ovo":
             raise ValueError("break_ties must be False when decision_function_shape is 'ovo'")
         if predicts_most_probable(self):
-            return np.asarray(labels.take(self._probabilities(X).argmax(axis=1)))
-        if model.classes == 0:
-            return labels.take(self._decide(X) > 0)
-        if self.break_ties and model.classes > 2:  # through the public method, as scikit-learn does
-            return np.asarray(labels.take(self.decision_function(X).argmax(axis=1)))
-        X = self._check_queries(X)
-        winners = model.predictor.screen(X, Context.start(self.n_jobs))
-        (close,) = (winners < 0).nonzero()
-        if len(close) > 0:
-            rows, order = (
-                X if len(close) == len(winners) else take_rows(X, close),
-                model.label_order,
-            )
-            winners[close] = self._map_scores(rows, lambda scores: pairs.vote(scores, order))
-        return labels.take(winners)
+            winners = self._probabilities(X).argmax(axis=1)
+        elif model.classes == 0:
+            winners = self._decide(X) > 0
+        elif self.break_ties and model.classes > 2:
+            winners = self.decision_function(X).argmax(axis=1)  # as scikit-learn does
+        else:
+            winners = model.predictor.predict(self._check_queries(X), Context.start(self.n_jobs))
+        return np.asarray(classes.labels.take(winners))
 
     @property
     def label_order_(self) -> Labels:
@@ -117,8 +102,9 @@ class KernelClassifier(
 
     def _probabilities(self, X: Data) -> Floats:
         X, calibration = self._check_queries(X), self._record().calibration
-        values: Floats = self._map_scores(X, lambda scores: couple_pairs(calibration, scores))
-        return values
+        return self._kernel_model().predictor.probabilities(
+            X, calibration, Context.start(self.n_jobs)
+        )
 
     def _squared_norms(self) -> Floats:
         return self._kernel_model().squared_norms(Context.start(self.n_jobs))

@@ -55,7 +55,7 @@ def classification_examples(
             raise ValueError("class_weight leaves a label of y no row with positive weight.")
         warnings.warn(
             f"Labels {constant} have one value in all the rows, and will always be given it.",
-            stacklevel=6,  # the caller of fit
+            stacklevel=7,  # the caller of fit
         )
     by_label = np.array([task.class_weights for task in tasks])
     return Examples(X, tasks, Classes(classes, by_label, len(tasks)))

@@ -59,7 +59,7 @@ class KernelModel:
 
     @property
     def label_order(self) -> Ints:
-        """The class indices as `pairs.vote` takes them."""
+        """The class indices, of which the earlier wins a tied vote."""
         if self.imported is None or self.imported.label_order is None:
             return pairs.usual_order(self.classes)
         return self.imported.label_order
@@ -79,7 +79,7 @@ class KernelModel:
             self.support_vectors,
             self.coefficients,
             self.intercept,
-            self.classes,
+            self.label_order,
             any_width=self.imported is not None and self.imported.any_width,
         )
 

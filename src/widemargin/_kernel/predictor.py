@@ -6,15 +6,14 @@ import numpy as np
 
 from widemargin import _core
 from widemargin._common.cached import cached_property
+from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
-from widemargin._common.report import finite_scores
 from widemargin._common.rows import row_batches, row_count, take_rows
 from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, with_width
 from widemargin._common.types import Data, Floats, Ints, Matrix
+from widemargin._core import Readout, ReadoutKind
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.weights import weights_of
-
-UNDECIDED = -1
 
 
 @dataclass(eq=False)
@@ -24,33 +23,48 @@ class Predictor:
     vectors: Data
     coefficients: Csr
     intercept: Floats
-    classes: int  # if positive, the functions are its pairs
+    label_order: Ints  # of the classes that vote, if any: the earlier wins a tie
     any_width: bool = False  # missing columns of X are zero, and so are the vectors' further ones
     _packed: dict[_core.Isa, _core.Predictor] = field(default_factory=dict, init=False)
     _norms: Floats | None = field(default=None, init=False)
 
     def decide(self, X: Data, context: Context) -> Floats:
         """Decision values, rows by functions."""
-        if len(self.support) == 0:
-            return np.tile(self.intercept, (row_count(X), 1))
-        if self.kernel.spec.is_given:
-            batches = row_batches(row_count(X), len(self.support))
-            return finite_scores(np.vstack([self._decide_given(take_rows(X, b)) for b in batches]))
-        scores = self._core(context).decide(self._compact(X), context)
-        if self._has_further_distance(X):
-            fading = np.exp(-self.kernel.gamma * squares_beyond(X, self._width))[:, None]
-            faded = (scores - self.intercept) * fading + self.intercept
-            scores = np.where(fading < 1, faded, scores)
-        return finite_scores(scores)
+        return self.evaluate(X, Readout(ReadoutKind.scores, len(self.intercept)), context)
 
-    def screen(self, X: Data, context: Context) -> Ints:
-        """Each row's class by vote, or `UNDECIDED` where that needs `decide`."""
-        if len(self.support) == 0 or self.kernel.spec.is_given:
-            return np.full(row_count(X), UNDECIDED)
-        winners = self._core(context).screen(self._compact(X), context)
-        if self._has_further_distance(X):
-            winners[squares_beyond(X, self._width) > 0] = UNDECIDED
-        return winners
+    def predict(self, X: Data, context: Context) -> Ints:
+        """Each row's class index, by vote."""
+        return self.evaluate(X, self._vote, context)[:, 0].astype(np.intp)
+
+    def one_vs_rest(self, X: Data, context: Context) -> Floats:
+        """Each class's votes, plus a fraction that breaks ties."""
+        readout = Readout(ReadoutKind.one_vs_rest, len(self.intercept), len(self.label_order))
+        return self.evaluate(X, readout, context)
+
+    def probabilities(self, X: Data, calibration: Calibration, context: Context) -> Floats:
+        shape = len(self.intercept), len(calibration.present)
+        return self.evaluate(X, Readout(ReadoutKind.coupled, *shape, None, calibration), context)
+
+    def evaluate(self, X: Data, readout: Readout, context: Context) -> Floats:
+        core = self._core(context)
+        if len(self.support) == 0:
+            return core.evaluate(row_count(X), readout, context)
+        if self.kernel.function is not None:
+            batches = (take_rows(X, rows) for rows in row_batches(row_count(X), len(self.support)))
+            blocks = (self.kernel.call(rows, self.vectors) for rows in batches)
+            return np.vstack([core.evaluate(block, readout, context) for block in blocks])
+        if self.kernel.name == "precomputed":
+            if X.shape[1] <= self.support.max():
+                raise ValueError(
+                    f"X has {X.shape[1]} columns of kernel values, but the model needs those "
+                    f"against training row {self.support.max() + 1}."
+                )
+            return core.evaluate(X, readout, context)
+        # Columns beyond the vectors' add nothing to x.z, but scale a row's RBF values alike.
+        fading = None
+        if self.any_width and self.kernel.name == "rbf" and X.shape[1] > self.vectors.shape[1]:
+            fading = np.exp(-self.kernel.gamma * squares_beyond(X, self.vectors.shape[1]))
+        return core.evaluate(self._compact(X), readout, context, fading)
 
     def squared_norms(self, context: Context) -> Floats:
         if self._norms is None:
@@ -74,26 +88,10 @@ class Predictor:
             norms += by_vector[rows].multiply(values).sum(axis=0)
         return np.maximum(norms, 0) if self.kernel.spec.is_semidefinite(self.kernel) else norms
 
-    @property
-    def _width(self) -> int:
-        return int(self.vectors.shape[1])
-
-    def _has_further_distance(self, X: Matrix) -> bool:
-        """Columns beyond the vectors' add nothing to x.z, but scale a row's RBF values alike."""
-        return self.any_width and self.kernel.name == "rbf" and X.shape[1] > self._width
-
-    def _decide_given(self, X: Data) -> Floats:
-        if self.kernel.function is None:
-            if X.shape[1] <= self.support.max():
-                raise ValueError(
-                    f"X has {X.shape[1]} columns of kernel values, but the model needs those "
-                    f"against training row {self.support.max() + 1}."
-                )
-            values = X[:, self.support]
-        else:
-            values = self.kernel.call(X, self.vectors)
-        scores: Floats = (self.coefficients.to_scipy() @ values.T).T + self.intercept
-        return scores
+    @cached_property
+    def _vote(self) -> Readout:
+        rank = np.argsort(self.label_order)
+        return Readout(ReadoutKind.winner, len(self.intercept), len(rank), rank)
 
     @cached_property
     def _columns(self) -> UsedColumns | None:
@@ -101,22 +99,30 @@ class Predictor:
 
     def _compact(self, X: Matrix) -> Matrix:
         if self.any_width:
-            X = with_width(X, self._width)
+            X = with_width(X, self.vectors.shape[1])
         return self._columns.compact(X) if self._columns else X
 
     @cached_property
     def _compact_weights(self) -> Matrix:
         return weights_of(self.coefficients, self._compact(self.vectors))
 
+    def _terms(self) -> tuple[Matrix, Csr]:
+        """The vectors and coefficients as the core takes them."""
+        coefficients = self.coefficients
+        if self.kernel.name == "precomputed":
+            return 0, coefficients._replace(indices=self.support[coefficients.indices])
+        if self.kernel.name == "callable" or len(self.support) == 0:
+            return 0, coefficients
+        if self.kernel.name == "linear":  # each function is its own w
+            count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
+            return self._compact_weights, Csr(np.ones(count), each[:-1], each, (count, count))
+        return self._compact(self.vectors), coefficients
+
     def _core(self, context: Context) -> _core.Predictor:
         """One for each instruction set, as it packs the support vectors for that set's tiles."""
         if context.isa not in self._packed:
-            vectors, coefficients = self._compact(self.vectors), self.coefficients
-            if self.kernel.name == "linear":  # each function is its own w
-                count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
-                vectors = self._compact_weights
-                coefficients = Csr(np.ones(count), each[:-1], each, (count, count))
+            vectors, coefficients = self._terms()
             self._packed[context.isa] = _core.Predictor(
-                self.kernel, vectors, coefficients, self.intercept, self.classes, context
+                self.kernel, vectors, coefficients, self.intercept, context
             )
         return self._packed[context.isa]

@@ -25,7 +25,7 @@ from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.linear_kernel import ROWS_A_COLUMN
 from widemargin._kernel.local import LocalKernelTrainer
 from widemargin._kernel.model import KernelModel
-from widemargin._kernel.predictor import UNDECIDED, Predictor
+from widemargin._kernel.predictor import Predictor
 from widemargin._kernel.settings import KernelSettings
 from widemargin._search.candidates import grouped
 from widemargin._search.scales import without_unused_columns
@@ -123,8 +123,8 @@ def _fill(K: Floats, kernel: Kernel, X: Matrix, squares: Floats | None, rows: sl
     """Those columns from the diagonal down, and their mirror; as distances, given |x|^2."""
     count, below = rows.stop - rows.start, slice(rows.start, None)
     context, identity = Context.start(1), sp.csr_array(sp.identity(count))
-    predictor = _core.Predictor(kernel, X[rows], identity, np.zeros(count), 0, context)
-    block = predictor.decide(X[below], context)
+    predictor = _core.Predictor(kernel, X[rows], identity, np.zeros(count), context)
+    block = predictor.evaluate(X[below], _core.Readout(_core.ReadoutKind.scores, count), context)
     if squares is not None:
         block *= -2
         block += squares[below, None]
@@ -208,7 +208,7 @@ class GramModel(KernelModel):
     @cached_property
     def predictor(self) -> Predictor:
         parts = self.support, self.support_vectors, self.coefficients, self.intercept
-        return GramPredictor(self.kernel, *parts, self.classes, gram=self.gram)
+        return GramPredictor(self.kernel, *parts, self.label_order, gram=self.gram)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -217,17 +217,13 @@ class GramPredictor(Predictor):
 
     gram: Gram
 
-    def decide(self, X: Data, context: Context) -> Floats:
+    def evaluate(self, X: Data, readout: _core.Readout, context: Context) -> Floats:
         if not self.gram.is_held_out(X):
-            return super().decide(X, context)
+            return super().evaluate(X, readout, context)
         test, vectors = self.gram.test, self.gram.train[self.support]
         coefficients = self.coefficients.to_scipy()
         parts = [
             coefficients @ self.gram.values[np.ix_(vectors, test[rows])]
             for rows in row_batches(len(test), len(vectors))
         ]
-        scores: Floats = np.hstack(parts).T + self.intercept
-        return scores
-
-    def screen(self, X: Data, context: Context) -> Ints:
-        return np.full(X.shape[0], UNDECIDED)
+        return readout.apply(np.hstack(parts).T + self.intercept, context)

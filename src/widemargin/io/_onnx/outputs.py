@@ -7,9 +7,9 @@ from onnx import ModelProto
 
 from widemargin._common import pairs
 from widemargin._common.calibration import Calibration
-from widemargin._common.coupling import LEAST_PAIR_PROBABILITY, LEAST_PROBABILITY
 from widemargin._common.sparse import is_sparse
 from widemargin._common.types import Bools, Ints, Labels
+from widemargin._core import LEAST_PAIR_PROBABILITY, LEAST_PROBABILITY
 from widemargin._estimators.base import record_of, wants_probabilities
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._linear.model import LinearFit
@@ -139,7 +139,7 @@ def _pairwise_probabilities(scores: Value, calibration: Calibration) -> Value:
 
 
 def _couple(first: Value, members: Ints, classes: int) -> Value:
-    """As `coupling.solve_coupling`, among the classes `members`.
+    """As csrc/model/readout.cpp couples pairs, among the classes `members`.
 
     ONNX has no solver. The system is positive definite, so Gauss-Jordan needs no pivoting.
     """
