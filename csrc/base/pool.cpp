@@ -12,6 +12,8 @@
 #include <thread>
 #include <utility>
 
+#include "base/affinity.h"
+
 #ifndef _WIN32
 #include <pthread.h>
 #endif
@@ -73,6 +75,7 @@ class Reserve {
 [[noreturn]] void work(Pool& pool, Reserve& reserve, std::promise<void> started) {
   reserve.release();
   prepare_to_throw();
+  affinity::unpin();
   started.set_value();
   for (;;) {
     std::unique_lock lock(pool.mutex);

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from widemargin import _moved
+from widemargin._common import threadpool as _threadpool
 from widemargin._version import __version__
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ _HOMES = {
 }
 
 _moved.install()
+_threadpool.register()
 
 
 def __getattr__(name: str) -> Any:

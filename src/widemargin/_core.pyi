@@ -9,6 +9,11 @@ from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[np.float64]
 
+# process.pxi
+
+def surroundings() -> tuple[bytes, ...]: ...
+def note_thread_pinned(given: Sequence[int]) -> None: ...
+
 # call.pxi
 
 class Isa(IntEnum):

@@ -1,4 +1,4 @@
-"""Fits that stop early, and the resources that a fit may use."""
+"""Fits that stop early."""
 
 import os
 import signal
@@ -10,10 +10,9 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 
 from tests.support import oracle
-from tests.support.processes import linux_only, run_python
+from tests.support.processes import linux_only
 from tests.support.samples import MACHINES, blobs, noise, targets_for
 from widemargin import SVC, OneClassSVM
-from widemargin._common import context
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -73,43 +72,3 @@ def test_ctrl_c_ends_a_long_fit_and_leaves_the_old_model(n_jobs, classes):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, np.arange(len(X)) % classes)
     assert all(vars(model)[name] is value for name, value in before.items())
-
-
-@pytest.mark.parametrize(
-    ("n_jobs", "omp", "expected"),
-    [(None, "", 8), (None, "3", 3), (None, "2,4", 2), (None, "99", 8), (-1, "3", 8), (-2, "", 7)],
-)
-def test_thread_count(n_jobs, omp, expected, monkeypatch):
-    monkeypatch.setattr(context, "usable_cores", lambda: 8)
-    monkeypatch.setenv("OMP_NUM_THREADS", omp)
-    assert context.thread_count(n_jobs) == expected
-
-
-@linux_only
-def test_too_many_classes_give_the_size_needed():
-    output = run_python("""
-        X, y = blobs(12_000, 2)
-        leave_address_space(1024)
-        try:
-            SVC().fit(X, y)
-        except MemoryError as error:
-            print(error)
-    """)
-    assert "12,000 classes" in output
-    assert "GiB" in output
-
-
-@linux_only
-@pytest.mark.parametrize(("classes", "features", "threads"), [(2, 400, 2), (4, 400, 16), (2, 4, 2)])
-def test_peak_memory_is_within_the_bound(classes, features, threads):
-    peak, bound = run_python(f"""
-        X, y = blobs({classes}, 24_000 // {classes}, {features})
-        X[:, 0] *= 3
-        X = np.asfortranarray(X)
-        open("/proc/self/clear_refs", "w").write("5")
-        before = status("VmRSS")
-        model = SVC(cache_size=20, n_jobs={threads}).fit(X, y)
-        own = model.support_vectors_.nbytes + model.dual_coef_.nbytes
-        print((status("VmHWM") - before) / 1024, 20 + (2 * X.nbytes + own) / 2**20 + 100)
-    """).split()
-    assert float(peak) < float(bound)

@@ -1,4 +1,4 @@
-"""Memory and threads over many fits, under a cap, and past 32-bit sizes."""
+"""Memory and threads in one fit and in many, under a cap, and past 32-bit sizes."""
 
 import pytest
 
@@ -6,6 +6,34 @@ from tests.support.effort import LONG
 from tests.support.processes import linux_only, run_python
 
 pytestmark = linux_only
+
+
+def test_too_many_classes_give_the_size_needed():
+    output = run_python("""
+        X, y = blobs(12_000, 2)
+        leave_address_space(1024)
+        try:
+            SVC().fit(X, y)
+        except MemoryError as error:
+            print(error)
+    """)
+    assert "12,000 classes" in output
+    assert "GiB" in output
+
+
+@pytest.mark.parametrize(("classes", "features", "threads"), [(2, 400, 2), (4, 400, 16), (2, 4, 2)])
+def test_peak_memory_is_within_the_bound(classes, features, threads):
+    peak, bound = run_python(f"""
+        X, y = blobs({classes}, 24_000 // {classes}, {features})
+        X[:, 0] *= 3
+        X = np.asfortranarray(X)
+        open("/proc/self/clear_refs", "w").write("5")
+        before = status("VmRSS")
+        model = SVC(cache_size=20, n_jobs={threads}).fit(X, y)
+        own = model.support_vectors_.nbytes + model.dual_coef_.nbytes
+        print((status("VmHWM") - before) / 1024, 20 + (2 * X.nbytes + own) / 2**20 + 100)
+    """).split()
+    assert float(peak) < float(bound)
 
 
 def test_many_fits_leave_memory_and_threads_flat():

@@ -1,5 +1,6 @@
 """Runs test code in a fresh interpreter, for what would spoil this one."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -27,9 +28,11 @@ def leave_address_space(megabytes):
 """
 
 
-def run_python(code, timeout=300):
-    """Return what the code prints. It must end in time, and without an error."""
-    command = [sys.executable, "-c", PRELUDE + dedent(code)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False)
-    assert done.returncode == 0, done.stderr
+def run_python(code, timeout=300, *, prelude=PRELUDE, status=0, **environment):
+    """Return what the code prints. It must end in time, and with this status."""
+    command = [sys.executable, "-c", prelude + dedent(code)]
+    done = subprocess.run(
+        command, capture_output=True, text=True, timeout=timeout, env=os.environ | environment
+    )
+    assert done.returncode == status, done.stderr
     return done.stdout

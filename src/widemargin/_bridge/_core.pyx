@@ -15,6 +15,7 @@ from threading import get_ident, main_thread
 import numpy as np
 
 include "arrays.pxi"
+include "process.pxi"
 include "call.pxi"
 include "report.pxi"
 include "kernel.pxi"

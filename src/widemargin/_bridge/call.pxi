@@ -42,8 +42,11 @@ cdef class Call(Pins):
         settings.isa = context.isa
         settings.max_seconds = context.seconds_left()
         self.on_progress = context.on_progress
+        on_main_thread = get_ident() == main_thread().ident
+        if not on_main_thread:
+            unpin()
         # Only the main thread gets signals; another has no need to take the GIL.
-        if self.on_progress is not None or get_ident() == main_thread().ident:
+        if self.on_progress is not None or on_main_thread:
             settings.poll = poll
         settings.host = <void*>self
         self.team.reset(new Team(settings))
@@ -62,11 +65,13 @@ cdef class Call(Pins):
 
 
 cdef cpp_bool poll(void* host, const Progress& progress) noexcept with gil:
+    cdef ExitGuard guard
+    guard.hold()
     cdef Call call = <Call>host
     try:
         PyErr_CheckSignals()
         if call.on_progress is not None:
-            call.on_progress(progress.problems_done, progress.violation)
+            report_progress(call.on_progress, (progress.problems_done, progress.violation))
     except BaseException as error:
         call.error = error
         return False

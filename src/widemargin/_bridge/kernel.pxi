@@ -93,6 +93,8 @@ cdef cpp_bool kernel_block(
     Index right_count,
     double* out,
 ) noexcept with gil:
+    cdef ExitGuard guard
+    guard.hold()
     cdef Call call = <Call>host
     try:
         block = call.kernel_block(

@@ -2,15 +2,13 @@
 
 import math
 import os
-import platform
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
-import joblib
-
 from widemargin import _core
+from widemargin._common import resources, threadpool
 from widemargin._version import __version__
 
 AVAILABLE_SETS = tuple(isa.name for isa in sorted(_core.Isa) if _core.isa_is_available(isa))
@@ -18,41 +16,55 @@ MOST_THREADS = 1024
 LARGEST_COUNT = 2**62  # the core counts in 64 bits
 CACHE_MB_PER_THREAD = 256
 MOST_AUTO_CACHE_MB = 4096
+# Of the memory that a container has left. The rest is for the solver's copies and the model.
+CACHE_FRACTION = 1 / 3
+# The memory in use is judged by its peak, which may be long past. So this much counts as left.
+LEAST_FRACTION_LEFT = 1 / 8
 
 
-def instruction_set() -> str:
+class Allotment(NamedTuple):
+    """What this process may use."""
+
+    cores: int
+    threads: int  # by default
+    memory: float
+    isa: _core.Isa
+
+
+@lru_cache(maxsize=16)
+def allotment(surroundings: object) -> Allotment:
+    """The argument, ``_core.surroundings()``, is quick to get and changes when the answer may."""
     name = os.environ.get("WIDEMARGIN_ISA", "").lower() or AVAILABLE_SETS[-1]
     if name not in AVAILABLE_SETS:
         raise ValueError(
             f"WIDEMARGIN_ISA is {name!r}, but this machine runs only {', '.join(AVAILABLE_SETS)}."
         )
-    return name
+    cores = resources.usable_cores()
+    threads = min(cores, resources.requested_threads() or MOST_THREADS)
+    fraction = threads / cores if resources.is_worker() else 1  # other workers have the rest
+    return Allotment(cores, threads, fraction * resources.memory_limit(), _core.Isa[name])
 
 
-@cache
-def _cores_within_quota() -> int:
-    """Knows of container limits, but is too slow to ask at each prediction."""
-    return int(joblib.cpu_count())
+def instruction_set() -> str:
+    return allotment(_core.surroundings()).isa.name
 
 
 def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return min(len(os.sched_getaffinity(0)), _cores_within_quota())
-    return _cores_within_quota()
+    return allotment(_core.surroundings()).cores
 
 
 def thread_count(n_jobs: int | None) -> int:
-    if n_jobs is None:
-        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-        return min(usable_cores(), (limit.isdecimal() and int(limit)) or MOST_THREADS)
-    return int(min(n_jobs, MOST_THREADS) if n_jobs > 0 else max(usable_cores() + 1 + n_jobs, 1))
+    return Context.start(n_jobs).threads
 
 
 def cache_bytes(cache_size: float | str, threads: int) -> int:
     """The budget that ``cache_size`` stands for."""
-    if isinstance(cache_size, str):
-        cache_size = min(CACHE_MB_PER_THREAD * threads, MOST_AUTO_CACHE_MB)
-    return int(min(float(cache_size) * 2**20, LARGEST_COUNT))
+    if not isinstance(cache_size, str):
+        return int(min(float(cache_size) * 2**20, LARGEST_COUNT))
+    wanted = min(CACHE_MB_PER_THREAD * threads, MOST_AUTO_CACHE_MB) * 2**20
+    limit = allotment(_core.surroundings()).memory
+    left = max(limit - resources.peak_memory(), LEAST_FRACTION_LEFT * limit)
+    return int(min(wanted, CACHE_FRACTION * left))
 
 
 class Context(NamedTuple):
@@ -70,8 +82,13 @@ class Context(NamedTuple):
         max_time: float | None = None,
         on_progress: Callable[[int, float], None] | None = None,
     ) -> "Context":
+        cores, threads, _, isa = allotment(_core.surroundings())
+        if n_jobs is not None:
+            threads = int(min(n_jobs, MOST_THREADS) if n_jobs > 0 else max(cores + 1 + n_jobs, 1))
+        if threadpool.limit is not None:  # it overrides OMP_NUM_THREADS, as it does for OpenMP
+            threads = min(cores if n_jobs is None else threads, threadpool.limit)
         deadline = math.inf if max_time is None else time.monotonic() + max_time
-        return cls(thread_count(n_jobs), _core.Isa[instruction_set()], deadline, on_progress)
+        return cls(threads, isa, deadline, on_progress)
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
@@ -79,6 +96,7 @@ class Context(NamedTuple):
 
 def show_config() -> None:
     """Print the instruction set and thread count in use, and the versions for a bug report."""
+    import platform
     from importlib.metadata import version  # slow to import
 
     print(f"widemargin {__version__}")
