@@ -149,7 +149,8 @@ std::uint64_t Checkpoints::key_of(const Problem& problem, const Source& source, 
     team.check_now_and_then(p);
     const Variable& v = problem.variables[p];
     hash.add(static_cast<double>(kMostGroups * v.sample + v.group));
-    for (const double number : {v.target, v.low, v.high}) hash.add(number);
+    for (const double number : {v.target, v.low, v.high, source.rounding(v.sample).error_scale64})
+      hash.add(number);
   }
   add_kernel_values(hash, problem, source, team);
   return hash.value();

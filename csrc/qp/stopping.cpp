@@ -17,6 +17,12 @@ constexpr int kMostIdleRounds = 4;
 constexpr int kMostDescents = 8;
 // The margin, relative to the data's radius, below which there is said to be none.
 constexpr double kLeastMargin = 1e-6;
+// In nu classification the user does not choose C, and too low a nu amounts to a huge one. A margin
+// that the violation still exceeds this many times, after both these numbers of steps, would take
+// some twenty times as long again to resolve. Ordinary fits end within three steps a variable.
+constexpr double kUnresolvedMargin = 4;
+constexpr Index kMarginSteps = 2'000'000;
+constexpr Index kMarginStepsPerVariable = 10;
 // Past max_time, a pass that is under way, or that completes the report, may still run this long: a
 // fraction, and seconds.
 constexpr double kGraceFraction = 0.25;
@@ -46,6 +52,15 @@ bool has_no_margin(const Workspace& work) {
   const double least =
       std::max(kLeastMargin * work.radius, kRoundoff<double> * state.largest_support_norm());
   return std::sqrt(std::abs(state.quadratic_term(state.size()))) <= least * state.l1_norm();
+}
+
+// A user who has set a limit has said how long to wait.
+bool is_margin_out_of_reach(const Workspace& work, const GroupExtremes& extremes) {
+  if (!work.state.is_relative()) return false;
+  if (work.options.max_steps >= 0 || std::isfinite(work.team.max_seconds())) return false;
+  const double margin = (extremes[0].centre - extremes[1].centre) / 2;
+  return work.steps > std::max(kMarginSteps, kMarginStepsPerVariable * work.state.size()) &&
+         extremes.violation() > kUnresolvedMargin * margin;
 }
 
 }  // namespace
@@ -80,6 +95,7 @@ std::optional<Status> StoppingRules::reason_to_stop(const GroupExtremes& extreme
   if (untouched && violation <= kStartNoise * error_.noise(extremes)) return Status::optimal;
   if (violation <= error_.noise(extremes) || is_lost_in_rounding(extremes))
     return Status::imprecise;
+  if (is_margin_out_of_reach(work_, extremes)) return Status::no_margin;
   if (steps_left() <= 0)
     return work_.descent_steps >= step_limit_ ? Status::stalled : Status::max_iter;
   if (is_out_of_time()) return Status::max_time;

@@ -1,5 +1,8 @@
+import warnings
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.exceptions import ConvergenceWarning
@@ -8,6 +11,8 @@ from tests.support import hooks, oracle
 from tests.support.samples import MACHINES, blobs, noise, targets_for
 from tests.support.strategies import cases, unless_cramped
 from widemargin import SVC, SVR, NuSVR, OneClassSVM
+from widemargin._estimators.base import record_of
+from widemargin.io import load, save
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -75,3 +80,48 @@ def test_other_data_gives_the_cold_model(machine):
     y = targets_for(machine, y)
     cold = oracle.scores(machine(tol=1e-8).fit(X, y), X)
     np.testing.assert_allclose(oracle.scores(model.fit(X, y), X), cold, atol=1e-5)
+
+
+def fit_slice(model, X, y):
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return model.fit(X, y)
+
+
+@each_machine
+@pytest.mark.parametrize("form", [np.asarray, np.asfortranarray, sp.csr_array])
+def test_slices_of_no_time_add_up_to_the_optimum_across_files(machine, form, tmp_path):
+    """Each slice is owed one round, so only the number of slices depends on the clock."""
+    X, y = blobs(3, 200)
+    y = targets_for(machine, y)
+    model, steps = machine(warm_start=True, max_time=1e-9), 0
+    for _ in range(300):
+        steps += np.sum(fit_slice(model, form(X), y).n_iter_)
+        if model.fit_status_ == 0:
+            break
+        save(model, tmp_path / "model")
+        model = load(tmp_path / "model")
+        assert record_of(model).checkpoint is not None
+    oracle.assert_optimal(model, X, y)
+    assert record_of(model).checkpoint is None
+    assert steps < 3 * np.sum(machine().fit(X, y).n_iter_)
+
+
+def gaussian(width):
+    return lambda A, B: np.exp(-(((A[:, None] - B) / width) ** 2).sum(axis=2))
+
+
+@pytest.mark.parametrize("kernel", ["rbf", gaussian(1)], ids=["rbf", "callable"])
+@pytest.mark.parametrize("change", ["rows", "labels", "C", "kernel"])
+def test_a_checkpoint_of_another_problem_is_not_used(kernel, change):
+    X, y = noise(500, features=3)
+    model = SVC(kernel=kernel, gamma=0.5, warm_start=True, max_time=1e-9)
+    for _ in range(3):
+        fit_slice(model, X, y)
+    assert record_of(model).checkpoint is not None
+    if change == "rows":
+        X[1:60] = X[59:0:-1]
+    elif change == "labels":
+        y[1:60] = 1 - y[1:60]
+    else:
+        model.set_params(**{"C": 2} if change == "C" else {"kernel": gaussian(2)})
+    oracle.assert_optimal(model.set_params(max_time=None).fit(X, y), X, y)

@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cython.operator cimport dereference
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 from libcpp cimport bool as cpp_bool
 from libcpp.memory cimport unique_ptr
@@ -18,6 +18,7 @@ include "arrays.pxi"
 include "process.pxi"
 include "call.pxi"
 include "report.pxi"
+include "checkpoint.pxi"
 include "kernel.pxi"
 include "model.pxi"
 include "linear.pxi"

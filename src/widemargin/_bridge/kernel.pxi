@@ -46,6 +46,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         cpp_bool shrinking
         Index cache_bytes
         Overrides overrides
+        CoreCheckpoints* checkpoints
 
 
 cdef extern from "train/train.h" namespace "widemargin" nogil:
@@ -157,6 +158,8 @@ def train(machine, kernel, data, task, start, options, context):
     limits.shrinking = options.shrinking
     limits.cache_bytes = options.cache_bytes
     limits.overrides = options.overrides._asdict()
+    if options.checkpoints is not None:
+        limits.checkpoints = (<Checkpoints?>options.checkpoints).core.get()
 
     cdef Kernel function = as_kernel(kernel)
     if callable(data):

@@ -30,8 +30,9 @@ STATUS_HINTS = {
         "Scale the features and targets, lower C or the weights, or raise tol"
     ),
     Status.no_margin: (
-        "there is no margin to speak of at this nu, so the predictions are close to arbitrary. "
-        "Raise nu, or try another kernel or gamma"
+        "the classes overlap so much at this nu that there is no margin, or one too thin to find "
+        "in a reasonable time, so the predictions are unreliable. Raise nu, or try another kernel "
+        "or gamma; with max_time or max_iter set, a thin margin is pursued up to that limit"
     ),
 }
 

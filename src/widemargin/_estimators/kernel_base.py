@@ -46,9 +46,8 @@ class KernelMachine(
     def _settings(self, context: Context) -> KernelSettings:
         rule, gamma = (self.gamma, 0.0) if isinstance(self.gamma, str) else (None, self.gamma)
         steps = min(int(self.max_iter), LARGEST_COUNT)
-        options = Options(
-            steps, bool(self.shrinking), cache_bytes(self.cache_size, context.threads)
-        )
+        cache = cache_bytes(self.cache_size, context.threads)
+        options = Options(steps, bool(self.shrinking), cache, resumable=bool(self.warm_start))
         kernel = Kernel.of(self.kernel, gamma, self.coef0, self.degree)
         return KernelSettings(self._machine(), kernel, options, rule)
 

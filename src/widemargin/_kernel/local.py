@@ -17,6 +17,7 @@ from widemargin._common.sparse import Csr, UsedColumns
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Data, Ints, Seed
 from widemargin._core import MachineKind
+from widemargin._kernel.checkpoint import open_checkpoints
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.linear_kernel import align, solve_from_linear_start, suits_linear_solvers
 from widemargin._kernel.model import KernelFit, KernelModel
@@ -31,6 +32,15 @@ class LocalKernelTrainer(KernelTrainer):
         outputs, largest = len(examples.tasks), examples.largest_target()
         super().__init__(settings, examples.shape, examples.classes, outputs, largest)
         self.examples = examples
+
+    def train(self, previous: KernelFit | None, context: Context) -> KernelFit:
+        options, saved = self.settings.options, previous.checkpoint if previous else None
+        if not options.resumable or (saved is None and context.seconds_left() == np.inf):
+            return super().train(previous, context)
+        checkpoints = open_checkpoints(saved, self.examples.X, self.settings)
+        self.settings = self.settings._replace(options=options._replace(checkpoints=checkpoints))
+        fitted = super().train(previous, context)
+        return fitted._replace(checkpoint=checkpoints.take() if checkpoints else None)
 
     def variance(self, context: Context) -> float | None:
         X, weights = self.examples.X, self.examples.tasks[0].weights

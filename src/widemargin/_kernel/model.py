@@ -107,3 +107,4 @@ class KernelFit(NamedTuple):
     C: float  # which a warm start scales from
     classes: Classes | None = None
     calibration: Calibration | None = None
+    checkpoint: Floats | None = None  # of a fit that max_time cut short; only the core reads it

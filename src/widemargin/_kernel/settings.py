@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from widemargin._core import MachineKind
+from widemargin._core import Checkpoints, MachineKind
 from widemargin._kernel.kernels import Kernel
 
 
@@ -30,6 +30,8 @@ class Options(NamedTuple):
     shrinking: bool
     cache_bytes: int
     overrides: Overrides = Overrides()
+    resumable: bool = False  # whether a fit that max_time cuts short leaves a checkpoint
+    checkpoints: Checkpoints | None = None
 
 
 class KernelSettings(NamedTuple):

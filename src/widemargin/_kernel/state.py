@@ -34,6 +34,7 @@ def capture(fitted: KernelFit) -> State:
         "imported": record_state(model.imported),
         "classes": record_state(fitted.classes),
         "calibration": record_state(fitted.calibration),
+        "checkpoint": fitted.checkpoint,
     }
 
 
@@ -77,6 +78,7 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
         fields.positive("C"),
         classes,
         fields.calibration(problems, count),
+        fields.floats("checkpoint", (None,), finite=False) if fields.has("checkpoint") else None,
     )
 
 
@@ -92,7 +94,7 @@ def from_format_1(state: State) -> State:
         offsets = -calibration.offsets if classes == 2 else calibration.offsets
         calibration = calibration._replace(offsets=offsets, decides=not fields.has("imported"))
     changed = {"coefficients": matrix_state(coefficients), "calibration": record_state(calibration)}
-    return state | changed
+    return state | changed | {"checkpoint": None}
 
 
 def _n_support(fields: Fields, classes: int, vectors: int) -> Any:
