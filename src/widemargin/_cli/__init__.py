@@ -4,11 +4,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
 
-from widemargin._cli import predict, scale, train
 from widemargin._cli.arguments import parse
 
-COMMANDS = {"train": train.run, "predict": predict.run, "scale": scale.run}
 # As a shell reports a death by SIGINT and by SIGPIPE.
 INTERRUPTED = 130
 PIPE_CLOSED = 141
@@ -25,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            COMMANDS[options.command](options)
+            import_module(f"{__name__}.{options.command}").run(options)
             sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -39,3 +39,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return 1
+
+
+def _one_word(command: str) -> int:
+    return main([command, *sys.argv[1:]])
+
+
+# widemargin-train and the like, for scripts that take a program's path.
+main_train, main_predict, main_scale = (
+    partial(_one_word, c) for c in ("train", "predict", "scale")
+)

@@ -48,6 +48,15 @@ DEGREE = _number(int, "a whole number of at least 0", lambda n: 0 <= n < 2**31)
 FOLDS = _number(int, "a whole number of at least 2", lambda n: n >= 2)
 JOBS = _number(int, "a whole number other than 0", lambda n: n != 0)
 
+# As in svm-train, these flags are checked only by the machines (-s) or kernels (-t) that use them.
+USED_BY = (
+    ("-d", "degree", DEGREE, "kernel_type", {1}),
+    ("-g", "gamma", NOT_NEGATIVE, "kernel_type", {1, 2, 3}),
+    ("-c", "C", COST, "svm_type", {0, 3, 4}),
+    ("-n", "nu", SHARE, "svm_type", {1, 2, 4}),
+    ("-p", "epsilon", NOT_NEGATIVE, "svm_type", {3}),
+)
+
 
 def parse(argv: Sequence[str]) -> Namespace:
     parser = Parser(prog="widemargin", description="Support vector machines, with LIBSVM's flags.")
@@ -61,7 +70,15 @@ def parse(argv: Sequence[str]) -> Namespace:
         add_arguments(command)
         text = "threads to use (default: all cores)" if name != "scale" else "has no effect here"
         command.flag("--jobs", "jobs", JOBS, None, text)
-    return parser.parse_args([part for word in argv for part in _for_argparse(word)])
+    options = parser.parse_args([part for word in argv for part in _for_argparse(word)])
+    for letter, name, convert, choice, users in USED_BY if options.command == "train" else ():
+        train, word = commands.choices["train"], str(getattr(options, name))
+        try:
+            used = getattr(options, choice) in users
+            setattr(options, name, convert(word) if used else train.get_default(name))
+        except ArgumentTypeError as error:
+            train.error(f"argument {letter}: {error}")
+    return options
 
 
 def _for_argparse(word: str) -> list[str]:
@@ -75,14 +92,14 @@ def _train(parser: Parser) -> None:
     flag = parser.flag
     flag("-s", "svm_type", TYPE, 0, "0 C-SVC, 1 nu-SVC, 2 one-class, 3 epsilon-SVR, 4 nu-SVR")
     flag("-t", "kernel_type", TYPE, 2, "0 linear, 1 polynomial, 2 RBF, 3 sigmoid, 4 precomputed")
-    flag("-d", "degree", DEGREE, 3, "the polynomial's degree")
-    flag("-g", "gamma", NOT_NEGATIVE, None, "the kernel's gamma (default 1 / the largest index)")
+    flag("-d", "degree", str, 3, "the polynomial's degree")
+    flag("-g", "gamma", str, 0, "the kernel's gamma; 0 means 1 / the largest index")
     flag("-r", "coef0", FINITE, 0.0, "the constant in the polynomial and sigmoid kernels")
-    flag("-c", "cost", COST, 1.0, "C, for C-SVC, epsilon-SVR and nu-SVR")
-    flag("-n", "nu", SHARE, 0.5, "nu, for nu-SVC, one-class and nu-SVR")
-    flag("-p", "epsilon", NOT_NEGATIVE, 0.1, "the half-width of epsilon-SVR's tube")
+    flag("-c", "C", str, 1.0, "C, for C-SVC, epsilon-SVR and nu-SVR")
+    flag("-n", "nu", str, 0.5, "nu, for nu-SVC, one-class and nu-SVR")
+    flag("-p", "epsilon", str, 0.1, "the half-width of epsilon-SVR's tube")
     flag("-m", "cache_size", POSITIVE, 100.0, "the kernel cache, in MB")
-    flag("-e", "tolerance", POSITIVE, 0.001, "the violation of optimality to stop at")
+    flag("-e", "tol", POSITIVE, 0.001, "the violation of optimality to stop at")
     flag("-h", "shrinking", SWITCH, 1, "1 to set aside rows that have settled")
     flag("-b", "probability", SWITCH, 0, "1 to fit a probability model too")
     weight = "as in -w1 5: for C-SVC, multiply that class's C by the weight"
@@ -95,7 +112,7 @@ def _train(parser: Parser) -> None:
 
 
 def _predict(parser: Parser) -> None:
-    parser.flag("-b", "probability", SWITCH, 0, "1 to write class probabilities too")
+    parser.flag("-b", "probability", SWITCH, 0, "1 to write probabilities too")
     parser.add_argument("-q", dest="quiet", action="store_true", help="no progress or summary")
     parser.add_argument("test_file")
     parser.add_argument("model_file")

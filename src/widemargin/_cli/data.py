@@ -1,27 +1,24 @@
-"""Reads data files, through scikit-learn's loader."""
+"""The rows of a data file, as a stream and as matrices. Column j is index j."""
 
 import os
-import re
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import TextIO
 
 import numpy as np
-import scipy.sparse as sp
-from sklearn.datasets import load_svmlight_file
 
-from widemargin._common.types import Floats, Ints, Matrix
+from widemargin._cli.sources import text_size
+from widemargin._common.progress import progress_bar
+from widemargin._common.sparse import NARROW_COLUMNS, Csr
+from widemargin._common.types import Floats, Matrix
+from widemargin._libsvm.text import Rows, Text
 
-
-class Rows(NamedTuple):
-    X: Matrix  # CSR. Under a precomputed kernel, column 0 holds the serial numbers.
-    y: Floats
-    lines: Ints  # where each row stands in the file
-
-    def refuse(self, bad: Ints, cause: str) -> None:
-        """Raise for the first of the rows `bad`, if there is one."""
-        if len(bad) > 0:
-            raise ValueError(f"line {self.lines[bad[0]]}: {cause}")
+# Dense arrays spare the import of scipy.sparse. They are used where the core would not gain from
+# sparsity: if one value in this many is stored, or if the rows are narrow and take at most 64 MB.
+VALUES_AN_ENTRY = 4
+MOST_NARROW_VALUES = 1 << 23
+BAR = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False}
 
 
 @contextmanager
@@ -39,84 +36,47 @@ def check_output(output: str, *inputs: str) -> None:
         raise ValueError(f"{output}: it is a folder")
     if not os.path.isdir(os.path.dirname(output) or os.curdir):
         raise ValueError(f"{output}: its folder does not exist")
-    if os.path.isfile(output) and any(os.path.samefile(output, path) for path in inputs):
+    files = filter(os.path.exists, inputs)
+    if os.path.isfile(output) and any(os.path.samefile(output, path) for path in files):
         raise ValueError(f"{output}: it is an input, so it cannot be the output too")
 
 
-def read_rows(path: str, *, precomputed: bool = False) -> Rows:
-    with about(path), open(path, encoding="utf-8-sig", errors="replace") as file:
-        feed = _Feed(file)
-        try:
-            X, y = load_svmlight_file(feed, zero_based=precomputed)
-        except (ValueError, OverflowError):
-            cause = _diagnose(feed.line, 0 if precomputed else 1)
-            raise ValueError(f"line {feed.numbers[-1]}: {cause}") from None
-        if len(y) == 0:
-            raise ValueError("the file has no rows")
-        rows = Rows(sp.csr_array(X), y, np.array(feed.numbers))
-        rows.refuse(np.flatnonzero(~np.isfinite(y)), "the label is NaN or infinite")
-        holders = np.searchsorted(X.indptr, np.flatnonzero(~np.isfinite(X.data)), "right") - 1
-        rows.refuse(holders, "a value is NaN or infinite")
-    return rows
+def shows_progress(quiet: bool) -> bool:
+    return sys.stderr.isatty() and not quiet
 
 
-class _Feed:
-    """Gives the loader its lines as bytes, and remembers where it stands."""
-
-    def __init__(self, file: Iterable[str]) -> None:
-        self._file = file
-        self.line = ""
-        self.numbers: list[int] = []
-
-    def __iter__(self) -> Iterator[bytes]:
-        for number, line in enumerate(self._file, 1):
-            self.line = line.partition("#")[0].strip()
-            if self.line:
-                self.numbers.append(number)
-                yield self.line.encode()
-
-    def read(self) -> bytes:
-        """The loader knows a file by this method."""
-        return b"".join(line + b"\n" for line in self)
+def data_blocks(file: TextIO, path: str, quiet: bool) -> Iterator[Rows]:
+    text, empty = Text(file), True
+    with progress_bar(shows_progress(quiet), path, total=text_size(path), **BAR) as bar:
+        for rows in text.blocks(1, "label"):
+            if len(rows.lines) > 0:
+                empty = False
+                yield rows
+            if bar is not None:
+                bar.update(text.characters - bar.n)
+    if empty:
+        raise ValueError("the file has no rows")
 
 
-def _diagnose(line: str, first_index: int) -> str:
-    """Why the loader refused a line."""
-    if "\0" in line or "\N{REPLACEMENT CHARACTER}" in line:
-        return "this is not UTF-8 text; if it is compressed or UTF-16, convert it"
-    expected = "expected 'label index:value index:value ...'"
-    if ":" not in line and re.search("[,;]", line):
-        return f"this looks like CSV; {expected}"
-    label, *words = re.split("[ \t]+", line)
-    if not _is_number(label):
-        return f"the label {label!a:.40} is not a number; {expected}"
-    previous = first_index - 1
-    for word in words[1:] if words and words[0].startswith("qid:") else words:
-        index, _, value = word.partition(":")
-        if not (re.fullmatch(r"[-+]?[0-9]{1,30}", index) and _is_number(value)):
-            return f"{word!a:.40} is not index:value, with a whole index and a number such as 1.5"
-        if int(index) < first_index:
-            hint = " (index 0 is for a precomputed kernel, -t 4)" if int(index) == 0 else ""
-            return f"found index {index}, but indices are one-based{hint}"
-        if int(index) <= previous:
-            return f"index {index} follows {previous}, but indices must ascend"
-        if (previous := int(index)) >= 2**31:
-            return f"index {index} is too large"
-    return expected
+def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
+    rows, width = entries.shape[0], max(entries.shape[1], least_width)
+    entries, small = entries._replace(shape=(rows, width)), rows * width <= MOST_NARROW_VALUES
+    if rows * width <= VALUES_AN_ENTRY * len(entries.data) or (small and width <= NARROW_COLUMNS):
+        return _dense(entries)
+    return entries.to_scipy()
 
 
-def _is_number(word: str) -> bool:
-    try:
-        float(word.encode())
-    except ValueError:
-        return False
-    return True
+def serials_and_kernel(rows: Rows) -> tuple[Floats, Floats]:
+    """Index 0, and the values of a precomputed kernel, which every row must list in full."""
+    entries, count = rows.entries, max(rows.entries.shape[1] - 1, 0)
+    listed = np.diff(entries.indptr)
+    listed[np.searchsorted(entries.indptr, np.flatnonzero(entries.indices == 0), "right") - 1] -= 1
+    rows.refuse(listed < count, f"a precomputed kernel needs every index up to {count}, zeros too")
+    values = _dense(entries._replace(shape=(len(listed), count + 1)))
+    return values[:, 0], values[:, 1:]
 
 
-def kernel_values(rows: Rows) -> Floats:
-    """The values of a precomputed kernel, which every row must list in full."""
-    X = rows.X[:, 1:]
-    short = np.flatnonzero(np.diff(X.indptr) < X.shape[1])
-    rows.refuse(short, f"a precomputed kernel needs every index up to {X.shape[1]}, zeros too")
-    values: Floats = X.toarray()
+def _dense(entries: Csr) -> Floats:
+    values = np.zeros(entries.shape)
+    values[entries.rows, entries.indices] = entries.data
     return values

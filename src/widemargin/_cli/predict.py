@@ -1,78 +1,74 @@
-"""``widemargin predict``."""
+"""``widemargin predict``, a block of rows at a time."""
 
 from argparse import Namespace
-from collections.abc import Callable
-from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
-from sklearn.utils import gen_batches
-from tqdm import tqdm
 
-from widemargin import io
-from widemargin._cli.data import about, check_output, kernel_values, read_rows
-from widemargin._cli.measures import regression_measures
+from widemargin._cli.data import about, as_matrix, check_output, data_blocks, serials_and_kernel
+from widemargin._cli.measures import Tally
+from widemargin._cli.sources import open_data
 from widemargin._common.atomic import replacing
+from widemargin._common.context import Context
+from widemargin._common.rows import row_batches
 from widemargin._common.types import Floats, Matrix
+from widemargin._core import MachineKind, write_table
+from widemargin._kernel.imported import Imported
+from widemargin._kernel.model import KernelFit
+from widemargin._libsvm.density import normal_and_outlier
+from widemargin._libsvm.reader import read_model
 
-# Enough to keep many threads busy, and few enough for the progress bar to move.
-BATCH_ROWS = 8192
-# Seconds before the bar appears.
-PATIENCE = 0.5
+REGRESSORS = MachineKind.epsilon_svr, MachineKind.nu_svr
 
 
 def run(options: Namespace) -> None:
-    check_output(options.output_file, options.test_file, options.model_file)
-    model = io.load_libsvm(options.model_file).set_params(n_jobs=options.jobs)
-    regresses, precomputed = is_regressor(model), model.kernel == "precomputed"
-    able = model.noise_scale_ is not None if regresses else hasattr(model, "predict_proba")
-    if options.probability and not able:
-        raise ValueError(
-            f"{options.model_file}: -b 1 needs a classifier or regressor trained with -b 1"
-        )
-    rows = read_rows(options.test_file, precomputed=precomputed)
-    with about(options.test_file):
-        X = kernel_values(rows) if precomputed else rows.X
-        if options.probability and not regresses:
-            predictions, lines = _with_probabilities(model, X, options.quiet)
-        else:
-            predictions = _in_batches(model.predict, X, options.quiet)
-            lines = [f"{value:.17g}" for value in predictions.tolist()]
-    with replacing(options.output_file) as file:
-        file.writelines(f"{line}\n".encode() for line in lines)
+    path, probability = options.test_file, options.probability
+    check_output(options.output_file, path, options.model_file)
+    kind, fitted = read_model(options.model_file, True, as_matrix)
+    model, notes = fitted.model, fitted.model.imported or Imported()
+    means = fitted.calibration, notes.noise_scale, notes.density_marks
+    if probability and all(each is None for each in means):
+        raise ValueError(f"{options.model_file}: -b 1 needs a model that was trained with -b 1")
+
+    tally, context = Tally(), Context.start(options.jobs)
+    with about(path), open_data(path) as file, replacing(options.output_file) as output:
+        if probability and fitted.classes is not None:
+            output.write(b"labels " + write_table([fitted.classes.labels[model.label_order]]))
+        elif probability and kind == MachineKind.one_class:
+            output.write(b"label normal outlier\n")
+        for rows in data_blocks(file, path, options.quiet):
+            if model.kernel.name == "precomputed":
+                X = serials_and_kernel(rows)[1]
+            else:
+                X = as_matrix(rows.entries, model.support_vectors.shape[1])
+            for batch in row_batches(X.shape[0], model.classes if probability else 1):
+                table = outputs(kind, fitted, X[batch], probability, context)
+                output.write(write_table(table, exact=False))
+                tally.add(table[:, 0], rows.leading[batch, 0])
+
     if options.quiet:
         return
-    if options.probability and regresses:
+    if kind not in REGRESSORS:
+        print(f"{tally.accuracy()} ({tally.right}/{tally.rows}) (classification)")
+        return
+    if probability:
         print("Prob. model for test data: target value = predicted value + z,")
-        print(f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={model.noise_scale_:g}")
-    _report(predictions, rows.y, regresses)
+        print(f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={notes.noise_scale:g}")
+    print(*(f"{line} (regression)" for line in tally.regression()), sep="\n")
 
 
-def _in_batches(method: Callable[[Matrix], Any], X: Matrix, quiet: bool) -> Any:
-    parts, hidden = [], quiet or None  # None hides the bar, unless on a terminal
-    with tqdm(total=X.shape[0], unit="row", disable=hidden, delay=PATIENCE, leave=False) as bar:
-        for batch in gen_batches(X.shape[0], BATCH_ROWS):
-            parts.append(method(X[batch]))
-            bar.update(len(parts[-1]))
-    return np.concatenate(parts)
-
-
-def _with_probabilities(model: Any, X: Matrix, quiet: bool) -> tuple[Floats, list[str]]:
-    """The likeliest labels, and the lines of the output, whose columns follow the model file."""
-    labels = model.label_order_
-    columns = np.searchsorted(model.classes_, labels)
-    probabilities = _in_batches(model.predict_proba, X, quiet)[:, columns]
-    predictions = labels[probabilities.argmax(axis=1)]
-    lines = [" ".join(["labels", *map(str, labels)])]
-    for label, shares in zip(predictions, probabilities, strict=True):
-        lines.append(" ".join([str(label), *(f"{share:g}" for share in shares.tolist())]))
-    return predictions, lines
-
-
-def _report(predictions: Floats, y: Floats, regresses: bool) -> None:
-    if regresses:
-        for name, value in regression_measures(predictions, y).items():
-            print(f"{name} = {value:g} (regression)")
-    else:
-        right = np.count_nonzero(predictions == y)
-        print(f"Accuracy = {right / len(y) * 100:g}% ({right}/{len(y)}) (classification)")
+def outputs(
+    kind: MachineKind, fitted: KernelFit, X: Matrix, probability: bool, context: Context
+) -> Floats:
+    """Each row's prediction; and then, if they are asked for and known, its probabilities."""
+    model, predictor = fitted.model, fitted.model.predictor
+    if fitted.classes is None:
+        scores, marks = predictor.decide(X, context), (model.imported or Imported()).density_marks
+        table = scores if kind in REGRESSORS else np.where(scores > 0, 1.0, -1.0)
+        if probability and marks is not None:
+            return np.hstack([table, normal_and_outlier(marks, scores[:, 0])])
+        return table
+    labels = np.asarray(fitted.classes.labels, np.float64)
+    if not probability or fitted.calibration is None:
+        return labels[predictor.predict(X, context), None]
+    shares = predictor.probabilities(X, fitted.calibration, context)[:, model.label_order]
+    return np.column_stack([labels[model.label_order][shares.argmax(axis=1)], shares])

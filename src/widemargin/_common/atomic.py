@@ -2,11 +2,10 @@
 
 import errno
 import os
-import secrets
-import shutil
+import stat
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import BinaryIO, TypeAlias
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -16,7 +15,7 @@ STANDARD_OUTPUT = 1
 
 @contextmanager
 def replacing(path: FilePath) -> Iterator[BinaryIO]:
-    """Yield a new file, which takes the place and permissions of `path` if the block succeeds.
+    """Yield a new file, which takes the place, owner and mode of `path` if the block succeeds.
 
     A device or a pipe has no contents to lose, and is written directly.
     """
@@ -28,7 +27,7 @@ def replacing(path: FilePath) -> Iterator[BinaryIO]:
             with open(path, "wb") as file:
                 yield file
         else:
-            yield from _through_draft(Path(os.path.realpath(path)))
+            yield from _through_draft(os.path.realpath(path))
     except OSError as error:
         if error.errno is None:
             raise
@@ -41,17 +40,27 @@ def _is_standard_output(path: FilePath) -> bool:
     return False
 
 
-def _through_draft(target: Path) -> Iterator[BinaryIO]:
-    if target.exists() and not os.access(target, os.W_OK):
+def _through_draft(target: str) -> Iterator[BinaryIO]:
+    if os.path.exists(target) and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
-    draft = target.with_name(f".widemargin-{secrets.token_hex(8)}.tmp")
+    draft = os.path.join(os.path.dirname(target), f".widemargin-{os.urandom(8).hex()}.tmp")
     try:
         with open(draft, "xb") as file:
-            with suppress(OSError):  # no old file, or a file system without permissions
-                shutil.copymode(target, draft)
+            if sys.platform != "win32" and os.path.exists(target):
+                _inherit(file.fileno(), os.stat(target))
             yield file
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, target)
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(draft)
+
+
+def _inherit(descriptor: int, old: os.stat_result) -> None:
+    """As far as is allowed: only root may give a file away, and some file systems have no modes."""
+    for owner, group in (-1, old.st_gid), (old.st_uid, -1):
+        with suppress(OSError):
+            os.fchown(descriptor, owner, group)
+    with suppress(OSError):
+        os.fchmod(descriptor, stat.S_IMODE(old.st_mode))

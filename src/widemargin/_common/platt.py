@@ -14,10 +14,12 @@ LEAST_SLOPE = 1e-3
 NEWTON_STEPS = 100
 
 
-def assign_folds(labels: Ints, weights: Floats, random_state: Seed) -> Ints:
+def assign_folds(
+    labels: Ints, weights: Floats, random_state: Seed, count: int = FOLDS, least_rows: int = FOLDS
+) -> Ints:
     """Stratified folds of the rows with weight.
 
-    A class with fewer rows than folds is never held out: the loss of one row would bias the model
+    A class of fewer than `least_rows` is never held out: the loss of one row would bias the model
     against it so far as to invert the sigmoid.
     """
     rows = np.flatnonzero(weights)
@@ -25,9 +27,9 @@ def assign_folds(labels: Ints, weights: Floats, random_state: Seed) -> Ints:
     if not isinstance(generator, np.random.RandomState):
         generator = np.random if random_state is None else np.random.RandomState(generator)
     rows = rows[generator.permutation(len(rows))]
-    rows = rows[np.bincount(labels[rows])[labels[rows]] >= FOLDS]
+    rows = rows[np.bincount(labels[rows])[labels[rows]] >= least_rows]
     folds = np.full(len(labels), NEVER_HELD_OUT)
-    folds[rows[np.argsort(labels[rows], kind="stable")]] = np.arange(len(rows)) % FOLDS
+    folds[rows[np.argsort(labels[rows], kind="stable")]] = np.arange(len(rows)) % count
     return folds
 
 

@@ -13,3 +13,4 @@ class Imported(NamedTuple):
     # LIBSVM's probability models for regression and for one class.
     noise_scale: float | None = None
     density_marks: Floats | None = None
+    zero_based: bool = False  # whether column j is index j of a LIBSVM file, not j + 1

@@ -94,6 +94,9 @@ def from_format_1(state: State) -> State:
         offsets = -calibration.offsets if classes == 2 else calibration.offsets
         calibration = calibration._replace(offsets=offsets, decides=not fields.has("imported"))
     changed = {"coefficients": matrix_state(coefficients), "calibration": record_state(calibration)}
+    if fields.has("imported"):
+        fields.group("imported")  # raises unless it is a dictionary
+        changed["imported"] = state["imported"] | {"zero_based": False}
     return state | changed | {"checkpoint": None}
 
 
@@ -112,7 +115,7 @@ def _kernel(fields: Fields) -> Kernel:
 
 
 def _imported(fields: Fields, classes: int) -> Imported:
-    parts: dict[str, Any] = {"any_width": fields.flag("any_width")}
+    parts: dict[str, Any] = {name: fields.flag(name) for name in ("any_width", "zero_based")}
     if fields.has("label_order"):
         order = parts["label_order"] = fields.indices("label_order", classes, classes)
         require(len(np.unique(order)) == classes, "label_order repeats a class")

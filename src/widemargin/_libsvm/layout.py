@@ -5,10 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from widemargin._common import pairs
-from widemargin._common.types import Floats, Ints
+from widemargin._common.types import Bools, Floats, Ints
 
 # Labels and indices are C ints.
 LARGEST_INT = 2**31 - 1
+
+
+def are_ints(values: Floats, low: int = -LARGEST_INT - 1, high: int = LARGEST_INT) -> Bools:
+    return (values >= low) & (values <= high) & (values == np.floor(values))
 
 
 class OneVsOne(NamedTuple):

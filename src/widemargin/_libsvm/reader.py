@@ -1,9 +1,9 @@
 """Reads LIBSVM's text models. Memory follows what the file holds, never what it claims."""
 
 import os
-from array import array
-from collections.abc import Iterable, Iterator
-from typing import Any, TypeAlias
+import warnings
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +21,8 @@ from widemargin._kernel import state
 from widemargin._kernel.imported import DENSITY_MARKS, Imported
 from widemargin._kernel.kernels import KERNELS, Kernel
 from widemargin._kernel.model import KernelFit, KernelModel
-from widemargin._libsvm.layout import LARGEST_INT, OneVsOne
-
-Lines: TypeAlias = Iterator[tuple[int, list[str]]]  # each one's number and words
+from widemargin._libsvm.layout import LARGEST_INT, OneVsOne, are_ints
+from widemargin._libsvm.text import DECODING, Rows, Text, numbers
 
 KEYS = frozenset(
     {"svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label"}
@@ -31,75 +30,64 @@ KEYS = frozenset(
 )
 
 
-def read_model(path: FilePath) -> tuple[MachineKind, KernelFit]:
-    with naming_source(os.fspath(path)), open(path, encoding="utf-8-sig", errors="replace") as file:
-        lines = _split(file)
-        header = _Header(lines)
+def read_model(
+    path: FilePath, zero_based: bool, as_matrix: Callable[[Csr], Matrix] = Csr.to_scipy
+) -> tuple[MachineKind, KernelFit]:
+    """`as_matrix` gives the support vectors their form."""
+    with naming_source(os.fspath(path)), open(path, **DECODING) as file:
+        text = Text(file)
+        header = _Header(text)
         kind = MachineKind[header.word("svm_type", MachineKind.__members__)]
-        unchecked = _record(header, lines, _kernel(header), kind)
-        return kind, state.restore(Fields(state.capture(unchecked)), None)
-
-
-def _split(file: Iterable[str]) -> Lines:
-    started = False
-    for number, line in enumerate(file, 1):
-        if not (words := line.partition("#")[0].split()):
-            continue
-        cut_short = not line.endswith("\n")
-        if not started and words[0] not in KEYS and not (cut_short and words[0] in "svm_type"):
-            raise BadModelError(
-                f"is not a LIBSVM model in UTF-8, or is corrupted: it starts with {words[0]!a:.30}"
-            )
-        if cut_short:  # a shortened number or vector would read as a good one
-            raise truncated(f"line {number} has no line ending (if it is whole, add one)")
-        started = True
-        yield number, words
+        unchecked = _record(header, text, kind, zero_based, as_matrix)
+        fitted = state.restore(Fields(state.capture(unchecked)), None)
+    if text.cut_short:
+        doubt = "If the file was cut short, its last support vector is wrong"
+        warnings.warn(f"{os.fspath(path)} has no last line ending. {doubt}.", stacklevel=3)
+    return kind, fitted
 
 
 class _Header:
     """The lines before "SV"."""
 
-    def __init__(self, lines: Lines) -> None:
-        self._lines: dict[str, list[str]] = {}
-        for number, (key, *words) in lines:
-            if key == "SV" and not words:
-                return
+    def __init__(self, text: Text) -> None:
+        self._lines: dict[str, tuple[list[str], int]] = {}
+        while (words := text.words()) != ["SV"]:
+            key = words[0] if words else ""
+            if not words or (text.cut_short and (self._lines or key in "svm_type")):
+                raise truncated("it ends before its support vectors")
+            if key not in KEYS and not self._lines:
+                found = f"it starts with {key!a:.30}"
+                raise BadModelError(f"is not a LIBSVM model in UTF-8, or is corrupted: {found}")
             if key not in KEYS:
-                raise corrupted(f"line {number} starts with the unknown word {key!a:.30}")
-            require(key not in self._lines, f"line {number} repeats {key}")
-            self._lines[key] = words
-        raise truncated("it ends before its support vectors")
+                raise corrupted(f"line {text.line} starts with the unknown word {key!a:.30}")
+            require(key not in self._lines, f"line {text.line} repeats {key}")
+            self._lines[key] = words[1:], text.line
 
     def __contains__(self, key: str) -> bool:
         return key in self._lines
 
     def word(self, key: str, options: Iterable[str]) -> str:
-        (word,) = self._words(key, 1)
+        (word,), _ = self._line(key, 1)
         require(word in options, f"its {key} is {word!a:.30}, not one of {', '.join(options)}")
         return word
 
     def floats(self, key: str, count: int) -> Floats:
-        values = np.array(self._numbers(key, count, float))
-        require(np.isfinite(values).all(), f"{key} holds NaN or infinity")
-        return values
+        words, line = self._line(key, count)
+        try:
+            return numbers(words, line)
+        except ValueError as error:
+            raise corrupted(f"{key}, on {error}") from None
 
     def integers(self, key: str, count: int, low: int = 0) -> Ints:
-        values = self._numbers(key, count, int)
-        require(all(low <= value <= LARGEST_INT for value in values), f"{key} is out of range")
-        return np.array(values, np.int64)
+        values = self.floats(key, count)
+        require(are_ints(values, low).all(), f"{key} is out of range, or not whole")
+        return values.astype(np.int64)
 
-    def _numbers(self, key: str, count: int, kind: type) -> list[Any]:
-        words = self._words(key, count)
-        try:
-            return [kind(word) for word in words]
-        except ValueError as error:
-            raise corrupted(f"{key} holds a bad number ({error!s:.80})") from None
-
-    def _words(self, key: str, count: int) -> list[str]:
+    def _line(self, key: str, count: int) -> tuple[list[str], int]:
         require(key in self, f"it has no {key} line")
-        words = self._lines[key]
+        words, line = self._lines[key]
         require(len(words) == count, f"{key} has {len(words)} values, not {count}")
-        return words
+        return words, line
 
 
 def _kernel(header: _Header) -> Kernel:
@@ -112,7 +100,10 @@ def _kernel(header: _Header) -> Kernel:
     return Kernel(name, **parameters)
 
 
-def _record(header: _Header, lines: Lines, kernel: Kernel, kind: MachineKind) -> KernelFit:
+def _record(
+    header: _Header, text: Text, kind: MachineKind, zero_based: bool, as_matrix: Any
+) -> KernelFit:
+    kernel = _kernel(header)
     classes, count = (header.integers(key, 1).item() for key in ("nr_class", "total_sv"))
     classifies, precomputed = kind.name.endswith("svc"), kernel.name == "precomputed"
     if classifies and classes == 1:
@@ -120,8 +111,8 @@ def _record(header: _Header, lines: Lines, kernel: Kernel, kind: MachineKind) ->
     require(classes >= 2 if classifies else classes == 2, f"nr_class cannot be {classes}")
     problems = pairs.pair_count(classes)
     intercept = -header.floats("rho", problems)
-    dual_coef, vectors = _read_vectors(lines, count, classes - 1, 0 if precomputed else 1)
-    layout = OneVsOne(np.arange(count), np.array([count]), dual_coef, intercept, None)
+    rows = _read_vectors(text, count, classes - 1)
+    layout = OneVsOne(np.arange(count), np.array([count]), rows.leading.T, intercept, None)
     labels = calibration = None
     if classifies:
         layout, imported, labels = _sort_classes(header, layout, classes)
@@ -129,62 +120,56 @@ def _record(header: _Header, lines: Lines, kernel: Kernel, kind: MachineKind) ->
     else:
         imported = _probability_model(header, kind)
 
-    vectors = vectors[layout.vectors]
-    support = _serial_numbers(vectors) - 1 if precomputed else np.arange(count)
-    rows = int(support.max(initial=-1)) + 1
+    if precomputed:
+        support, vectors = _serial_numbers(rows.entries)[layout.vectors] - 1, np.empty((0, 0))
+        shape = (int(support.max(initial=-1)) + 1,) * 2
+    else:
+        support, vectors = np.arange(count), as_matrix(_columns(rows.entries, zero_based))
+        vectors, shape = vectors[layout.vectors], vectors.shape
     model = KernelModel(
         kernel,
         pairs.one_vs_one(classes if classifies else 0),
         support.astype(np.int32),
-        np.empty((0, 0)) if precomputed else vectors,
+        vectors,
         layout.n_support.astype(np.int32),
         pairs.from_dual_coef(layout.dual_coef, layout.n_support),
         layout.intercept,
         np.full(problems, np.nan) if precomputed else None,
-        imported._replace(any_width=True),
+        imported._replace(any_width=True, zero_based=zero_based),
     )
-    shape = rows, rows if precomputed else int(vectors.shape[1])
     return KernelFit(model, blank_reports(problems), shape, 1.0, labels, calibration)
 
 
-def _read_vectors(lines: Lines, count: int, slots: int, first_index: int) -> tuple[Floats, Matrix]:
-    """The coefficients, `slots` by vectors, and the vectors as CSR."""
-    coefficients, values, indices, starts = array("d"), array("d"), array("i"), array("q", [0])
-    for number, words in lines:
-        require(len(starts) <= count, f"line {number} lies beyond total_sv {count}")
-        require(len(words) >= slots, f"line {number} has fewer than {slots} coefficients")
-        try:
-            coefficients.extend(map(float, words[:slots]))
-            for word in words[slots:]:
-                index, value = word.split(":")
-                indices.append(int(index))
-                values.append(float(value))
-        except (ValueError, OverflowError):
-            expected = "a coefficient" if slots == 1 else f"{slots} coefficients"
-            raise corrupted(f"line {number} is not {expected} and index:value pairs") from None
-        starts.append(len(values))
-    if len(starts) <= count:
-        raise truncated(f"it holds {len(starts) - 1} of its {count} support vectors")
-    columns = np.array(indices, np.int64) - first_index
-    require((columns >= 0).all(), f"a support vector has an index below {first_index}")
-    shape = count, int(columns.max(initial=0)) + 1
-    vectors = Csr(np.array(values), columns, np.array(starts), shape).to_scipy()
-    return np.array(coefficients).reshape(count, slots).T.copy(), vectors
+def _read_vectors(text: Text, count: int, coefficients: int) -> Rows:
+    try:
+        rows = text.rest(coefficients, "coefficient")
+    except ValueError as error:
+        raise (truncated if text.cut_short else corrupted)(str(error)) from None
+    if len(rows.lines) < count:
+        raise truncated(f"it holds {len(rows.lines)} of its {count} support vectors")
+    require(len(rows.lines) == count, f"it holds more support vectors than total_sv, {count}")
+    return rows
 
 
-def _serial_numbers(vectors: Matrix) -> Ints:
-    numbers = vectors.data
-    single = vectors.shape[1] == 1 and (np.diff(vectors.indptr) == 1).all()
-    whole = (numbers >= 1) & (numbers <= LARGEST_INT) & (numbers == np.floor(numbers))
-    require(single and whole.all(), "a precomputed kernel's support vector is not 0:serial_number")
-    return np.asarray(numbers, np.int64)
+def _columns(entries: Csr, zero_based: bool) -> Csr:
+    first, (rows, width) = 0 if zero_based else 1, entries.shape
+    if (entries.indices < first).any():
+        raise BadModelError("uses index 0. Pass zero_based=True, so that column j is index j")
+    return entries._replace(indices=entries.indices - first, shape=(rows, max(width - first, 1)))
+
+
+def _serial_numbers(entries: Csr) -> Ints:
+    single = entries.shape[1] <= 1 and len(entries.data) == entries.shape[0]
+    valid = single and are_ints(entries.data, 1).all()
+    require(valid, "a precomputed kernel's support vector is not 0:serial_number")
+    return entries.data.astype(np.int64)
 
 
 def _sort_classes(
     header: _Header, layout: OneVsOne, classes: int
 ) -> tuple[OneVsOne, Imported, Classes]:
     labels = header.integers("label", classes, -LARGEST_INT - 1)
-    require(len(np.unique(labels)) == classes, "a label appears twice")
+    require(len(set(labels)) == classes, "a label appears twice")
     layout = layout._replace(n_support=header.integers("nr_sv", classes))
     require(layout.n_support.sum() == len(layout.vectors), "nr_sv does not add up to total_sv")
     if "probA" in header or "probB" in header:
@@ -198,7 +183,9 @@ def _sort_classes(
 def _probability_model(header: _Header, kind: MachineKind) -> Imported:
     require("label" not in header, f"it has labels, but {kind.name} is no classifier")
     if kind == MachineKind.one_class and "prob_density_marks" in header:
-        return Imported(density_marks=header.floats("prob_density_marks", DENSITY_MARKS))
+        marks = header.floats("prob_density_marks", DENSITY_MARKS)
+        require((marks[:-1] <= marks[1:]).all(), "prob_density_marks do not ascend")
+        return Imported(density_marks=marks)
     if kind != MachineKind.one_class and "probA" in header:
         return Imported(noise_scale=header.floats("probA", 1).item())
     return Imported()

@@ -2,13 +2,17 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin._common.atomic import FilePath
+from widemargin._common.types import Ints
 from widemargin._core import MachineKind
 from widemargin._estimators.base import BaseMachine, adopt, machine_name, record_of
 from widemargin._estimators.machines import SVC, SVR, NuSVC, NuSVR, OneClassSVM
+from widemargin._kernel.imported import Imported
 from widemargin._kernel.model import KernelFit
+from widemargin._libsvm.layout import LARGEST_INT, are_ints
 from widemargin._libsvm.reader import read_model
 from widemargin._libsvm.writer import cannot_hold, write_model
 
@@ -21,16 +25,18 @@ MACHINES = {
 }
 
 
-def load_libsvm(path: FilePath) -> Any:
+def load_libsvm(path: FilePath, *, zero_based: bool = False) -> Any:
     """Read a text model of LIBSVM, of any of its five types.
 
     The result predicts as ``svm-predict`` does: by vote, with ties going to the label that the file
-    lists first. It takes any number of columns. Column j is index j + 1, and missing ones are zero.
+    lists first. It takes any number of columns, and missing ones are zero.
 
     Parameters
     ----------
     path : str or path-like
         The model file.
+    zero_based : bool, default=False
+        Whether column j of X is index j, as ``dump_svmlight_file`` has it by default, or j + 1.
 
     Returns
     -------
@@ -41,9 +47,10 @@ def load_libsvm(path: FilePath) -> Any:
     Raises
     ------
     ValueError
-        If the file is truncated, corrupted or inconsistent. It says which.
+        If the file is truncated, corrupted or inconsistent, or if it uses index 0 without
+        ``zero_based``. It says which.
     """
-    kind, fitted = read_model(path)
+    kind, fitted = read_model(path, bool(zero_based))
     kernel = fitted.model.kernel
     parameters = {name: getattr(kernel, name) for name in kernel.spec.parameters}
     if fitted.calibration is not None:
@@ -58,6 +65,7 @@ def save_libsvm(
     label_order: ArrayLike | None = None,
     noise_scale: float | None = None,
     row_numbers: ArrayLike | None = None,
+    zero_based: bool | None = None,
 ) -> None:
     """Write a fitted kernel machine as a text model for ``svm-predict``, with 17 digits.
 
@@ -66,7 +74,7 @@ def save_libsvm(
     Parameters
     ----------
     model : SVC, NuSVC, SVR, NuSVR or OneClassSVM
-        Fitted. Column j of its X becomes index j + 1.
+        Fitted.
     path : str or path-like
         Where to write.
     label_order : array-like of shape (n_classes,), default=None
@@ -77,6 +85,9 @@ def save_libsvm(
         prints. By default ``model.noise_scale_``.
     row_numbers : array-like of shape (n_samples,), default=None
         For a precomputed kernel, each training row's serial number. By default 1, 2, 3 and so on.
+    zero_based : bool, default=None
+        Whether column j of X becomes index j, or j + 1. By default j + 1, unless the model was
+        loaded with ``zero_based=True``.
 
     Raises
     ------
@@ -89,20 +100,38 @@ def save_libsvm(
     if not isinstance(model, tuple(MACHINES.values())):
         raise cannot_hold(f"a {name}, which has no support vectors")
     fitted: KernelFit = record_of(model)
-    if label_order is not None and fitted.classes is None:
-        raise ValueError(f"label_order is for classifiers, not for {name}.")
     if noise_scale is not None and not name.endswith("SVR"):
         raise ValueError(f"noise_scale is for regressors, not for {name}.")
-    if row_numbers is not None and fitted.model.kernel.name != "precomputed":
-        raise ValueError("row_numbers is for a precomputed kernel.")
+    if noise_scale is not None and not 0 <= noise_scale < np.inf:
+        raise ValueError(f"noise_scale must be finite and not negative, but it is {noise_scale}.")
     if getattr(model, "break_ties", False) and fitted.model.classes > 2:
         raise cannot_hold("break_ties=True, as it always gives a tie to the earlier label")
     kind = next(kind for kind, machine in MACHINES.items() if isinstance(model, machine))
-    write_model(
-        kind,
-        fitted,
-        path,
-        label_order=label_order,
-        noise_scale=noise_scale,
-        row_numbers=row_numbers,
-    )
+    order = None if label_order is None else _class_indices(fitted, label_order)
+    given: dict[str, Any] = {
+        "label_order": order,
+        "noise_scale": noise_scale,
+        "zero_based": zero_based,
+    }
+    given = {key: value for key, value in given.items() if value is not None}
+    notes = (fitted.model.imported or Imported())._replace(**given)
+    serials = None if row_numbers is None else _serial_numbers(fitted, row_numbers)
+    write_model(kind, fitted, path, notes, serials)
+
+
+def _class_indices(fitted: KernelFit, label_order: ArrayLike) -> Ints:
+    if fitted.classes is None:
+        raise ValueError("label_order is for classifiers.")
+    labels, wanted = fitted.classes.labels.tolist(), np.ravel(label_order).tolist()
+    if len(wanted) != len(labels) or set(wanted) != set(labels):
+        raise ValueError(f"label_order must list each of {labels} once, but it is {wanted}.")
+    return np.searchsorted(labels, wanted)
+
+
+def _serial_numbers(fitted: KernelFit, row_numbers: ArrayLike) -> Ints:
+    if fitted.model.kernel.name != "precomputed":
+        raise ValueError("row_numbers is for a precomputed kernel.")
+    numbers, rows = np.asarray(row_numbers), fitted.training_shape[0]
+    if not (numbers.shape == (rows,) and numbers.dtype.kind in "iu" and are_ints(numbers, 1).all()):
+        raise ValueError(f"row_numbers must be {rows} integers from 1 to {LARGEST_INT}.")
+    return numbers
