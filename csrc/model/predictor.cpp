@@ -48,14 +48,12 @@ Predictor::Predictor(const Model& model, Team& team)
   exact_ = make_scorer<double>(model_, embedding, vectors_, team);
 }
 
-Predictor::~Predictor() { delete screen_.load(); }
-
 void Predictor::evaluate(const Queries& queries, const Readout& readout, double* out,
                          Team& team) const {
   if (embedding_ && !embedding_->is_wide() && queries.rows.columns != model_.vectors.columns) {
     throw std::invalid_argument("X and the support vectors differ in their number of features.");
   }
-  // Fewer rows take one panel or two in either precision.
+  // Fewer rows would not repay the making of a screen.
   const bool screens = readout.kind == ReadoutKind::winner && queries.fading == nullptr &&
                        queries.rows.rows >= kBlockRows;
   const Screen* first_look = screens ? screen(readout.classes, team) : nullptr;
@@ -92,12 +90,9 @@ SizedRows Predictor::with_sizes(const Matrix& rows) const {
 
 const Screen* Predictor::screen(Index classes, Team& team) const {
   if (!embedding_ || !embedding_->fits_float32()) return nullptr;
-  Screen* made = screen_.load();
-  if (made == nullptr) {
-    auto fresh = std::make_unique<Screen>(model_, classes, *embedding_, vectors_, team);
-    if (screen_.compare_exchange_strong(made, fresh.get())) made = fresh.release();
-  }
-  return made->pays() ? made : nullptr;
+  const Screen& made = screen_.get(
+      [&] { return std::make_unique<Screen>(model_, classes, *embedding_, vectors_, team); });
+  return made.pays() ? &made : nullptr;
 }
 
 void Predictor::read_exactly(const Batch& batch, std::span<const Index> rows, Team& team) const {

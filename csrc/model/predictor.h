@@ -4,7 +4,6 @@
 // other rows of its batch, nor on the number of threads.
 #pragma once
 
-#include <atomic>
 #include <memory>
 #include <optional>
 #include <span>
@@ -13,6 +12,7 @@
 #include "base/matrix.h"
 #include "base/team.h"
 #include "kernel/native/embedding.h"
+#include "model/lazy.h"
 #include "model/readout.h"
 #include "model/scorer.h"
 #include "model/screen.h"
@@ -28,9 +28,6 @@ struct Queries {
 class Predictor {
  public:
   Predictor(const Model& model, Team& team);
-  ~Predictor();
-  Predictor(const Predictor&) = delete;
-  Predictor& operator=(const Predictor&) = delete;
 
   // out[row][readout.width()], as from decision values that are accurate in float64.
   void evaluate(const Queries& queries, const Readout& readout, double* out, Team& team) const;
@@ -47,8 +44,7 @@ class Predictor {
   std::vector<Index> vectors_;
   std::optional<Embedding> embedding_;  // unless the kernel values are given
   std::unique_ptr<Scorer> exact_;
-  // Made on first use, and without a lock, which a forked child might inherit held.
-  mutable std::atomic<Screen*> screen_{nullptr};
+  Lazy<Screen> screen_;
 };
 
 }  // namespace widemargin

@@ -33,13 +33,13 @@ WIDEMARGIN_INLINE Vec<T> add_feature(Vec<T> sum, Vec<T> x, Vec<T> z) {
   }
 }
 
-template <class T, Metric metric>
+template <class T, Metric metric, int height>
 WIDEMARGIN_INLINE void measure_dense(const T* terms, const T* panel, Index features,
                                      Tile<T>& sums) {
   _Pragma("GCC unroll 2") for (Index k = 0; k < features; ++k) {
     const Vec<T> left = load(panel + k * kWidth<T>);
     const Vec<T> right = load(panel + k * kWidth<T> + kLanes<T>);
-    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
+    WIDEMARGIN_UNROLL for (int t = 0; t < height; ++t) {
       const Vec<T> x = splat(terms[t * features + k]);
       sums[t][0] = add_feature<T, metric>(sums[t][0], x, left);
       sums[t][1] = add_feature<T, metric>(sums[t][1], x, right);
@@ -90,6 +90,7 @@ struct TileCall {
 // A sink takes the kernel values of one chunk of terms, padding included, against one panel.
 template <class T>
 struct WeightedSum {
+  static constexpr int kTerms = kHeight;  // in a tile
   const T* weights;
   double* sums;
   Vec<T> part[2] = {};
@@ -112,8 +113,9 @@ struct WeightedSum {
   }
 };
 
-template <class T>
+template <class T, int height = kHeight>
 struct RowWriter {
+  static constexpr int kTerms = height;
   T* const* rows;
   Index count;
   bool seeded;
@@ -139,23 +141,24 @@ struct RowWriter {
 template <class T, Link link, class Measure, class Sink>
 WIDEMARGIN_INLINE void evaluate_panel(const TileCall<T>& at, Range chunk, Index position,
                                       const Measure& measure, Sink sink) {
+  constexpr int kInStep = Sink::kTerms < kLinked ? Sink::kTerms : kLinked;
   const T* term_biases = at.terms.biases;
   const T* lane_biases = at.panels.biases + position;
   for (Index first = chunk.begin; first < chunk.end; first += kHeight) {
     Tile<T> tile = {};
     measure(first, tile);
-    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; ++t) {
+    WIDEMARGIN_UNROLL for (int t = 0; t < Sink::kTerms; ++t) {
       sink.seed(first + t, position, tile[t]);
       WIDEMARGIN_UNROLL for (int v = 0; v < 2; ++v) {
         const Vec<T> bias = load(lane_biases + v * kLanes<T>) + term_biases[first + t];
         tile[t][v] = mul_add(splat(at.formula.scale), tile[t][v], bias);
       }
     }
-    WIDEMARGIN_UNROLL for (int t = 0; t < kHeight; t += kLinked) {
-      Vec<T> x[2 * kLinked];
-      WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kLinked; ++v) x[v] = tile[t + v / 2][v % 2];
+    WIDEMARGIN_UNROLL for (int t = 0; t < Sink::kTerms; t += kInStep) {
+      Vec<T> x[2 * kInStep];
+      WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kInStep; ++v) x[v] = tile[t + v / 2][v % 2];
       apply_link<T, link>(x, at.formula.degree);
-      WIDEMARGIN_UNROLL for (int k = 0; k < kLinked; ++k) {
+      WIDEMARGIN_UNROLL for (int k = 0; k < kInStep; ++k) {
         sink.take(first + t + k, position, x[2 * k], x[2 * k + 1]);
       }
     }
@@ -170,7 +173,7 @@ template <class T, Metric metric, Link link, class Sink>
   for (Index position = at.positions.begin; position < at.positions.end; position += kWidth<T>) {
     const T* panel = at.panels.values + position * features;
     const auto measure = [=](Index first, Tile<T>& tile) __attribute__((always_inline)) {
-      measure_dense<T, metric>(terms + first * features, panel, features, tile);
+      measure_dense<T, metric, Sink::kTerms>(terms + first * features, panel, features, tile);
     };
     evaluate_panel<T, link>(at, chunk, position, measure, sink);
   }
@@ -258,8 +261,10 @@ void accumulate(const Formula<T>& formula, const Terms<T>& terms, const T* weigh
 template <class T>
 void fill_rows(const Formula<T>& formula, const Terms<T>& terms, const Panels<T>& panels,
                Index begin, Index end, T* const* rows, bool seeded) {
-  evaluate_tiles<T>({formula, terms, panels, {begin, end}},
-                    RowWriter<T>{rows, terms.count, seeded});
+  const TileCall<T> call{formula, terms, panels, {begin, end}};
+  // A lone term, such as one query, gets a tile without padding.
+  if (terms.count == 1) return evaluate_tiles<T>(call, RowWriter<T, 1>{rows, 1, seeded});
+  evaluate_tiles<T>(call, RowWriter<T>{rows, terms.count, seeded});
 }
 
 template <class T, int N>
