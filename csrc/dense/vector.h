@@ -19,4 +19,13 @@ inline void scale(std::span<double> values, double factor) {
   for (double& value : values) value *= factor;
 }
 
+// values += momentum * (values - last), and `last` takes the old values.
+inline void extrapolate(std::span<double> values, std::span<double> last, double momentum) {
+  for (Index j = 0; j < std::ssize(values); ++j) {
+    const double value = values[j];
+    values[j] += momentum * (value - last[j]);
+    last[j] = value;
+  }
+}
+
 }  // namespace widemargin

@@ -19,14 +19,15 @@ class CholeskySystem final : public NewtonSystem {
         held_(problem.rows()),
         peak_(gram_.size()) {}
 
-  Vector solve(const Vector& curvature, double ramp_width, Vector downhill, double) override {
+  Direction solve(const Quadratic& quadratic, Vector downhill, double) override {
+    const double ramp_width = quadratic.ramp_width;
     if (problem_.outputs == 1) {
-      update_gram(curvature, ramp_width);
+      update_gram(quadratic.curvature, ramp_width);
       for (Index j = 0; j < gram_.size(); ++j) {
         for (Index k = j; k < gram_.size(); ++k) matrix_[j][k] = gram_[j][k] * (1 / ramp_width);
       }
     } else {
-      couple_outputs(curvature, ramp_width);
+      couple_outputs(quadratic.curvature, ramp_width);
     }
     for (Index j = 0; j < matrix_.size(); ++j) {
       matrix_[j][j] +=
@@ -34,7 +35,7 @@ class CholeskySystem final : public NewtonSystem {
     }
     matrix_.factorise(dense::BadPivot::raise, problem_.design.team());
     matrix_.solve(downhill);
-    return downhill;
+    return {std::move(downhill)};
   }
 
  private:

@@ -16,6 +16,8 @@ class HingeLoss final : public Loss {
         terms_{problem.target.data(), problem.cost.data(), problem.low.data(),
                problem.high.data(),   problem.epsilon,     problem.damping} {}
 
+  [[nodiscard]] Index own_output(Index) const override { return 0; }
+
   void project(Index i, double smoothing, std::span<double> points) const override {
     const double wanted = excess(points[0]) / (smoothing + terms_.damping);
     points[0] = std::clamp(wanted, terms_.low[i], terms_.high[i]);

@@ -95,28 +95,29 @@ class IterativeSystem final : public NewtonSystem {
  public:
   explicit IterativeSystem(const Problem& problem) : problem_(problem) {}
 
-  Vector solve(const Vector& curvature, double ramp_width, Vector left, double accuracy) override {
-    Hessian hessian(problem_, curvature, ramp_width);
+  Direction solve(const Quadratic& quadratic, Vector left, double accuracy) override {
+    Hessian hessian(problem_, quadratic.curvature, quadratic.ramp_width);
     Vector step(left.size());
     Vector direction(left.size());
     Vector image(left.size());
     hessian.precondition(left, direction);
     double size = dot(left, direction);
     const double goal = squared(accuracy) * size;
-    for (int iteration = 0; iteration < kMostIterations && size > goal; ++iteration) {
+    int iteration = 0;
+    for (; iteration < kMostIterations && size > goal; ++iteration) {
       hessian.multiply(direction, image);
       const double length = size / dot(direction, image);
       if (!(length > 0 && length < kInfinity)) break;
       add_scaled(step, length, direction);
       add_scaled(left, -length, image);
-      if (problem_.design.team().out_of_time()) break;
+      if (quadratic.deadline.has_passed()) break;
       hessian.precondition(left, image);
       const double next = dot(left, image);
       const double kept = next / size;
       for (Index j = 0; j < std::ssize(left); ++j) direction[j] = image[j] + kept * direction[j];
       size = next;
     }
-    return step;
+    return {std::move(step), iteration < kMostIterations};
   }
 
  private:

@@ -9,12 +9,14 @@
 #include <vector>
 
 #include "dense/vector.h"
+#include "linear/deadline.h"
 #include "linear/stored_design.h"
 
 namespace widemargin::linear {
 
 struct Lasso {
   const StoredDesign& design;
+  const Deadline& deadline;
   const Vector& curvature;       // by row
   std::vector<Index> columns{};  // ascending; the rest are by column
   Vector weights{};              // w on entry to a solver, and v on return
@@ -43,7 +45,7 @@ void take_turns(Lasso& lasso, int passes_a_cycle) {
   // Any number of cycles lowers the model, and the next model may differ anyway.
   constexpr int kMostCycles = 10;
   Solver solver(lasso);
-  for (int cycle = 0; cycle < kMostCycles && !lasso.design.team().out_of_time(); ++cycle) {
+  for (int cycle = 0; cycle < kMostCycles && !lasso.deadline.has_passed(); ++cycle) {
     for (int passes = 0; passes < passes_a_cycle; ++passes) {
       if (solver.pass() <= lasso.goal) return;
     }

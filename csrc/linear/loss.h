@@ -21,6 +21,7 @@ using simd::RowState;
 struct RowOptimality {
   double gap;        // its part of the duality gap, for each unit of cost
   double violation;  // the best slope of a feasible move; negative if the duals are held in place
+  double level = 0;  // with several outputs: a zero dual stays so while its residual is above this
 };
 
 class Loss {
@@ -34,7 +35,11 @@ class Loss {
   [[nodiscard]] LossSums advance(const RowState& state, const Vector& rate, double step) const;
   [[nodiscard]] LossSums measure(const RowState& state) const;
 
-  // For row i, with one value for each output: replaces its points by their duals.
+  // The output that row i has a target for.
+  [[nodiscard]] virtual Index own_output(Index i) const = 0;
+
+  // These three take row i's values for its own output and then for any others, in any order. The
+  // duals of the rest are held at zero. This one replaces the points by their duals.
   virtual void project(Index i, double smoothing, std::span<double> points) const = 0;
   // Replaces any values by the nearest feasible duals.
   virtual void clip(Index i, std::span<double> duals) const = 0;

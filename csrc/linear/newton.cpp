@@ -22,11 +22,11 @@ constexpr double kFinishingAccuracy = 1e-4;
 // start near the optimum gets less, down to this fraction.
 constexpr double kFirstSmoothing = 2;
 constexpr double kLeastFirstFraction = 0.01;
-// A gap pins the model only to its square root, so below this tolerance the last round is finished.
-constexpr double kTightTolerance = 1e-8;
 constexpr int kFinishingSteps = 2;
 // Steps in a row that may improve neither objective.
 constexpr int kMostIdleSteps = 12;
+// Steps whose equations defeat conjugate gradients are very slow. This many must halve the gap.
+constexpr int kMostUnsolvedSteps = 6;
 
 // The factor on the smoothing after a round of this many steps: bold after an easy one.
 double narrowing(Index steps) { return steps <= 2 ? 0.1 : (steps <= 6 ? 0.25 : 0.5); }
@@ -34,12 +34,12 @@ double narrowing(Index steps) { return steps <= 2 ? 0.1 : (steps <= 6 ? 0.25 : 0
 class MultiplierMethod {
  public:
   MultiplierMethod(const Problem& problem, const Loss& loss, Penalty& penalty,
-                   const Options& options, Iterate& iterate)
+                   const Options& options, Deadline& deadline, Iterate& iterate)
       : problem_(problem),
         loss_(loss),
         penalty_(penalty),
         options_(options),
-        team_(problem.design.team()),
+        deadline_(deadline),
         best_(iterate),
         model_(iterate.model),
         duals_(iterate.duals),
@@ -54,6 +54,7 @@ class MultiplierMethod {
     const bool tight = options_.tol < kTightTolerance && proof.bounds.primal_objective > 0;
     int finishing = tight ? kFinishingSteps : 0;
     if (proof.bounds.within(options_.tol) && !tight) return finish(proof, Status::optimal);
+    if (const auto status = reason_to_stop()) return finish(proof, *status);
     smoothing_ = first_smoothing(proof.bounds);
     restart(proof);
     for (;;) {
@@ -124,10 +125,11 @@ class MultiplierMethod {
   void step() {
     const double accuracy =
         bounds_.within(std::max(options_.tol, kTightTolerance)) ? kFinishingAccuracy : kAccuracy;
-    const Vector direction = penalty_.direction(
-        {model_, dual_weights_, curvature_, smoothing_ + problem_.damping}, accuracy);
+    const auto [direction, is_accurate] = penalty_.direction(
+        {model_, dual_weights_, curvature_, smoothing_ + problem_.damping, deadline_}, accuracy);
     ++best_.report.steps;
     ++round_steps_;
+    unsolved_steps_ += is_accurate ? 0 : 1;
     decrease_ = outlook_ = 0;
     const auto penalty_at = penalty_.along(model_, direction);
     const double slope = penalty_at(0).slope - dot(direction, dual_weights_);
@@ -144,7 +146,7 @@ class MultiplierMethod {
     move(step);
     decrease_ = -slope / 2 * step;
     outlook_ = -slope / 2 * (trials == 1 ? kLeftAfterFullStep : std::max(step, 1.0));
-    team_.note_violation(std::min(bounds_.gap() / bounds_.primal_objective, 1.0));
+    problem_.design.team().note_violation(std::min(bounds_.gap() / bounds_.primal_objective, 1.0));
   }
 
   // Steps remove the mismatch from the gap; only a new round can remove the rest.
@@ -187,13 +189,19 @@ class MultiplierMethod {
       best_bounds_.dual_objective = bounds_.dual_objective;
       best_.duals = duals_;
     }
+    deadline_.note_gap(best_bounds_.gap());
+    if (best_bounds_.gap() < halved_gap_ / 2) {
+      halved_gap_ = best_bounds_.gap();
+      unsolved_steps_ = 0;
+    }
   }
 
   [[nodiscard]] std::optional<Status> reason_to_stop() const {
     if (best_.report.steps >= options_.max_steps) return Status::max_iter;
-    if (team_.out_of_time()) return Status::max_time;
+    if (deadline_.has_passed()) return Status::max_time;
     if (idle_steps_ >= kMostIdleSteps || !std::isfinite(bounds_.dual_objective))
       return Status::imprecise;
+    if (unsolved_steps_ >= kMostUnsolvedSteps) return Status::stalled;
     return std::nullopt;
   }
 
@@ -211,7 +219,7 @@ class MultiplierMethod {
   const Loss& loss_;
   Penalty& penalty_;
   const Options& options_;
-  Team& team_;
+  Deadline& deadline_;
   Iterate& best_;
   Bounds best_bounds_;
 
@@ -230,13 +238,15 @@ class MultiplierMethod {
   double outlook_ = 0;   // a guess at what more steps could gain in this round
   Index round_steps_ = 0;
   int idle_steps_ = 0;
+  int unsolved_steps_ = 0;  // since the gap was halved_gap_
+  double halved_gap_ = kInfinity;
 };
 
 }  // namespace
 
 void solve_by_newton(const Problem& problem, const Loss& loss, Penalty& penalty,
-                     const Options& options, Iterate& iterate) {
-  MultiplierMethod(problem, loss, penalty, options, iterate).solve();
+                     const Options& options, Deadline& deadline, Iterate& iterate) {
+  MultiplierMethod(problem, loss, penalty, options, deadline, iterate).solve();
 }
 
 }  // namespace widemargin::linear

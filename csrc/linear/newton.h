@@ -8,14 +8,18 @@
 // loss is smooth already, and is smoothed only at first, when C is large.
 #pragma once
 
+#include "linear/deadline.h"
 #include "linear/loss.h"
 #include "linear/penalty.h"
 #include "linear/problem.h"
 
 namespace widemargin::linear {
 
+// A gap pins the model only to its square root, so below this tolerance the last round is finished.
+constexpr double kTightTolerance = 1e-8;
+
 // Goes on from the iterate, whose duals are feasible, and concludes it.
 void solve_by_newton(const Problem& problem, const Loss& loss, Penalty& penalty,
-                     const Options& options, Iterate& iterate);
+                     const Options& options, Deadline& deadline, Iterate& iterate);
 
 }  // namespace widemargin::linear

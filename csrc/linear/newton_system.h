@@ -6,17 +6,32 @@
 
 #include <memory>
 
+#include "linear/deadline.h"
 #include "linear/problem.h"
 
 namespace widemargin::linear {
+
+// The smoothed loss around a model: its gradient is -dual_weights, and its Hessian A' J A /
+// ramp_width.
+struct Quadratic {
+  const Vector& model;
+  const Vector& dual_weights;
+  const Vector& curvature;
+  double ramp_width;         // the smoothing plus the damping
+  const Deadline& deadline;  // for whatever minimises it by iterations
+};
+
+struct Direction {
+  Vector values;
+  bool is_accurate = true;  // false if the iterations ran out first
+};
 
 class NewtonSystem {
  public:
   virtual ~NewtonSystem() = default;
 
   // `accuracy` is the fraction of the right-hand side that may be left unsolved.
-  virtual Vector solve(const Vector& curvature, double ramp_width, Vector downhill,
-                       double accuracy) = 0;
+  virtual Direction solve(const Quadratic& quadratic, Vector downhill, double accuracy) = 0;
 };
 
 std::unique_ptr<NewtonSystem> make_cholesky_system(const Problem& problem);

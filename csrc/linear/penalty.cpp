@@ -25,11 +25,11 @@ class L2Penalty final : public Penalty {
     return problem_.stiffness() / kSafeStiffness;
   }
 
-  Vector direction(const Quadratic& quadratic, double accuracy) override {
+  Direction direction(const Quadratic& quadratic, double accuracy) override {
     Vector downhill = quadratic.dual_weights;
     add_scaled(downhill, -1, quadratic.model);
     for (const Index j : problem_.free_unknowns()) downhill[j] = quadratic.dual_weights[j];
-    return system_->solve(quadratic.curvature, quadratic.ramp_width, std::move(downhill), accuracy);
+    return system_->solve(quadratic, std::move(downhill), accuracy);
   }
 
   [[nodiscard]] std::function<Derivatives(double)> along(const Vector& model,
@@ -57,13 +57,13 @@ class L1Penalty final : public Penalty {
     return std::max(-least, greatest) / kSafeGradient;
   }
 
-  Vector direction(const Quadratic& quadratic, double accuracy) override {
+  Direction direction(const Quadratic& quadratic, double accuracy) override {
     const Vector& model = quadratic.model;
     Vector curvature = quadratic.curvature;
     scale(curvature, 1 / quadratic.ramp_width);
-    Lasso lasso{*problem_.design.stored(), curvature, working_set(quadratic)};
+    Lasso lasso{*problem_.design.stored(), quadratic.deadline, curvature, working_set(quadratic)};
     Vector direction(model.size());
-    if (lasso.columns.empty()) return direction;
+    if (lasso.columns.empty()) return {std::move(direction)};
     for (const Index j : lasso.columns) {
       lasso.weights.push_back(model[j]);
       lasso.correlation.push_back(quadratic.dual_weights[j]);
@@ -77,7 +77,7 @@ class L1Penalty final : public Penalty {
     for (Index k = 0; k < std::ssize(lasso.columns); ++k) {
       direction[lasso.columns[k]] = lasso.weights[k] - model[lasso.columns[k]];
     }
-    return direction;
+    return {std::move(direction)};
   }
 
   // At a corner, the slope is that on the side of the steps from 0 to 1.

@@ -10,15 +10,6 @@
 
 namespace widemargin::linear {
 
-// The smoothed loss around a model: its gradient is -dual_weights, and its Hessian A' J A /
-// ramp_width, with J made from the curvatures as in newton_system.h.
-struct Quadratic {
-  const Vector& model;
-  const Vector& dual_weights;
-  const Vector& curvature;
-  double ramp_width;  // the smoothing plus the damping
-};
-
 class Penalty {
  public:
   virtual ~Penalty() = default;
@@ -29,7 +20,7 @@ class Penalty {
 
   // The way to the minimum of the quadratic plus the penalty. `accuracy` is the fraction of the
   // gradient that may be left.
-  virtual Vector direction(const Quadratic& quadratic, double accuracy) = 0;
+  virtual Direction direction(const Quadratic& quadratic, double accuracy) = 0;
 
   // The penalty's derivatives along a direction, as a function of the step.
   [[nodiscard]] virtual std::function<Derivatives(double)> along(const Vector& model,

@@ -48,6 +48,7 @@ struct Problem {
     return free_intercept && (unknown + 1) % design.width() == 0;
   }
   [[nodiscard]] std::vector<Index> free_unknowns() const;
+  [[nodiscard]] double largest_dual() const { return hard || damping > 0 ? kInfinity : 1; }
 
   // The inner product of the penalty: that of two models without their free intercepts.
   [[nodiscard]] double inner(const Vector& a, const Vector& b) const;

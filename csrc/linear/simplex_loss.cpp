@@ -53,50 +53,34 @@ class SimplexLoss final : public Loss {
     }
   }
 
-  // a[m] = min(bound, z[m] / smoothing - level). Each pass lowers the level to where the duals
-  // that are loose at the last one sum as they should. Michelot, JOTA 50 (1986).
-  void project(Index i, double smoothing, std::span<double> points) const override {
-    const Index own = own_[i];
-    const double least = std::ranges::min(points);
-    for (double& point : points) point = (point - least) / smoothing;
-    double level = kInfinity;
-    for (Index loose = classes_ + 1;;) {
-      double sum = 0;
-      Index count = 0;
-      for (Index m = 0; m < classes_; ++m) {
-        const bool is_loose = points[m] - level < bound(i, m);
-        sum += is_loose ? points[m] : bound(i, m);
-        count += is_loose ? 1 : 0;
-      }
-      if (count >= loose || count == 0) break;
-      loose = count;
-      level = sum / static_cast<double>(count);
-    }
-    const bool own_is_loose = points[own] - level < own_bound_;
-    double others = 0;
-    for (Index m = 0; m < classes_; ++m) {
-      points[m] = m == own ? 0 : std::min(points[m] - level, 0.0);
-      others -= points[m];
-    }
-    points[own] = own_is_loose ? std::min(others, own_bound_) : own_bound_;
+  [[nodiscard]] Index own_output(Index i) const override { return own_[i]; }
+
+  void project(Index, double smoothing, std::span<double> points) const override {
+    project_row(0, smoothing, points);
   }
 
-  void clip(Index i, std::span<double> duals) const override { project(i, 1, duals); }
+  void clip(Index, std::span<double> duals) const override { project_row(0, 1, duals); }
 
-  [[nodiscard]] RowOptimality assess(Index i, std::span<const double> residuals,
+  [[nodiscard]] RowOptimality assess(Index, std::span<const double> residuals,
                                      std::span<const double> duals) const override {
-    const Index lowest = std::ranges::min_element(residuals) - residuals.begin();
+    Index lowest = 0;
     double second = kInfinity;
-    for (Index m = 0; m < classes_; ++m) {
-      if (m != lowest) second = std::min(second, residuals[m]);
+    for (Index m = 1; m < std::ssize(residuals); ++m) {
+      second = std::min(second, std::max(residuals[m], residuals[lowest]));
+      if (residuals[m] < residuals[lowest]) lowest = m;
     }
-    double violation = -kInfinity;
-    for (Index m = 0; m < classes_; ++m) {
-      const double partner = m == lowest ? second : residuals[lowest];
-      if (duals[m] < bound(i, m)) violation = std::max(violation, residuals[m] - partner);
+    RowOptimality row{0, -kInfinity, -kInfinity};
+    double worth = 0;
+    for (Index m = 0; m < std::ssize(residuals); ++m) {
+      if (m > 0 && duals[m] == 0) continue;
+      worth += duals[m] * residuals[m];
+      if (m == 0 && duals[m] >= own_bound_) continue;
+      row.violation =
+          std::max(row.violation, residuals[m] - (m == lowest ? second : residuals[lowest]));
+      row.level = std::max(row.level, residuals[m]);
     }
-    if (problem_.hard) return {std::abs(dot(duals, residuals)), violation};
-    return {residuals[own_[i]] - residuals[lowest] - dot(duals, residuals), violation};
+    row.gap = problem_.hard ? std::abs(worth) : residuals[0] - residuals[lowest] - worth;
+    return row;
   }
 
   // A row sends its multipliers from its own class to the others, so balance is a circulation.
@@ -125,12 +109,41 @@ class SimplexLoss final : public Loss {
   [[nodiscard]] double bound(Index i, Index m) const { return m == own_[i] ? own_bound_ : 0; }
   [[nodiscard]] Index end_of(Range rows) const { return std::min(rows.end, problem_.rows()); }
 
+  // a[m] = min(bound, z[m] / smoothing - level). Each pass lowers the level to where the duals
+  // that are loose at the last one sum as they should. Michelot, JOTA 50 (1986).
+  void project_row(Index own, double smoothing, std::span<double> points) const {
+    const Index outputs = std::ssize(points);
+    const double least = std::ranges::min(points);
+    for (double& point : points) point = (point - least) / smoothing;
+    double level = kInfinity;
+    for (Index loose = outputs + 1;;) {
+      double sum = 0;
+      Index count = 0;
+      for (Index m = 0; m < outputs; ++m) {
+        const double limit = m == own ? own_bound_ : 0;
+        const bool is_loose = points[m] - level < limit;
+        sum += is_loose ? points[m] : limit;
+        count += is_loose ? 1 : 0;
+      }
+      if (count >= loose || count == 0) break;
+      loose = count;
+      level = sum / static_cast<double>(count);
+    }
+    const bool own_is_loose = points[own] - level < own_bound_;
+    double others = 0;
+    for (Index m = 0; m < outputs; ++m) {
+      points[m] = m == own ? 0 : std::min(points[m] - level, 0.0);
+      others -= points[m];
+    }
+    points[own] = own_is_loose ? std::min(others, own_bound_) : own_bound_;
+  }
+
   void duals_at(const RowState& state, const double* rate, double step, Index i,
                 Vector& duals) const {
     for (Index m = 0, at = i; m < classes_; ++m, at += stride_) {
       duals[m] = state.point[at] - step * rate[at];
     }
-    project(i, state.smoothing, duals);
+    project_row(own_[i], state.smoothing, duals);
   }
 
   [[nodiscard]] Derivatives derivative_rows(const RowState& state, const double* rate, double step,

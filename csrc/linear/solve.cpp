@@ -14,14 +14,18 @@ namespace {
 // as conjugate gradients take on a hard system.
 constexpr double kCheapCycles = 3e7;
 constexpr double kPassesAHardSystem = 200;
-// Ahead of Cholesky steps, descent only thins out the rows. It gets a fraction of the time that a
-// Gram matrix and some factors take, unless that allows next to no passes.
-constexpr double kFactorsSaved = 10;
-constexpr double kDescentFraction = 0.07;
+// Ahead of Cholesky steps, descent thins out the rows, and may well finish. It gets a fraction of
+// the time of a Gram matrix, and that of some factors, unless that allows next to no passes. A
+// squared loss takes fewer factors than the others.
+constexpr double kGramFraction = 0.07;
+constexpr double kFactorsWorth = 10;
+constexpr double kSquaredFactorsWorth = 2;
 constexpr double kLeastPasses = 3;
-constexpr double kMostPasses = 300;
-// Descent leaves tighter tolerances to Newton's method, which ends on an exact solution.
-constexpr double kTightestDescent = 1e-7;
+constexpr double kMostBeforeCholesky = 400;  // leaves room within the default max_iter
+// Descent leaves tighter tolerances to Newton's method, which ends on an exact solution. It goes
+// further if that would take conjugate gradients.
+constexpr double kTightestBeforeCholesky = 1e-7;
+constexpr double kTightestDescent = 1e-10;
 // The guarantee that every fit ends. Hard problems take some hundreds of steps.
 constexpr Index kOwnStepLimit = 20'000;
 
@@ -33,8 +37,7 @@ struct Plan {
 // Costs are in cycles: one for each entry in a pass, and an eighth for each product in a tile.
 Plan plan(const Problem& problem, double nonzeros, Method method) {
   if (problem.design.stored() == nullptr) return {true, 0};
-  const auto most_passes = static_cast<Index>(kMostPasses);
-  if (method == Method::descent) return {false, most_passes};
+  if (method == Method::descent) return {false, kOwnStepLimit};
   if (method != Method::automatic) return {method == Method::cholesky, 0};
   const auto rows = static_cast<double>(problem.rows() * problem.outputs);
   const auto unknowns = static_cast<double>(problem.unknowns());
@@ -42,64 +45,85 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
   if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
-    return {false, most_passes};
+    return {false, kOwnStepLimit};
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);
-  const double passes = kDescentFraction * (gram + kFactorsSaved * factor) / pass;
-  return {true, passes < kLeastPasses ? 0 : static_cast<Index>(std::min(passes, kMostPasses))};
+  const double factors = problem.damping > 0 ? kSquaredFactorsWorth : kFactorsWorth;
+  const double passes = (kGramFraction * gram + factors * factor) / pass;
+  return {true, passes < kLeastPasses
+                    ? 0
+                    : static_cast<Index>(std::min<double>(passes, kMostBeforeCholesky))};
 }
 
 void make_feasible(const Problem& problem, const Loss& loss, Vector& duals) {
   Vector row(problem.outputs);
   for (Index i = 0; i < problem.rows(); ++i) {
     for (Index m = 0; m < problem.outputs; ++m) row[m] = duals[m * problem.stride() + i];
+    std::swap(row[0], row[loss.own_output(i)]);
     loss.clip(i, row);
+    std::swap(row[0], row[loss.own_output(i)]);
     for (Index m = 0; m < problem.outputs; ++m) duals[m * problem.stride() + i] = row[m];
   }
 }
 
-// True if the start is optimal as it stands, and is concluded.
-bool vet_start(const Problem& problem, const Loss& loss, double tol, Iterate& iterate) {
-  const auto is_zero = [](double value) { return value == 0; };
-  if (std::ranges::all_of(iterate.model, is_zero) && std::ranges::all_of(iterate.duals, is_zero)) {
-    return false;
+bool is_zero(const Vector& values) {
+  return std::ranges::all_of(values, [](double value) { return value == 0; });
+}
+
+// Drops what is worse than zero from the start. True if that leaves nothing to do, as the start is
+// optimal or the time is up; the iterate is then concluded.
+bool vet_start(const Problem& problem, const Loss& loss, double tol,
+               std::atomic<bool>& must_advance, Deadline& deadline, Iterate& iterate) {
+  const bool cold = is_zero(iterate.model) && is_zero(iterate.duals);
+  if (cold && !must_advance && !deadline.has_passed()) return false;
+  if (!cold) make_feasible(problem, loss, iterate.duals);
+  Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
+  if (!cold && !proof.bounds.within(tol)) {
+    const Vector no_model(iterate.model.size());
+    const Vector no_duals(iterate.duals.size());
+    const double of_zero = certify(problem, loss, no_model, no_duals).bounds.primal_objective;
+    const bool bad_model = !(proof.bounds.primal_objective < of_zero);
+    const bool bad_duals = !(proof.bounds.dual_objective > 0);
+    if (bad_model) iterate.model = no_model;
+    if (bad_duals) iterate.duals = no_duals;
+    if (bad_model || bad_duals) proof = certify(problem, loss, iterate.model, iterate.duals);
   }
-  make_feasible(problem, loss, iterate.duals);
-  const Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
-  if (proof.bounds.within(tol)) {
-    conclude(problem, proof, tol, Status::optimal, iterate);
-    return true;
+  if (!proof.bounds.within(tol)) {
+    if (must_advance.exchange(false)) deadline.require_progress_from(proof.bounds.gap());
+    if (!deadline.has_passed()) return false;
   }
-  const Vector no_model(iterate.model.size());
-  const Vector no_duals(iterate.duals.size());
-  if (!(proof.bounds.primal_objective <
-        certify(problem, loss, no_model, no_duals).bounds.primal_objective)) {
-    iterate.model = no_model;
-  }
-  if (!(proof.bounds.dual_objective > 0)) iterate.duals = no_duals;
-  return false;
+  conclude(problem, proof, tol, Status::max_time, iterate);
+  return true;
+}
+
+void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const Options& options,
+              Deadline& deadline, Iterate& iterate) {
+  const auto [cholesky, passes] = plan(problem, nonzeros, options.method);
+  const Index steps = std::min(passes, options.max_steps);
+  const double goal = std::max(options.tol, cholesky ? kTightestBeforeCholesky : kTightestDescent);
+  const bool reached =
+      steps > 0 && solve_by_coordinate_descent(problem, loss, goal, steps, deadline, iterate);
+  if (reached && options.tol >= std::max(goal, kTightTolerance)) return;
+  auto system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
+  solve_by_newton(problem, loss, *make_l2_penalty(problem, std::move(system)), options, deadline,
+                  iterate);
 }
 
 }  // namespace
 
-void solve(const Problem& problem, double nonzeros, Options options, Iterate& iterate) {
+void solve(const Problem& problem, double nonzeros, Options options,
+           std::atomic<bool>& must_advance, Iterate& iterate) {
   const bool own_limit = options.max_steps > kOwnStepLimit;
   if (own_limit) options.max_steps = kOwnStepLimit;
   const auto loss = problem.outputs == 1 ? make_hinge_loss(problem) : make_simplex_loss(problem);
-  if (vet_start(problem, *loss, options.tol, iterate)) return;
+  Deadline deadline(problem.design.team());
+  if (vet_start(problem, *loss, options.tol, must_advance, deadline, iterate)) return;
   if (problem.l1) {
     const bool gram = options.method == Method::automatic || options.method == Method::cholesky;
-    solve_by_newton(problem, *loss, *make_l1_penalty(problem, gram), options, iterate);
+    solve_by_newton(problem, *loss, *make_l1_penalty(problem, gram), options, deadline, iterate);
   } else {
-    const auto [cholesky, passes] = plan(problem, nonzeros, options.method);
-    const Index steps = std::min(passes, options.max_steps);
-    const double goal = std::max(options.tol, kTightestDescent);
-    const bool reached =
-        steps > 0 && solve_by_coordinate_descent(problem, *loss, goal, steps, iterate);
-    if (reached && goal == options.tol) return;
-    auto system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
-    solve_by_newton(problem, *loss, *make_l2_penalty(problem, std::move(system)), options, iterate);
+    solve_l2(problem, *loss, nonzeros, options, deadline, iterate);
   }
   Status& status = iterate.report.status;
   if (own_limit && status == Status::max_iter) status = Status::stalled;

@@ -82,7 +82,6 @@ void StoredDesign::combine(std::span<const Index> samples, const double* weights
   } else {
     float64_->combine(choose(data_.float64, data_.columns, samples), weights, sum);
   }
-  sum[data_.columns] += constant() * std::accumulate(weights, weights + samples.size(), 0.0);
 }
 // NOLINTEND(clang-analyzer-security.ArrayBound)
 
@@ -104,6 +103,7 @@ void StoredDesign::add_range(Range range, const double* weights, double* sum) co
       count += weights[i] != 0 ? 1 : 0;
     }
     combine(std::span(samples).first(count), kept.data(), sum);
+    sum[data_.columns] += constant() * std::accumulate(kept.data(), kept.data() + count, 0.0);
     team().check();
   }
 }
@@ -111,6 +111,7 @@ void StoredDesign::add_range(Range range, const double* weights, double* sum) co
 void StoredDesign::add_transposed(const double* weights, double* sum) const {
   const Index entries_each = std::max(kEntriesATask, kEntriesASumValue * width());
   const Index tasks = std::clamp<Index>(size() * entries_a_row_ / entries_each, 1, kMostSums);
+  if (tasks == 1 && is_sparse()) return add_range({0, size()}, weights, sum);
   const auto part = [&](Range task) {
     Vector values(width() + kFalseSharing);
     add_range({task.begin * size() / tasks, task.end * size() / tasks}, weights, values.data());
@@ -120,14 +121,38 @@ void StoredDesign::add_transposed(const double* weights, double* sum) const {
   add_scaled(std::span(sum, width()), 1, reduce({0, tasks}, 1, team(), part, merge));
 }
 
-double StoredDesign::multiply_row(Index i, const double* vector) const {
-  double product = 0;
-  products(std::span(rows()).subspan(i, 1), vector, &product);
-  return product;
+void StoredDesign::multiply_row(Index i, const double* model, std::span<const Index> outputs,
+                                double* out) const {
+  const Index sample = rows()[i];
+  const Index count = std::ssize(outputs);
+  if (is_sparse()) {
+    for (Index k = 0; k < count; ++k)
+      out[k] = sparse_product(data_, sample, model + outputs[k] * width());
+  } else if (data_.float32 != nullptr) {
+    const auto row = choose(data_.float32, data_.columns, std::span(&sample, 1));
+    for (Index k = 0; k < count; ++k)
+      float32_->products(row, model + outputs[k] * width(), out + k);
+  } else {
+    float64_->products({model, width(), data_.columns, outputs.data(), count},
+                       data_.float64 + sample * data_.columns, out);
+  }
+  for (Index k = 0; k < count; ++k)
+    out[k] += constant() * model[outputs[k] * width() + data_.columns];
 }
 
-void StoredDesign::add_row(Index i, double weight, double* sum) const {
+void StoredDesign::add_row(Index i, double weight, double constant_weight, double* sum) const {
   combine(std::span(rows()).subspan(i, 1), &weight, sum);
+  sum[data_.columns] += constant_weight * constant();
+}
+
+void StoredDesign::add_scaled_row(Index i, double weight, const double* scales, double* sum) const {
+  for_each_entry(i, [=](Index j, double value) { sum[j] += weight * value * scales[j]; });
+}
+
+double StoredDesign::squared_length(Index i, const double* scales) const {
+  double sum = 0;
+  for_each_entry(i, [&](Index j, double value) { sum += value * value * scales[j]; });
+  return sum;
 }
 
 void StoredDesign::prefetch(Index i) const {

@@ -26,9 +26,15 @@ class StoredDesign final : public Design {
   [[nodiscard]] bool is_sparse() const { return data_.is_sparse(); }
   [[nodiscard]] Index entries_a_row() const { return entries_a_row_; }  // stored, on average
 
-  // The products for one row.
-  [[nodiscard]] double multiply_row(Index i, const double* vector) const;
-  void add_row(Index i, double weight, double* sum) const;
+  // out[k] = row i . the weights of outputs[k], in a model of several outputs.
+  void multiply_row(Index i, const double* model, std::span<const Index> outputs,
+                    double* out) const;
+  // sum += weight * row i, with a weight of its own for the constant.
+  void add_row(Index i, double weight, double constant_weight, double* sum) const;
+  // sum += weight * diag(scales) row i.
+  void add_scaled_row(Index i, double weight, const double* scales, double* sum) const;
+  // Row i' diag(scales) row i.
+  [[nodiscard]] double squared_length(Index i, const double* scales) const;
   // Starts to load a row that is about to be used.
   void prefetch(Index i) const;
 

@@ -125,7 +125,7 @@ class Formulation {
 
   void pose_row(Index i, const Contrast* contrast, Problem& problem) const {
     const Index row = problem.design.rows()[i];
-    const double bound = objective_.squared || problem.hard ? kInfinity : 1;
+    const double bound = problem.largest_dual();
     double weight = task_.weights[row];
     if (contrast != nullptr) {
       const bool positive = task_.labels[row] == contrast->positive;
@@ -205,12 +205,13 @@ Trained train(const Objective& objective, const Task& task, const Samples& sampl
   const Formulation formulation(objective, task, samples, team);
   Trained trained{std::vector<Report>(formulation.problems()), {0}, {}, {}};
   std::vector<Entries> multipliers(formulation.problems() * formulation.outputs());
+  std::atomic<bool> must_advance = start.coefficients != nullptr;
   team.for_each(formulation.problems(), [&](Index index) {
     const auto design = formulation.design(index);
     const Problem problem = formulation.pose(index, *design);
     const Index first = index * problem.outputs;
     Iterate iterate = formulation.read(start, first, problem);
-    solve(problem, samples.nonzeros(), options, iterate);
+    solve(problem, samples.nonzeros(), options, must_advance, iterate);
     for (Index m = 0; m < problem.outputs; ++m) {
       intercepts[first + m] = formulation.write(&iterate.model[m * problem.design.width()],
                                                 coefficients + (first + m) * samples.features());
