@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from widemargin import _moved
 from widemargin._common import threadpool as _threadpool
+from widemargin._interop import skl2onnx_hook as _skl2onnx_hook
 from widemargin._version import __version__
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
         NuSVR,
         OneClassSVM,
     )
+    from widemargin._interop.patch import l1_min_c, patch_sklearn, unpatch_sklearn
     from widemargin._search.estimator import PathSearchCV
 
 __all__ = [
@@ -34,7 +36,10 @@ __all__ = [
     "PathSearchCV",
     "__version__",
     "io",
+    "l1_min_c",
+    "patch_sklearn",
     "show_config",
+    "unpatch_sklearn",
 ]
 
 # Each name is imported on first use. So the command line starts without scikit-learn, and a module
@@ -43,12 +48,10 @@ _SUBMODULES = ("io", "plot", "distributed")
 _HOMES = {
     "_estimators.machines": "SVC SVR LinearSVC LinearSVR NuSVC NuSVR OneClassSVM",
     "_search.estimator": "PathSearchCV",
+    "_interop.patch": "l1_min_c patch_sklearn unpatch_sklearn",
     "_common.report": "NotSeparableError",
     "_common.context": "show_config",
 }
-
-_moved.install()
-_threadpool.register()
 
 
 def __getattr__(name: str) -> Any:
@@ -62,3 +65,8 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *__all__})
+
+
+_moved.install()
+_threadpool.register()
+_skl2onnx_hook.install()

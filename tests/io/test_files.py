@@ -1,10 +1,13 @@
 """io.save and io.load on good files."""
 
+import gzip
 import os
 import signal
 import stat
 import subprocess
 import sys
+import zipfile
+from io import BytesIO, StringIO
 
 import numpy as np
 import pandas as pd
@@ -214,3 +217,31 @@ def test_saving_keeps_links_and_permissions(path):
 def test_a_missing_folder_is_reported_under_the_given_name(path):
     with pytest.raises(FileNotFoundError, match=r"wanted'$"):
         io.save(fitted(SVC)[0], path / "wanted")
+
+
+def test_file_objects(tmp_path):
+    model, X = fitted(SVC)
+    io.save(model, tmp_path / "model")
+    buffer = BytesIO(b"ahead")
+    buffer.seek(5)
+    io.save(model, buffer)
+    assert buffer.getvalue() == b"ahead" + (tmp_path / "model").read_bytes()
+    buffer.seek(5)
+    assert_same_model(io.load(buffer), model, X)
+    assert not buffer.closed
+
+    with zipfile.ZipFile(tmp_path / "models.zip", "w") as archive, archive.open("svc", "w") as file:
+        io.save(model, file)
+    with zipfile.ZipFile(tmp_path / "models.zip") as archive, archive.open("svc") as file:
+        assert_same_model(io.load(file), model, X)
+    with gzip.open(tmp_path / "model.gz", "wb") as file:
+        io.save(model, file)
+    with gzip.open(tmp_path / "model.gz") as file:
+        assert_same_model(io.load(file), model, X)
+
+    with pytest.raises(ValueError, match="The file is truncated"):
+        io.load(BytesIO(buffer.getvalue()[5:-1]))
+    with pytest.raises(TypeError, match="binary mode, not StringIO"):
+        io.save(model, StringIO())
+    with open(tmp_path / "model") as text, pytest.raises(TypeError, match="binary mode"):
+        io.load(text)

@@ -118,6 +118,26 @@ def test_an_unfinished_fit_says_so_and_can_be_finished():
     oracle.assert_optimal(ours.set_params(max_iter=-1, warm_start=True).fit(X, y), X, y)
 
 
+@pytest.mark.parametrize(("name", "kernel"), [("_gamma", "rbf"), ("_BaseLibSVM__Xfit", np.inner)])
+def test_a_missing_private_name_is_an_error(name, kernel):
+    theirs = svm.SVC(kernel=kernel).fit(*blobs())
+    delattr(theirs, name)
+    with pytest.raises(AttributeError, match=name):
+        io.from_sklearn(theirs)
+
+
+@pytest.mark.parametrize("name", ["_probA", "_probB"])
+def test_missing_sigmoids_are_left_out_with_a_warning(name):
+    X, y = blobs()
+    theirs = svm.SVC(probability=True).fit(X, y)
+    expected = theirs.decision_function(X)
+    delattr(theirs, name)
+    with pytest.warns(UserWarning, match="does not keep sigmoids") as caught:
+        ours = io.from_sklearn(theirs)
+    assert (caught[0].filename, hasattr(ours, "predict_proba")) == (__file__, False)
+    np.testing.assert_allclose(ours.decision_function(X), expected, atol=1e-10)
+
+
 def test_refusals():
     X, y = blobs(3)
     with pytest.raises(NotFittedError):

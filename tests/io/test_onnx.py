@@ -1,6 +1,8 @@
 """io.to_onnx, run in ONNX Runtime."""
 
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,14 +12,16 @@ from sklearn.exceptions import NotFittedError
 from tests.support import oracle
 from tests.support.samples import MACHINES, NATIVE_KERNELS, blobs, documents, noise
 from tests.support.saved_models import ALL_MACHINES, fitted
-from widemargin import SVC, SVR, LinearSVC, io
+from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, io
+from widemargin._estimators.base import adopt, record_of
 
 onnx = pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 
+FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format1"
 
-def open_session(model):
-    proto = io.to_onnx(model)
+
+def open_session(proto):
     onnx.checker.check_model(proto, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -26,9 +30,9 @@ def open_session(model):
     )
 
 
-def assert_runs_alike(model, X):
-    X = oracle.dense(X).astype(np.float32)
-    session = open_session(model)
+def assert_runs_alike(model, X, dtype=np.float32):
+    X = oracle.dense(X).astype(dtype)
+    session = open_session(io.to_onnx(model, dtype=dtype))
     expected = [model.predict(X), getattr(model, "decision_function", model.predict)(X)]
     expected += [model.predict_proba(X)] if hasattr(model, "predict_proba") else []
     names = [output.name for output in session.get_outputs()]
@@ -118,7 +122,87 @@ def test_a_libsvm_model_keeps_its_ways(machine, kernel, tmp_path):
         assert_runs_alike(io.load_libsvm(tmp_path / "model"), queries(columns))
 
 
+@pytest.mark.parametrize("machine", [SVR, NuSVR, LinearSVR])
+@pytest.mark.parametrize("targets", [2, 3])
+def test_several_targets(machine, targets):
+    X, _ = blobs(features=4)
+    assert_runs_alike(machine().fit(X, np.sin(X[:, :targets])), queries())
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC, LinearSVC])
+@pytest.mark.parametrize("labels", [2, 3])
+@pytest.mark.parametrize("probability", [False, True])
+def test_an_indicator_matrix(machine, labels, probability):
+    X, _ = blobs(features=4)
+    indicators = (np.median(X, axis=0) < X)[:, :labels].astype(int)
+    model = machine(probability=probability, random_state=0).fit(X, indicators)
+    assert_runs_alike(model, X)
+
+
+@pytest.mark.parametrize("name", ["svc_weighted", "nu_svc_weighted", "linear_svc_weighted"])
+def test_a_format_1_model_predicts_its_most_probable_class(name):
+    model = io.load(FORMAT_1 / f"{name}.wm")
+    X = 2 * noise(2000, model.n_features_in_)[0]
+    most_probable = model.classes_[model.predict_proba(X).argmax(axis=1)]
+    assert_runs_alike(model, X, np.float64)
+    np.testing.assert_array_equal(model.predict(X), most_probable)
+    assert (model.set_params(probability=False).predict(X) != most_probable).any()
+    assert_runs_alike(model, X, np.float64)
+
+
+def test_float64_input_keeps_what_float32_rounds_away():
+    X, y = blobs()
+    assert_runs_alike(SVC(gamma=1).fit(X + 1e9, y), X + 1e9, np.float64)
+
+
+def assert_flags_bad_rows(model, X, bad):
+    X = X[:3].copy()
+    X[1, -1] = bad
+    predictions, *numbers = open_session(io.to_onnx(model, dtype=X.dtype)).run(None, {"X": X})
+    expected = model.predict(X[::2]).astype(predictions.dtype)
+    assert predictions[::2].tolist() == pytest.approx(expected.tolist())
+    assert predictions.tolist()[1] not in list(getattr(model, "classes_", [-1, 1]))
+    for values in numbers + [predictions] * (predictions.dtype.kind == "f"):
+        assert np.isnan(values[1]).all()
+        assert np.isfinite(values[::2]).all()
+
+
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_a_row_that_predict_refuses_gets_no_label(machine, bad):
+    assert_flags_bad_rows(*fitted(machine), bad)
+
+
+@pytest.mark.parametrize("labels", [["a", ""], [True, False], [2.0, -1.0], np.uint8([255, 0])])
+def test_the_label_of_a_bad_row_is_no_class(labels):
+    X, y = blobs()
+    assert_flags_bad_rows(SVC().fit(X, np.take(labels, y)), X, np.nan)
+
+
+def test_bad_values_that_the_formula_would_hide():
+    assert_flags_bad_rows(*fitted(SVC, kernel="chi2"), -0.1)
+    model, X = fitted(LinearSVC, penalty="l1", C=0.02)
+    assert not model.coef_[:, -1].any()
+    assert_flags_bad_rows(model.sparsify(), X, np.nan)
+
+
+def test_an_unknown_kernel_is_not_exported_as_another():
+    model, _ = fitted(SVR)
+    record = record_of(model)
+    unknown = replace(record.model, kernel=record.model.kernel._replace(name="matern"))
+    with pytest.raises(ValueError, match="'matern' has no ONNX graph"):
+        io.to_onnx(adopt(model, record._replace(model=unknown)))
+
+
 def test_refusals(monkeypatch):
+    class Negated(SVR):
+        def predict(self, X):
+            return -super().predict(X)
+
+    with pytest.raises(TypeError, match="Negated has its own predict"):
+        io.to_onnx(Negated().fit(*blobs()))
+    with pytest.raises(ValueError, match="float32 or float64"):
+        io.to_onnx(SVC().fit(*blobs()), dtype=int)
     with pytest.raises(NotFittedError):
         io.to_onnx(SVC())
     with pytest.raises(ValueError, match="callable"):

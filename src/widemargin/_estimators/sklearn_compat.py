@@ -14,6 +14,18 @@ from sklearn.utils._param_validation import (
 __all__ = ["CheckedEstimator", "Hidden", "Interval", "StrOptions", "check_parameters", "private"]
 
 PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
+# Where a fitted kernel SVM keeps its parts.
+SVM_PARTS = {
+    "gamma": "_gamma",
+    "training rows": "_BaseLibSVM__Xfit",
+    "is sparse": "_sparse",
+    "vector counts": "_n_support",
+    "coefficients": "_dual_coef_",
+    "intercepts": "_intercept_",
+    "has probabilities": "_effective_probability",
+    "slopes": "_probA",
+    "offsets": "_probB",
+}
 
 
 class CheckedEstimator(BaseEstimator):
@@ -46,14 +58,19 @@ def check_parameters(estimator: Any) -> None:
     estimator._validate_params()
 
 
+def sklearn_machine(name: str) -> Any:
+    """scikit-learn's own class, whatever a patch has put in ``sklearn.svm``."""
+    from sklearn.svm import _classes  # most programs never need it
+
+    return getattr(_classes, name)
+
+
 def private(svm: Any, what: str) -> Any:
-    """A fitted kernel SVM's "gamma", "training rows", "slopes" or "offsets"."""
-    name = {
-        "gamma": "_gamma",
-        "training rows": "_BaseLibSVM__Xfit",
-        "slopes": "_probA",
-        "offsets": "_probB",
-    }[what]
+    name = SVM_PARTS[what]
     if not hasattr(svm, name):
         raise AttributeError(f"This {type(svm).__name__} does not keep its {what} in {name}.")
     return getattr(svm, name)
+
+
+def set_private(svm: Any, parts: dict[str, Any]) -> None:
+    vars(svm).update({SVM_PARTS[what]: value for what, value in parts.items()})

@@ -1,7 +1,9 @@
 """Model files."""
 
 import os
-from typing import Any
+from contextlib import nullcontext
+from io import TextIOBase
+from typing import Any, BinaryIO
 
 from widemargin._common.atomic import FilePath, replacing
 from widemargin._common.faults import inconsistent, naming_source
@@ -12,8 +14,10 @@ from widemargin._estimators.machines import MACHINES
 from widemargin._estimators.sklearn_compat import check_parameters
 from widemargin.io import _container
 
+PATHS = (str, bytes, os.PathLike)
 
-def save(model: BaseMachine, path: FilePath) -> None:
+
+def save(model: BaseMachine, path: FilePath | BinaryIO) -> None:
     """Write a fitted machine to a file that every later release opens.
 
     The file holds arrays and a JSON header, and no pickle. If saving fails or is killed, an old
@@ -23,8 +27,8 @@ def save(model: BaseMachine, path: FilePath) -> None:
     ----------
     model : estimator
         Any of widemargin's machines, fitted.
-    path : str or path-like
-        Where to write. No extension is added.
+    path : str, path-like or binary file object
+        Where to write. No extension is added. A file object is left open.
 
     Raises
     ------
@@ -49,17 +53,17 @@ def save(model: BaseMachine, path: FilePath) -> None:
         )
     with naming_source("The model"):
         _build(saved)  # what would not load must not replace a good file
-    with replacing(path) as file:
+    with replacing(path) if isinstance(path, PATHS) else _binary(path) as file:
         _container.write(file, saved)
 
 
-def load(path: FilePath) -> Any:
+def load(path: FilePath | BinaryIO) -> Any:
     """Read a machine that ``save`` wrote. No code in the file is run.
 
     Parameters
     ----------
-    path : str or path-like
-        The model file.
+    path : str, path-like or binary file object
+        The model file. A file object is read from its position to its end, and left open.
 
     Returns
     -------
@@ -71,8 +75,17 @@ def load(path: FilePath) -> Any:
     ValueError
         If the file is truncated, corrupted, inconsistent or of a newer format. It says which.
     """
-    with naming_source(os.fspath(path)), open(path, "rb") as file:
+    with (
+        open(path, "rb") if isinstance(path, PATHS) else _binary(path) as file,
+        naming_source(getattr(file, "name", None) or "The file"),
+    ):
         return _build(_container.read(file, state.check_format))
+
+
+def _binary(file: Any) -> nullcontext[BinaryIO]:
+    if isinstance(file, TextIOBase) or not (hasattr(file, "read") or hasattr(file, "write")):
+        raise TypeError(f"Expected a path or a file in binary mode, not {type(file).__name__}.")
+    return nullcontext(file)
 
 
 def _build(saved: Any) -> BaseMachine:

@@ -6,9 +6,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
-
-from widemargin._version import __version__
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 # Old enough for any runtime in use, and new enough to have every operator in float64.
 OPSET = 17
@@ -18,23 +16,13 @@ MOST_CONSTANT_BYTES = 2**31 - 2**24
 
 
 class Graph:
-    def __init__(self) -> None:
-        self._nodes: list[NodeProto] = []
-        self._constants: list[TensorProto] = []
+    """Nodes and constants, whose names start with `prefix` so that they can join another graph."""
+
+    def __init__(self, prefix: str = "widemargin") -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
         self._constant_bytes = 0
-        self._inputs: list[Any] = []
-        self._outputs: list[Any] = []
-        self._numbers = count()
-
-    def input(self, name: str, columns: int | None) -> "Value":
-        shape: list[str | int] = ["rows", columns or "columns"]
-        self._inputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
-        return Value(self, name).cast(np.float64)
-
-    def output(self, name: str, value: "Value", dtype: Any, columns: int | None = None) -> None:
-        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
-        shape: list[str | int] = ["rows"] if columns is None else ["rows", columns]
-        self._outputs.append(helper.make_tensor_value_info(name, _tensor_type(dtype), shape))
+        self._names = (f"{prefix}_{number}" for number in count())
 
     def check_room(self, size: int) -> None:
         if self._constant_bytes + size > MOST_CONSTANT_BYTES:
@@ -51,39 +39,24 @@ class Graph:
         array = array.astype(np.int64) if array.dtype.kind == "i" else array
         self.check_room(array.nbytes)
         self._constant_bytes += array.nbytes
-        self._constants.append(numpy_helper.from_array(array, self._name("constant")))
-        return Value(self, self._constants[-1].name)
+        self.constants.append(numpy_helper.from_array(array, next(self._names)))
+        return Value(self, self.constants[-1].name)
 
     def apply(self, operator: str, *operands: Any, **attributes: Any) -> "Value":
-        inputs, name = [self.constant(operand).name for operand in operands], self._name(operator)
-        self._nodes.append(helper.make_node(operator, inputs, [name], **attributes))
+        inputs, name = [self.constant(operand).name for operand in operands], next(self._names)
+        self.nodes.append(helper.make_node(operator, inputs, [name], **attributes))
         return Value(self, name)
 
     def map_rows(self, function: Callable[["Value"], "Value"], rows: "Value") -> "Value":
         """Stacks function(row), so that its temporaries are those of one row."""
-        outer, self._nodes = self._nodes, []
-        row = Value(self, self._name("row"))
-        ends = [
-            [helper.make_tensor_value_info(value.name, TensorProto.DOUBLE, [None])]
-            for value in (row, function(row))
-        ]
-        body: GraphProto = helper.make_graph(self._nodes, self._name("body"), ends[0], ends[1])
-        self._nodes = outer
+        outer, self.nodes = self.nodes, []
+        row = Value(self, next(self._names))
+        ends = [[describe(value.name, np.float64, [None])] for value in (row, function(row))]
+        body = helper.make_graph(self.nodes, next(self._names), ends[0], ends[1])
+        self.nodes = outer
         # Scan cannot take an empty batch, so a row is added and dropped.
         padded = self.apply("Pad", rows, [0, 0, 1, 0])
         return self.apply("Scan", padded, body=body, num_scan_inputs=1).slice(0, -1, axis=0)
-
-    def finish(self, name: str) -> ModelProto:
-        return helper.make_model(
-            helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants),
-            opset_imports=[helper.make_opsetid("", OPSET)],
-            ir_version=IR_VERSION,
-            producer_name="widemargin",
-            producer_version=__version__,
-        )
-
-    def _name(self, stem: str) -> str:
-        return f"{stem.lower()}_{next(self._numbers)}"
 
 
 @dataclass(frozen=True)
@@ -114,6 +87,9 @@ class Value:
     def __matmul__(self, other: Any) -> "Value":
         return self.apply("MatMul", other)
 
+    def named(self, name: str) -> None:
+        self.graph.nodes.append(helper.make_node("Identity", [self.name], [name]))
+
     def cast(self, dtype: Any) -> "Value":
         return self.apply("Cast", to=_tensor_type(dtype))
 
@@ -121,8 +97,8 @@ class Value:
         return self.apply("ReduceSum", [axis], keepdims=int(keepdims))
 
     def argmax(self) -> "Value":
-        """Each row's first largest column."""
-        return self.apply("ArgMax", axis=1, keepdims=0)
+        """Each row's first largest column, as a column."""
+        return self.apply("ArgMax", axis=1)
 
     def columns(self, indices: Any) -> "Value":
         return self.apply("Gather", indices, axis=1)
@@ -132,6 +108,10 @@ class Value:
 
     def look_up(self, table: Any) -> "Value":
         return self.graph.apply("Gather", table, self)
+
+
+def describe(name: str, dtype: Any, shape: list[Any]) -> ValueInfoProto:
+    return helper.make_tensor_value_info(name, _tensor_type(dtype), shape)
 
 
 def _tensor_type(dtype: Any) -> int:

@@ -1,90 +1,85 @@
 """From decision values to labels and probabilities in ONNX, step for step as the machines go."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from onnx import ModelProto
 
 from widemargin._common import pairs
 from widemargin._common.calibration import Calibration
-from widemargin._common.sparse import is_sparse
 from widemargin._common.types import Bools, Ints, Labels
 from widemargin._core import LEAST_PAIR_PROBABILITY, LEAST_PROBABILITY
 from widemargin._estimators.base import record_of, wants_probabilities
 from widemargin._estimators.probabilities import predicts_most_probable
+from widemargin._interop.pipelines import refuse_own_outputs
 from widemargin._linear.model import LinearFit
-from widemargin.io._onnx.graph import Graph, Value
+from widemargin.io._onnx.graph import Value
 from widemargin.io._onnx.scores import kernel_scores, linear_scores
 
 
-def export(machine: Any, name: str) -> ModelProto:
-    graph, fitted = Graph(), record_of(machine)
+class Output(NamedTuple):
+    value: Value  # rows by columns
+    columns: int
+    dtype: Any = np.float64
+
+
+def outputs_of(machine: Any, X: Value) -> dict[str, Output]:
+    """Predictions, scores and any probabilities. A row that `predict` would refuse gets NaN."""
+    refuse_own_outputs(machine, "exported")
+    fitted, X = record_of(machine), X.cast(np.float64)
     if isinstance(fitted, LinearFit):
-        coef = machine.coef_ if is_sparse(machine.coef_) else np.atleast_2d(machine.coef_)
-        intercept = np.zeros(coef.shape[0]) + machine.intercept_
-        scores = linear_scores(graph.input("X", coef.shape[1]), coef, intercept)
+        columns = fitted.coef.shape[0] if fitted.coef.ndim == 2 else 1
+        scores = linear_scores(X, fitted.coef.reshape(columns, -1), machine.intercept_)
     else:
-        intercept = fitted.model.intercept
-        X = graph.input("X", getattr(machine, "n_features_in_", None))
-        scores = kernel_scores(X, fitted.model)
-
-    if name.endswith("SVC"):
-        _classifier(machine, scores, len(intercept))
-    elif name == "OneClassSVM":
+        scores, columns = kernel_scores(X, fitted.model), len(fitted.model.intercept)
+        X = X.apply("Sqrt") if fitted.model.kernel.name == "chi2" else X
+    flaw = (X * 0.0).sum(1, keepdims=True) + (scores * 0.0).sum(1, keepdims=True)  # 0 or NaN
+    if fitted.classes is not None:
+        return _classifier(machine, scores, columns, flaw)
+    predictions = values = Output(scores + flaw, columns)
+    if hasattr(machine, "offset_"):
         inside = scores.apply("Greater" if fitted.model.imported else "GreaterOrEqual", 0.0)
-        _output("predictions", inside.cast(np.int64).look_up(np.array([-1, 1])), 1, np.int64)
-        _output("scores", scores, 1)
-    else:
-        _output("predictions", scores, len(intercept))
-        _output("scores", scores, len(intercept))
-    return graph.finish(name)
+        predictions = _labels(inside, 1, np.array([-1, 1]), flaw)
+    return {"predictions": predictions, "scores": values}
 
 
-def _output(name: str, value: Value, columns: int, dtype: Any = np.float64) -> None:
-    """A single column becomes a vector."""
-    if columns == 1:
-        value.graph.output(name, value.columns(0), dtype)
-    else:
-        value.graph.output(name, value, dtype, columns)
-
-
-def _classifier(machine: Any, scores: Value, columns: int) -> None:
-    fitted, classes = record_of(machine), len(machine.classes_)
-    linear, labels = isinstance(fitted, LinearFit), _onnx_labels(fitted.classes.labels)
-    probabilities = None
+def _classifier(machine: Any, scores: Value, columns: int, flaw: Value) -> dict[str, Output]:
+    fitted, classes, extra = record_of(machine), len(machine.classes_), {}
+    linear, (labels, _, indicators) = isinstance(fitted, LinearFit), fitted.classes[:3]
     if wants_probabilities(machine) and fitted.calibration is not None:
         convert = _normalised_sigmoids if linear else _pairwise_probabilities
-        probabilities = convert(scores, fitted.calibration)
+        extra["probabilities"] = Output(convert(scores, fitted.calibration) + flaw, classes)
 
     by_class = scores if linear or len(labels) == 2 else _one_vs_rest(scores, classes)
-    if fitted.classes.indicators or (
-        linear and columns == 1 and not predicts_most_probable(machine)
-    ):
-        winners = scores.apply("Greater", 0.0).cast(np.int64)
-        _output("predictions", winners.look_up(labels), columns, labels.dtype)
+    if predicts_most_probable(machine):
+        winners = extra["probabilities"].value.argmax()
+    elif indicators or (linear and columns == 1):
+        winners = scores.apply("Greater", 0.0)
+    elif linear or (machine.break_ties and classes > 2):
+        winners = by_class.argmax()
     else:
-        if probabilities is not None and predicts_most_probable(machine):
-            winners = probabilities.argmax()
-        elif linear or (machine.break_ties and classes > 2):
-            winners = by_class.argmax()
-        else:
-            order = fitted.model.label_order
-            winners = _votes(scores, order).columns(order).argmax().look_up(order)
-        scores.graph.output("predictions", winners.look_up(labels), labels.dtype)
+        order = fitted.model.label_order
+        winners = _votes(scores, order).columns(order).argmax().look_up(order)
 
     if by_class is not scores and machine.decision_function_shape == "ovr":
         scores, columns = by_class, classes
-    _output("scores", scores, columns)
-    if probabilities is not None:
-        _output("probabilities", probabilities, classes)
+    predictions = _labels(winners, indicators or 1, labels, flaw)
+    return {"predictions": predictions, "scores": Output(scores + flaw, columns), **extra}
 
 
-def _onnx_labels(classes: Labels) -> Labels:
-    if all(isinstance(label, str) for label in classes.tolist()):
-        return np.array(classes.tolist(), object)
-    if classes.dtype.kind not in "biuf":
-        raise ValueError(f"ONNX cannot hold labels of type {classes.dtype}, only numbers and text.")
-    return classes.astype(np.int64) if classes.dtype.kind == "i" else classes
+def _labels(winners: Value, columns: int, labels: Labels, flaw: Value) -> Output:
+    """A flawed row gets a label that is no class."""
+    if all(isinstance(label, str) for label in labels.tolist()):
+        table = np.array([*labels.tolist(), ""], object)
+        while table[-1] in table[:-1]:
+            table[-1] += "?"
+    elif labels.dtype.kind == "f":
+        table = np.append(labels, labels.dtype.type(np.nan))
+    elif labels.dtype.kind in "biu" and int(labels.max()) < 2**63:
+        table = np.append(labels.astype(np.int64), np.iinfo(np.int64).min)
+    else:
+        raise ValueError(f"ONNX cannot hold these {labels.dtype} labels: use int64, float or text.")
+    places = flaw.apply("IsNaN").apply("Where", len(labels), winners.cast(np.int64))
+    return Output(places.look_up(table), columns, table.dtype)
 
 
 def _sigmoids(scores: Value, calibration: Calibration) -> Value:
@@ -131,11 +126,9 @@ def _one_vs_rest(scores: Value, classes: int) -> Value:
 def _pairwise_probabilities(scores: Value, calibration: Calibration) -> Value:
     present, first = calibration.present, _sigmoids(scores, calibration)
     first = first.apply("Max", LEAST_PAIR_PROBABILITY).apply("Min", 1 - LEAST_PAIR_PROBABILITY)
-    if len(present) == 2:
-        return (
-            first if len(calibration.slopes) > 1 else (1.0 - first).apply("Concat", first, axis=1)
-        )
-    return _with_absent_classes(_couple(first, np.flatnonzero(present), len(present)), present)
+    if len(present) > 2:
+        return _with_absent_classes(_couple(first, np.flatnonzero(present), len(present)), present)
+    return first if len(calibration.slopes) > 1 else (1.0 - first).apply("Concat", first, axis=1)
 
 
 def _couple(first: Value, members: Ints, classes: int) -> Value:

@@ -16,9 +16,9 @@ from widemargin._common.sparse import canonical_csr, dense, is_sparse
 from widemargin._common.task import Classes
 from widemargin._core import Status
 from widemargin._estimators import state
-from widemargin._estimators.base import wants_probabilities
+from widemargin._estimators.base import BaseMachine, wants_probabilities
 from widemargin._estimators.machines import MACHINES
-from widemargin._estimators.sklearn_compat import private
+from widemargin._estimators.sklearn_compat import private, sklearn_machine
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.model import KernelFit, KernelModel
@@ -42,9 +42,10 @@ def from_sklearn(fitted: Any) -> Any:
     estimator
         widemargin's machine of the same name, with the same parameters.
     """
-    from sklearn import svm  # most programs never need it
-
-    name = next((name for name in MACHINES if isinstance(fitted, getattr(svm, name))), None)
+    if isinstance(fitted, BaseMachine):  # under patch_sklearn, sklearn.svm gives these
+        check_is_fitted(fitted)
+        return deepcopy(fitted)
+    name = next((name for name in MACHINES if isinstance(fitted, sklearn_machine(name))), None)
     if name is None:
         raise TypeError(
             f"Expected one of sklearn.svm's {', '.join(MACHINES)}, but got "
@@ -54,7 +55,8 @@ def from_sklearn(fitted: Any) -> Any:
     check_is_fitted(fitted)
     model = MACHINES[name]()
     shared = model.get_params().keys() & vars(fitted).keys()
-    model.set_params(**{key: _copy(getattr(fitted, key)) for key in shared})
+    parameters = {key: getattr(fitted, key) for key in shared}
+    model.set_params(**{k: v if callable(v) else deepcopy(v) for k, v in parameters.items()})
     with naming_source(f"scikit-learn's {name}"):
         record = _linear_record(fitted) if name.startswith("Linear") else _kernel_record(fitted)
         features = {key: deepcopy(getattr(fitted, key, None)) for key in state.ATTRIBUTES[1:]}
@@ -63,10 +65,6 @@ def from_sklearn(fitted: Any) -> Any:
     if "probability" in shared:
         model.set_params(probability=record.calibration is not None)
     return model
-
-
-def _copy(parameter: Any) -> Any:
-    return parameter if callable(parameter) else deepcopy(parameter)
 
 
 def _floats(values: Any) -> Any:

@@ -1,0 +1,78 @@
+"""A Pipeline's transformers in ONNX, by skl2onnx."""
+
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, helper
+from skl2onnx import convert_sklearn
+from skl2onnx.common import data_types
+from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import make_pipeline
+
+from widemargin._common.types import Data
+from widemargin._interop.pipelines import Stages
+from widemargin.io._onnx.converter import joining
+from widemargin.io._onnx.graph import OPSET
+
+OPSETS = {"": OPSET, "ai.onnx.ml": 3}  # of the same release of ONNX
+OUTPUTS = ("predictions", "scores", "probabilities")
+
+
+def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
+    inputs = _inputs(stages, X, dtype)
+    model: ModelProto = convert_sklearn(
+        make_pipeline(*stages.transformers),
+        initial_types=inputs,
+        target_opset=OPSETS,
+        custom_conversion_functions={SimpleImputer: _impute},
+    )
+    for (name, _), declared in zip(inputs, model.graph.input, strict=True):
+        if name in OUTPUTS:
+            raise ValueError(f"The column {name!r} has the name of an output. Rename it.")
+        if name != declared.name:  # skl2onnx has replaced its spaces and punctuation
+            model.graph.node.insert(0, helper.make_node("Identity", [name], [declared.name]))
+            declared.name = name
+    return model
+
+
+def _inputs(stages: Stages, X: Data, dtype: Any) -> list[tuple[str, Any]]:
+    numbers = data_types.DoubleTensorType if dtype == np.float64 else data_types.FloatTensorType
+    first, names = stages.transformers[0], stages.feature_names
+    if not isinstance(first, ColumnTransformer) or names is None:
+        is_text = X is not None and not any(map(_is_numeric, _columns(X)))
+        kind = data_types.StringTensorType if is_text else numbers
+        width = getattr(first, "n_features_in_", None)  # a vectoriser takes one text a row
+        return [("X", kind([None, width or 1]))]
+    if not hasattr(X, "columns"):
+        raise ValueError(
+            "The Pipeline starts with a ColumnTransformer over a DataFrame. Pass some of its rows "
+            "as X, to tell which columns are text."
+        )
+    kinds = (numbers if _is_numeric(X[name]) else data_types.StringTensorType for name in names)
+    return [(name, kind([None, 1])) for name, kind in zip(names, kinds, strict=True)]
+
+
+def _columns(X: Data) -> list[Any]:
+    return [X[name] for name in X.columns] if hasattr(X, "columns") else [X]
+
+
+def _is_numeric(column: Any) -> bool:
+    return not any(isinstance(value, str) for value in np.asarray(column).ravel())
+
+
+def _impute(scope: Any, operator: Any, container: Any) -> None:
+    """ONNX's Imputer has no float64, and skl2onnx's converter overlooks two of the options."""
+    imputer, (source, *_) = operator.raw_operator, operator.inputs
+    is_text = isinstance(source.type, data_types.StringTensorType)
+    if imputer.add_indicator or (not is_text and np.isnan(imputer.statistics_.astype(float)).any()):
+        raise ValueError("skl2onnx cannot convert a SimpleImputer that adds or drops columns.")
+    if not isinstance(source.type, data_types.DoubleTensorType):
+        convert_sklearn_imputer(scope, operator, container)
+        return
+    with joining(scope, operator, container) as X:
+        marker = float(imputer.missing_values)
+        missing = X.apply("IsNaN") if np.isnan(marker) else X.apply("Equal", marker)
+        filled = missing.apply("Where", imputer.statistics_.astype(np.float64), X)
+        filled.named(operator.outputs[0].full_name)
