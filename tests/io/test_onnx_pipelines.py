@@ -121,7 +121,8 @@ def test_skl2onnx_gives_the_outputs_that_it_gives_for_scikit_learn(machine, clas
     first, *rest = zip(ours.run(None, {"X": X}), theirs.run(None, {"X": X}), strict=True)
     np.testing.assert_allclose(*first, atol=1e-3, strict=True)
     for mine, other in rest:
-        assert (mine.shape, mine.dtype) == (other.shape, other.dtype)
+        shape = (len(X), classes) if machine is LinearSVC else other.shape  # it has one for two
+        assert (mine.shape, mine.dtype) == (shape, other.dtype)
         scores = scores_of(model, X)
         np.testing.assert_allclose(mine[:, -1] if scores.ndim == 1 else mine, scores, atol=1e-4)
 

@@ -1,6 +1,7 @@
 """Makes ``sklearn.svm`` give our machines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import joblib
@@ -9,7 +10,7 @@ from sklearn.svm import l1_min_c  # the objective is the same, and so is its bou
 
 from widemargin._estimators.machines import MACHINES
 
-__all__ = ["l1_min_c", "patch_sklearn", "unpatch_sklearn"]
+__all__ = ["l1_min_c", "lifted", "patch_sklearn", "unpatch_sklearn"]
 
 # Only public names change. A pickle of scikit-learn's names the private module that defines its
 # class, so it still finds that class.
@@ -39,6 +40,18 @@ def unpatch_sklearn() -> None:
         setattr(module, name, original)
     _originals.clear()
     joblib.register_parallel_backend("loky", joblib.parallel.LokyBackend)
+
+
+@contextmanager
+def lifted() -> Iterator[None]:
+    """A block without the patch."""
+    was_patched = bool(_originals)
+    unpatch_sklearn()
+    try:
+        yield
+    finally:
+        if was_patched:
+            patch_sklearn()
 
 
 class _PatchedWorkers(joblib.parallel.LokyBackend):

@@ -15,7 +15,9 @@ def _register() -> None:
 
 class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
-        super().exec_module(module)
+        # Its own converters must get the classes whose private parts they read.
+        with import_module("widemargin._interop.patch").lifted():
+            super().exec_module(module)
         _register()
 
 
