@@ -8,6 +8,7 @@ from functools import partial
 from importlib import import_module
 
 from widemargin._cli.arguments import parse
+from widemargin._cli.run import run
 
 # As a shell reports a death by SIGINT and by SIGPIPE.
 INTERRUPTED = 130
@@ -16,7 +17,10 @@ PIPE_CLOSED = 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. Each error or warning is one line."""
-    options = parse(sys.argv[1:] if argv is None else argv)
+    words = sys.argv[1:] if argv is None else list(argv)
+    if words[:1] == ["run"]:  # a script's arguments, errors and warnings are its own
+        return run(words[1:])
+    options = parse(words)
 
     def say(message: object) -> None:
         print(f"widemargin {options.command}:", *str(message).splitlines(), file=sys.stderr)

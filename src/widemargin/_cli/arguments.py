@@ -70,6 +70,7 @@ def parse(argv: Sequence[str]) -> Namespace:
         add_arguments(command)
         text = "threads to use (default: all cores)" if name != "scale" else "has no effect here"
         command.flag("--jobs", "jobs", JOBS, None, text)
+    commands.add_parser("run", help="Run a Python script with our machines in sklearn.svm.")
     options = parser.parse_args([part for word in argv for part in _for_argparse(word)])
     for letter, name, convert, choice, users in USED_BY if options.command == "train" else ():
         train, word = commands.choices["train"], str(getattr(options, name))
