@@ -68,6 +68,13 @@ def train(
     machine: Any, kernel: Any, data: Any, task: Any, start: Any, options: Any, context: Any
 ) -> dict[str, Any]: ...
 
+# block.pxi
+
+def base_block(kernel: Any, data: Any, context: Any) -> _Floats: ...
+def fill_kernel_block(
+    kernel: Any, data: Any, base: _Floats | None, out: _Floats, context: Any
+) -> None: ...
+
 # model.pxi
 
 LEAST_PAIR_PROBABILITY: float
