@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn import datasets
+from sklearn.base import is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -11,7 +12,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from tests.support.samples import documents
 from tests.support.searches import CountingScaler, mixed_blobs
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, PathSearchCV
-from widemargin._search import rule
+from widemargin._search import auto_grid
 from widemargin._search.folds import Rows
 from widemargin._search.scales import measure
 
@@ -27,12 +28,12 @@ def tried(fitted, name):
     return sorted(set(fitted.cv_results_[f"param_{name}"].compressed()))
 
 
-@pytest.mark.parametrize(("machine", "price"), [(SVC, "C"), (NuSVC, "nu")])
-def test_rbf_on_circles_and_linear_on_blobs(machine, price):
+@pytest.mark.parametrize(("machine", "name"), [(SVC, "C"), (NuSVC, "nu")])
+def test_rbf_on_circles_and_linear_on_blobs(machine, name):
     curved, flat = search(machine(), *CIRCLES), search(machine(), *BLOBS)
     assert (curved.best_params_["kernel"], flat.best_params_["kernel"]) == ("rbf", "linear")
-    assert set(curved.best_params_) == {"kernel", price, "gamma"}
-    assert set(flat.best_params_) == {"kernel", price}
+    assert set(curved.best_params_) == {"kernel", name, "gamma"}
+    assert set(flat.best_params_) == {"kernel", name}
     assert min(curved.best_score_, flat.best_score_) > 0.97
     assert curved.cv_results_["params"][0]["kernel"] == "linear"
     for words in ("linear: ", "rbf: ", "Chosen: kernel='rbf'", "need no further scaling"):
@@ -91,12 +92,92 @@ def test_linear_wins_within_one_standard_error(lead, winner):
     assert fitted.best_score_ == pytest.approx(0.3 + lead * (winner == "rbf"))
 
 
-def test_wide_or_large_data_stays_linear(monkeypatch):
+def test_wide_data_stays_linear():
     wide = search(SVC(), *documents())
-    monkeypatch.setattr(rule, "MOST_RBF_ROWS", 50)
-    for fitted, reason in ((wide, "3,000 features"), (search(SVC(), *CIRCLES), "80 training rows")):
-        assert tried(fitted, "kernel") == ["linear"]
-        assert f"RBF was not tried: with {reason}" in fitted.summary()
+    assert tried(wide, "kernel") == ["linear"]
+    assert "RBF was not tried: with 3,000 features" in wide.summary()
+
+
+@pytest.mark.parametrize("machine", [SVR, NuSVR, LinearSVR])
+@pytest.mark.parametrize("factor", [1e-4, 1e4])
+def test_the_scale_of_the_targets_does_not_matter(machine, factor):
+    X, y = datasets.make_friedman1(90, 5, noise=0.5, random_state=0)
+    plain, scaled = search(machine(), X, y), search(machine(), X, factor * y)
+    assert plain.best_score_ > 0.55
+    assert scaled.best_score_ == pytest.approx(plain.best_score_, abs=0.03)
+    assert ("epsilon" in scaled.best_params_) == (machine is SVR)
+
+
+def test_epsilon_is_searched_unless_it_is_set():
+    def peak(model, X, y):
+        return -abs(np.log2(model.epsilon) + 8)
+
+    X, y = datasets.make_friedman1(60, 5, random_state=0)
+    assert search(SVR(), X, y, scoring=peak).best_params_["epsilon"] == 2**-8
+    assert search(SVR(epsilon=0.3), X, y).best_estimator_.epsilon == 0.3
+    fixed = search(SVR(), X, y, param_grid={"epsilon": [0.1]}, auto_grid=True)
+    assert tried(fixed, "epsilon") == [0.1]
+
+
+def test_what_a_grid_leaves_open_is_chosen_at_each_of_its_points():
+    X, y = CIRCLES
+    keep = (y == 0) | (np.cumsum(y) <= 12)
+    options = {"scoring": "balanced_accuracy"}
+    grid = {"class_weight": [{0: 1, 1: 1e-3}, "balanced"]}
+    fitted = search(SVC(), X[keep], y[keep], param_grid=grid, auto_grid=True, **options)
+    alone = search(SVC(class_weight="balanced"), X[keep], y[keep], **options)
+    assert fitted.best_params_ == alone.best_params_ | {"class_weight": "balanced"}
+    assert fitted.best_score_ == alone.best_score_
+
+
+@pytest.mark.parametrize(
+    ("given", "chosen"),
+    [
+        ({"kernel": "poly", "degree": 2}, {"C", "gamma"}),
+        ({"kernel": "linear"}, {"C"}),
+        ({"C": 3}, {"kernel", "gamma"}),
+        ({"kernel": "rbf", "C": 3, "gamma": 1}, set()),
+    ],
+)
+def test_what_a_grid_names_is_kept(given, chosen):
+    grid = {name: [value] for name, value in given.items()}
+    fitted = search(SVC(), *CIRCLES, param_grid=grid, auto_grid=True)
+    assert all(point | given == point for point in fitted.cv_results_["params"])
+    assert fitted.best_params_.keys() - given.keys() == chosen
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC, LinearSVC, SVR, NuSVR, LinearSVR])
+def test_several_outputs(machine):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    Y = X[:, :2] + 0.5 * X[:, 1:]
+    Y = (Y > 0).astype(int) if is_classifier(machine()) else 1e-3 * Y
+    fitted = search(machine(), X, Y)
+    assert fitted.predict(X).shape == Y.shape
+    assert fitted.best_score_ > 0.85
+
+
+@pytest.mark.parametrize(
+    ("machine", "options", "name"),
+    [
+        (SVC, {}, "accuracy"),
+        (SVR, {}, "r2"),
+        (SVC, {"scoring": "f1"}, "f1"),
+        (SVC, {"scoring": ["f1", "recall"], "refit": "recall"}, "recall"),
+        (SVC, {"scoring": ["f1", "recall"], "refit": False}, "f1"),
+        (SVC, {"scoring": {"right": "accuracy"}, "refit": "right"}, "accuracy"),
+        (SVC, {"scoring": lambda model, X, y: 0}, "<lambda>"),
+    ],
+)
+def test_the_summary_names_the_metric(machine, options, name):
+    assert f"scored by {name}." in search(machine(), *CIRCLES, param_grid={}, **options).summary()
+
+
+def test_the_summary_says_when_accuracy_hides_a_rare_class():
+    X, y = CIRCLES[0], np.where(np.arange(120) < 6, "ill", "well")
+    words = "rare class: ill has 6 of 120 rows, and always answering well scores 0.95."
+    assert words in search(SVC(), X, y, param_grid={}).summary()
+    assert "rare" not in search(SVC(), X, y, param_grid={}, scoring="balanced_accuracy").summary()
+    assert "rare" not in search(SVC(), *CIRCLES, param_grid={}).summary()
 
 
 @pytest.mark.parametrize(
@@ -126,14 +207,16 @@ def test_unscaled_data_gets_advice_and_a_fair_model(machine):
     assert fitted.best_score_ > 0.9
 
 
-def test_it_goes_no_further_once_fits_are_laborious(monkeypatch):
+def test_it_goes_no_further_once_fits_are_slow(monkeypatch):
     def more_is_better(model, X, y):
         return np.log(model.C)
 
     free = search(SVC(), *CIRCLES, scoring=more_is_better, refit=False)
-    monkeypatch.setattr(rule, "MOST_STEPS_A_ROW", 0)
+    monkeypatch.setattr(auto_grid, "MOST_STEPS_A_ROW", 0)
     held = search(SVC(), *CIRCLES, scoring=more_is_better, refit=False)
-    assert max(tried(free, "C")) == max(tried(held, "C")) * 2 ** (rule.STEP * rule.MOST_WIDENINGS)
+    assert max(tried(free, "C")) == max(tried(held, "C")) * 2 ** (
+        auto_grid.STEP * auto_grid.MOST_WIDENINGS
+    )
 
 
 def test_nu_stays_feasible_in_every_fold():

@@ -3,6 +3,7 @@
 import doctest
 import pickle
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ import scipy.sparse as sp
 import sklearn
 from sklearn import svm
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -243,6 +245,8 @@ def test_a_fit_that_stops_short_warns_once_with_its_candidate():
         (PathSearchCV(SVC(), {"C": 1}), TypeError, "list"),
         (PathSearchCV(SVC(), []), ValueError, "nothing to try"),
         (PathSearchCV(SVC(), cv=[]), ValueError, "no folds"),
+        (PathSearchCV(SVC(), max_time=0), ValueError, "max_time"),
+        (PathSearchCV(CalibratedClassifierCV()), TypeError, "needs a widemargin"),
         (PathSearchCV(SVC(), n_jobs=0), ValueError, "n_jobs"),
         (PathSearchCV(SVC(), scoring=["f1", "accuracy"]), ValueError, "refit"),
     ],
@@ -291,6 +295,23 @@ def test_scikit_learn_checks_pass_as_far_as_for_grid_search(machine, error_score
     theirs = passed(GridSearchCV)
     assert len(theirs) > 30
     assert theirs - passed(PathSearchCV) == set()
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_an_old_pickle_has_the_new_parameters():
+    old = pickle.loads((Path(__file__).parents[1] / "fixtures/format1/search.pickle").read_bytes())
+    assert old.get_params().keys() == PathSearchCV(SVC()).get_params().keys()
+    assert repr(old) == repr(clone(old))
+    assert "max_time" not in repr(old)
+    assert_same_results(old.fit(*mixed_blobs()), clone(old).fit(*mixed_blobs()), 0)
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC, LinearSVC, SVR, NuSVR, LinearSVR])
+def test_several_outputs(machine):
+    X, y = mixed_blobs()
+    grid = {"nu": [0.3, 0.4]} if machine is NuSVC else {"C": [0.1, 10]}
+    ours, theirs = both(machine(tol=TOL), grid, X, np.eye(3, dtype=int)[y], cv=3)
+    np.testing.assert_array_equal(ours.predict(X), theirs.predict(X))
 
 
 def test_the_docstring_example():

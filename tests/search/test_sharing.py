@@ -6,14 +6,17 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+from sklearn.metrics import pairwise_kernels
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
 from tests.support.samples import documents, targets_for
 from tests.support.searches import both, mixed_blobs
 from widemargin import SVC, SVR, NuSVC, NuSVR, PathSearchCV, _core
+from widemargin._common.context import Context
 from widemargin._kernel.kernels import Kernel
-from widemargin._search import gram
+from widemargin._search import sharing
 
 TOL = 1e-9
 GRID = {"C": [0.5, 8], "gamma": [0.05, 0.4]}
@@ -21,9 +24,8 @@ GRID = {"C": [0.5, 8], "gamma": [0.05, 0.4]}
 
 @pytest.fixture
 def always(monkeypatch):
-    """Share even where it does not pay, in blocks that small data crosses."""
-    monkeypatch.setattr(gram, "worth_sharing", lambda X, fits, classes, budget: list(fits))
-    monkeypatch.setattr(gram, "BLOCK_ROWS", 16)
+    """Share even where it does not pay."""
+    monkeypatch.setattr(sharing, "worth_sharing", lambda X, fits, classes, budget: list(fits))
 
 
 def decisions(model, X, y):
@@ -39,7 +41,7 @@ def assert_shared(estimator, grid, X, y, fit_params=None, **options):
 
 
 @pytest.mark.usefixtures("always")
-@pytest.mark.parametrize("kernel", gram.SHAREABLE)
+@pytest.mark.parametrize("kernel", sharing.SHAREABLE)
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_matrix])
 def test_each_kernel(kernel, form):
     X, y = mixed_blobs()
@@ -124,12 +126,42 @@ def test_a_scorer_gets_a_real_model_that_outlives_the_matrix():
 
 
 def test_wide_data_computes_its_dot_products_once(monkeypatch):
-    kernels, real = [], _core.Predictor
-    monkeypatch.setattr(_core, "Predictor", lambda k, *rest: kernels.append(k) or real(k, *rest))
+    bases, real = [], _core.fill_kernel_block
+    monkeypatch.setattr(_core, "fill_kernel_block", lambda *a: bases.append(a[2]) or real(*a))
     X, y = mixed_blobs(rows=250, features=800)
     grid = {"C": [1, 2, 4, 8], "gamma": [1e-4, 1e-3]}
     assert "24 fits used" in PathSearchCV(SVC(), grid, cv=3, refit=False).fit(X, y).summary()
-    assert kernels == [Kernel("linear")] * -(-len(X) // gram.BLOCK_ROWS)
+    assert len(bases) == 2
+    assert bases[0] is bases[1] is not None
+
+
+@pytest.mark.parametrize("name", sharing.SHAREABLE)
+@pytest.mark.parametrize("shape", ["dense", "float32", "far", "sparse"])
+def test_a_block_is_the_kernel_on_any_threads_with_or_without_a_base(name, shape):
+    X = abs(documents(203)[0] if shape == "sparse" else mixed_blobs(7, 29, 5)[0])
+    X = X.astype(np.float32) if shape == "float32" else X
+    if shape == "far":
+        X[::2] += 1e4
+    kernel, points = Kernel.of(name, 0.05, 0.5, 3), sp.csr_array(X, dtype=float).toarray()
+    if name == "rbf":
+        expected = np.exp(-0.05 * cdist(points, points, "sqeuclidean"))
+    else:
+        options = {"gamma": 0.05, "coef0": 0.5, "degree": 3}
+        expected = pairwise_kernels(points, metric=name, filter_params=True, **options)
+    one, three = np.empty((2, 203, 203))
+    derivable = name in sharing.BASES
+    for base in [None, *([_core.base_block(kernel, X, Context.start(2))] if derivable else [])]:
+        _core.fill_kernel_block(kernel, X, base, one, Context.start(1))
+        _core.fill_kernel_block(kernel, X, base, three, Context.start(3))
+        np.testing.assert_allclose(one, expected, 1e-11, 1e-13)
+        np.testing.assert_array_equal(one, three.T)
+
+
+@pytest.mark.usefixtures("always")
+@pytest.mark.parametrize("machine", [SVC, SVR])
+def test_several_outputs(machine):
+    X, y = mixed_blobs()
+    assert_shared(machine(tol=TOL), GRID, X, np.eye(3, dtype=int)[y])
 
 
 @pytest.mark.usefixtures("always")
@@ -150,14 +182,14 @@ def test_the_matrices_keep_to_the_cache_budget(matrices):
 def test_what_is_worth_sharing():
     fits = {Kernel("rbf", gamma): 20 for gamma in (1, 2, 3)}
     narrow, wide = (np.broadcast_to(0.0, (4000, width)) for width in (57, 784))
-    assert gram.worth_sharing(wide, fits, 2, 2**29) == list(fits)
-    assert gram.worth_sharing(narrow, fits, 10, 2**29) == []
-    assert gram.worth_sharing(wide, fits, 2, 2**20) == []
-    assert gram.worth_sharing(wide, dict.fromkeys(fits, 1), 2, 2**29) == []
+    assert sharing.worth_sharing(wide, fits, 2, 2**29) == list(fits)
+    assert sharing.worth_sharing(narrow, fits, 10, 2**29) == []
+    assert sharing.worth_sharing(wide, fits, 2, 2**20) == []
+    assert sharing.worth_sharing(wide, dict.fromkeys(fits, 1), 2, 2**29) == []
 
 
 def test_the_linear_kernel_is_shared_on_wide_rows_near_the_origin():
     X, fits = np.random.default_rng(0).normal(size=(2500, 400)), {Kernel("linear"): 200}
-    assert gram.worth_sharing(X, fits, 2, 2**29) == list(fits)
-    assert gram.worth_sharing(X + 1e5, fits, 2, 2**29) == []
-    assert gram.worth_sharing(X[:, :300], fits, 2, 2**29) == []
+    assert sharing.worth_sharing(X, fits, 2, 2**29) == list(fits)
+    assert sharing.worth_sharing(X + 1e5, fits, 2, 2**29) == []
+    assert sharing.worth_sharing(X[:, :300], fits, 2, 2**29) == []

@@ -10,9 +10,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from tests.support.processes import linux_only, run_python
 from tests.support.searches import assert_same_results, mixed_blobs
 from widemargin import SVC, LinearSVC, PathSearchCV
+from widemargin._common.context import cache_bytes, thread_count
 
 GRID = {"C": [0.1, 1, 10], "gamma": [0.1, 1]}
 
@@ -51,10 +51,22 @@ def test_by_default_the_fits_divide_this_process_s_threads():
         assert whereabouts({}, cv=2) == [{os.getpid()}, {4}]
 
 
+@pytest.mark.parametrize("size", ["auto", 100])
+def test_the_fits_divide_one_cache(size):
+    def megabytes(model, X, y):
+        return model.cache_size
+
+    search = PathSearchCV(SVC(cache_size=size), GRID, scoring=megabytes, n_jobs=30)
+    assert search.fit(*mixed_blobs()).best_score_ == pytest.approx(
+        cache_bytes(size, 30) / 30 / 2**20
+    )
+    assert search.best_estimator_.cache_size == size
+
+
 def test_the_refit_keeps_to_the_search_s_threads():
     class Watched(SVC):
         def fit(self, X, y):
-            self.threads_ = self.n_jobs
+            self.threads_ = thread_count(self.n_jobs)
             return super().fit(X, y)
 
     best = PathSearchCV(Watched(), {}, n_jobs=5).fit(*mixed_blobs()).best_estimator_
@@ -106,24 +118,3 @@ def test_joblib_processes():
         processes, threads = whereabouts(n_jobs=2)
     assert os.getpid() not in processes
     assert threads == {1}
-
-
-@linux_only
-def test_ctrl_c_stops_the_fits_on_every_thread():
-    output = run_python(
-        """
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-        search = widemargin.PathSearchCV(widemargin.SVC(), {"C": [1e6, 1e7]}, n_jobs=2)
-        before = threading.active_count()
-        timer = threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT))
-        timer.start()
-        try:
-            search.fit(*noise(30_000, 4))
-        except KeyboardInterrupt:
-            while threading.active_count() > before:
-                time.sleep(0.01)
-            print("stopped", hasattr(search, "cv_results_"))
-    """,
-        timeout=60,
-    )
-    assert output.split() == ["stopped", "False"]

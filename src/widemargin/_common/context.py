@@ -3,7 +3,9 @@
 import math
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -67,6 +69,27 @@ def cache_bytes(cache_size: float | str, threads: int) -> int:
     return int(min(wanted, CACHE_FRACTION * left))
 
 
+# The n_jobs, deadline and on_progress that `limited` imposes on this thread.
+_limits: ContextVar[tuple[int | None, float, Callable[[int, float], None] | None]]
+_limits = ContextVar("limits", default=(None, math.inf, None))
+
+
+@contextmanager
+def limited(
+    n_jobs: int | None = None,
+    max_time: float = math.inf,
+    on_progress: Callable[[int, float], None] | None = None,
+) -> Iterator[None]:
+    """Binds every call into the core on this thread, however deep in another's estimator."""
+    jobs, deadline, watcher = _limits.get()
+    deadline = min(deadline, time.monotonic() + max_time)
+    token = _limits.set((n_jobs or jobs, deadline, on_progress or watcher))
+    try:
+        yield
+    finally:
+        _limits.reset(token)
+
+
 class Context(NamedTuple):
     """What the core needs to know about one fit or prediction."""
 
@@ -83,12 +106,14 @@ class Context(NamedTuple):
         on_progress: Callable[[int, float], None] | None = None,
     ) -> "Context":
         cores, threads, _, isa = allotment(_core.surroundings())
-        if n_jobs is not None:
+        jobs, deadline, watcher = _limits.get()
+        if (n_jobs := jobs or n_jobs) is not None:
             threads = int(min(n_jobs, MOST_THREADS) if n_jobs > 0 else max(cores + 1 + n_jobs, 1))
         if threadpool.limit is not None:  # it overrides OMP_NUM_THREADS, as it does for OpenMP
             threads = min(cores if n_jobs is None else threads, threadpool.limit)
-        deadline = math.inf if max_time is None else time.monotonic() + max_time
-        return cls(threads, isa, deadline, on_progress)
+        if max_time is not None:
+            deadline = min(deadline, time.monotonic() + max_time)
+        return cls(threads, isa, deadline, on_progress or watcher)
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)

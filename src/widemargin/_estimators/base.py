@@ -6,7 +6,9 @@ its record.
 
 import warnings
 from abc import ABCMeta, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral, Real
 from typing import Any, Self, TypeAlias, TypeVar
@@ -149,6 +151,7 @@ class BaseMachine(
         self.__dict__.update(_unpack(self, pickled))
 
 
+_shortfalls: ContextVar[list[str] | None] = ContextVar("shortfalls", default=None)
 M = TypeVar("M", bound=BaseMachine)
 # Checks the data for a draft of the estimator, and returns a trainer with these settings.
 MakeTrainer: TypeAlias = Callable[[Any, Any, Context], fitting.Trainer[Any]]
@@ -159,15 +162,13 @@ def fit_with(
     make_trainer: MakeTrainer,
     *,
     verbose: bool | None = None,
-    on_progress: Callable[[int, float], None] | None = None,
-    on_shortfall: Callable[[str], None] | None = None,
 ) -> M:
     """The one way to fit. The estimator changes only once all has gone well.
 
     A shortfall is by default a warning, aimed at the caller of this function's caller.
     """
     check_parameters(estimator)
-    context = Context.start(estimator.n_jobs, estimator.max_time, on_progress)
+    context = Context.start(estimator.n_jobs, estimator.max_time)
     previous = estimator._fitted if estimator.__sklearn_is_fitted__() else None
     draft = BaseMachine.__copy__(estimator)
     for name in state.ATTRIBUTES:
@@ -182,12 +183,22 @@ def fit_with(
         verbose=estimator.verbose if verbose is None else verbose,
     )
     for message in messages:  # first, as a warning may be set to raise
-        if on_shortfall is None:
+        if (collected := _shortfalls.get()) is None:
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         else:
-            on_shortfall(message)
+            collected.append(message)
     estimator.__dict__ = draft.__dict__
     return estimator
+
+
+@contextmanager
+def collecting_shortfalls() -> Iterator[list[str]]:
+    """Fits on this thread add their shortfalls to the list, and give no warning."""
+    token = _shortfalls.set(collected := [])
+    try:
+        yield collected
+    finally:
+        _shortfalls.reset(token)
 
 
 def in_memory(X: Data, y: Any, sample_weight: ArrayLike | None) -> MakeTrainer:

@@ -3,11 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from copy import copy
+from numbers import Real
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn import get_config
 from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -18,29 +21,38 @@ T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
 
 
+# The estimators that a machine may stand in, with the parameter that holds it.
+WRAPPERS = {TransformedTargetRegressor: "regressor", CalibratedClassifierCV: "estimator"}
+
+
 class Candidate(NamedTuple):
     number: int
+    params: Params
     estimator: Any  # unfitted, with the parameters set
-    setting: Hashable  # equal where the machine sees the same rows
-    path: Hashable  # equal where only C differs
+    machine: Any  # a part of it
+    preprocessing_key: Hashable  # equal where the machine sees the same rows
+    path_key: Hashable  # equal where only C differs
 
     @classmethod
     def of(cls, number: int, base: Any, params: Params) -> "Candidate":
         estimator = clone(base).set_params(**clone(params, safe=False))
-        prefix, machine = final_step(estimator)
+        prefix, machine = find_machine(estimator)
         earlier = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
         routed = get_config()["enable_metadata_routing"]
-        setting = (
-            _identity(earlier),
-            prefix,
-            get_tags(estimator).input_tags.pairwise,
-            repr(machine.get_metadata_routing()) if routed else None,
-        )
-        return cls(number, estimator, setting, _identity(params | {f"{prefix}C": None}))
+        routing = repr(machine.get_metadata_routing()) if routed else None
+        key = _identity(earlier), prefix, get_tags(estimator).input_tags.pairwise, routing
+        return cls(number, params, estimator, machine, key, _identity(params | {f"{prefix}C": 0}))
 
     @property
-    def machine(self) -> Any:
+    def step(self) -> Any:
+        """What each fold fits: the machine, or a wrapper around it."""
         return final_step(self.estimator)[1]
+
+    @property
+    def effort(self) -> float:
+        """Fits take longer as C rises."""
+        C = getattr(self.machine, "C", 0)
+        return float(C) if isinstance(C, Real) else 0.0
 
 
 def _identity(params: Params) -> Hashable:
@@ -59,6 +71,16 @@ def final_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", machine
 
 
+def find_machine(estimator: Any) -> tuple[str, Any]:
+    """The same, but through wrappers too."""
+    prefix, step = final_step(estimator)
+    for wrapper, name in WRAPPERS.items():
+        if isinstance(step, wrapper) and getattr(step, name) is not None:
+            inner, machine = find_machine(getattr(step, name))
+            return f"{prefix}{name}__{inner}", machine
+    return prefix, step
+
+
 def with_final_step(estimator: Any, step: Any) -> Any:
     """The same transformers, not copies, in front of another last step."""
     if not isinstance(estimator, Pipeline):
@@ -71,6 +93,11 @@ def with_final_step(estimator: Any, step: Any) -> Any:
 
 def is_supervised_machine(step: Any) -> bool:
     return isinstance(step, BaseMachine) and (is_classifier(step) or is_regressor(step))
+
+
+def is_plain(step: Any) -> bool:
+    """Whether it is one of our machines, and no subclass does more in `fit`."""
+    return isinstance(step, BaseMachine) and type(step).fit is BaseMachine.fit
 
 
 def describe(params: Params) -> str:

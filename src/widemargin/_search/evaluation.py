@@ -1,109 +1,129 @@
 """Scores candidates on every fold, on this computer's threads or on joblib's workers."""
 
-from collections.abc import Callable, Hashable, Iterator
+import math
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import joblib
+import numpy as np
 from joblib.parallel import get_active_backend
-from sklearn import config_context
 from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_batches, gen_even_slices
+from sklearn.utils.parallel import Parallel, delayed
 
 from widemargin._common.context import thread_count
-from widemargin._common.types import Ints
-from widemargin._search.candidates import Candidate, Params, final_step, grouped
-from widemargin._search.crew import Crew
-from widemargin._search.folds import Fold, Study, transform
+from widemargin._common.types import Floats, Ints
+from widemargin._search.candidates import Candidate, Params, find_machine, grouped
+from widemargin._search.folds import Fold, SearchInputs, transform
 from widemargin._search.scales import Scales, measure
+from widemargin._search.scheduler import FitScheduler
 from widemargin._search.trial import Outcome
+from widemargin._search.wrappers import rows_inside
+
+Split: TypeAlias = tuple[Ints, Ints]
 
 
 class Evaluation:
-    """Everything tried so far. `keep_folds` holds transformed rows for the next call of `run`."""
+    """Everything tried so far."""
 
     def __init__(
-        self,
-        estimator: Any,
-        study: Study,
-        splits: list[tuple[Ints, Ints]],
-        n_jobs: int | None,
-        bar: Any,
-        *,
-        keep_folds: bool,
+        self, estimator: Any, inputs: SearchInputs, n_jobs: int | None, splits: list[Split]
     ) -> None:
-        self.estimator, self.study, self.splits, self.bar = estimator, study, splits, bar
-        self.params: list[Params] = []
+        self.estimator, self.inputs, self.splits = estimator, inputs, splits
+        self.bar: Any = None
         self.candidates: list[Candidate] = []
         self.outcomes: list[list[Outcome]] = []  # by candidate, then by fold
-        self.scales: dict[Hashable, Scales] = {}  # by setting, where the rows are numbers
-        self._kept: dict[Hashable, list[Fold]] | None = {} if keep_folds else None
+        self.scales: dict[Hashable, Scales] = {}  # by preprocessing, where the rows are numbers
+        self._kept: dict[Hashable, list[Fold]] = {}
 
         backend, configured = get_active_backend()
         self._n_jobs = configured if n_jobs is None else n_jobs
         self._workers = _worker_count(backend, self._n_jobs)
-        own = getattr(final_step(estimator)[1], "n_jobs", None)
-        self._crew = Crew(thread_count(own if self._n_jobs is None else self._n_jobs), self._count)
+        own = getattr(find_machine(estimator)[1], "n_jobs", None)
+        threads = thread_count(own if self._n_jobs is None else self._n_jobs)
+        self._scheduler = FitScheduler(inputs, threads, self._count)
 
-    def run(self, grid: list[Params]) -> list[list[Outcome]]:
-        first = len(self.params)
-        fresh = [Candidate.of(first + at, self.estimator, params) for at, params in enumerate(grid)]
+    def run(self, grid: list[Params]) -> range:
+        """Return the new candidates' numbers."""
+        numbers = range(len(self.candidates), len(self.candidates) + len(grid))
+        for number, params in zip(numbers, grid, strict=True):
+            self.candidates.append(Candidate.of(number, self.estimator, params))
+            self.outcomes.append([Outcome(number, fold) for fold in range(len(self.splits))])
         if self.bar is not None:
-            self.bar.total = (first + len(grid)) * len(self.splits)
-        outcomes: list[Outcome] = []
-        for alike in grouped(fresh, lambda candidate: candidate.setting).values():
-            for folds in self.waves(alike[0]):
-                outcomes += self._evaluate(folds, alike)
-        outcomes.sort(key=lambda outcome: (outcome.candidate, outcome.fold))
-        self.params += grid
-        self.candidates += fresh
-        self.outcomes += grouped(outcomes, lambda outcome: outcome.candidate).values()
-        return self.outcomes[first:]
+            self.bar.total = numbers.stop * len(self.splits)
+        for batch in self._batches(self.candidates[numbers.start :]):
+            for folds in self._waves(batch[0]):
+                for outcome in self._evaluate(folds, batch):
+                    self.outcomes[outcome.candidate][outcome.fold] = outcome
+        return numbers
 
-    def waves(self, candidate: Candidate) -> Iterator[list[Fold]]:
-        """The folds under a candidate's setting; of transformed ones, only a few at a time."""
-        if self._kept is not None and candidate.setting in self._kept:
-            yield self._kept[candidate.setting]
+    def scores(self, number: int) -> Floats:
+        """By fold. Of several metrics, that which `refit` names, or else the first."""
+
+        def deciding(outcome: Outcome) -> Any:
+            scores, refit = outcome.test_scores, self.inputs.refit
+            if isinstance(scores, dict):
+                return scores[refit if refit in scores else next(iter(scores))]
+            return self.inputs.error_score if outcome.error else scores
+
+        return np.array([deciding(outcome) for outcome in self.outcomes[number]], float)
+
+    def keep_folds(self, candidate: Candidate) -> list[Fold]:
+        """All the folds under a candidate's preprocessing, which are held until another's are."""
+        key = candidate.preprocessing_key
+        if key not in self._kept:
+            self._kept.clear()
+            self._kept[key] = self._prepare(candidate, slice(None))
+        return self._kept[key]
+
+    def _batches(self, candidates: list[Candidate]) -> Iterator[list[Candidate]]:
+        """Under a time limit, the quickest first and few at a time, so that some get finished."""
+        for alike in grouped(candidates, lambda candidate: candidate.preprocessing_key).values():
+            if self.inputs.deadline == math.inf:
+                yield alike
+                continue
+            alike.sort(key=lambda candidate: candidate.effort)
+            for doubling in range(len(alike).bit_length()):
+                if not self.inputs.out_of_time():
+                    self.keep_folds(alike[0])
+                    yield alike[2**doubling - 1 : 2 ** (doubling + 1) - 1]
+
+    def _waves(self, candidate: Candidate) -> Iterator[list[Fold]]:
+        """The folds under a candidate's preprocessing; of transformed ones, a few at a time."""
+        if candidate.preprocessing_key in self._kept:
+            yield self._kept[candidate.preprocessing_key]
             return
-        folds = [Fold(at, *split, candidate.estimator) for at, split in enumerate(self.splits)]
-        transforms = isinstance(candidate.estimator, Pipeline)
-        in_waves = transforms and self._kept is None and not self._workers
-        for some in gen_batches(len(folds), self._crew.threads if in_waves else len(folds)):
-            wave = self._map(transform, folds[some]) if transforms else folds[some]
-            self._measure(candidate, wave)
-            if self._kept is not None:
-                self._kept[candidate.setting] = wave
-            yield wave
+        few = isinstance(candidate.estimator, Pipeline) and not self._workers
+        count = len(self.splits)
+        for some in gen_batches(count, self._scheduler.threads if few else count):
+            yield self._prepare(candidate, some)
 
-    def _count(self, fits: int) -> None:
-        if self.bar is not None:
-            with self.bar.get_lock():
-                self.bar.update(fits)
-
-    def _measure(self, candidate: Candidate, folds: list[Fold]) -> None:
-        kernel = getattr(candidate.machine, "kernel", "linear")
-        if candidate.setting in self.scales or kernel == "precomputed" or callable(kernel):
-            return
-        for fold in (fold for fold in folds if fold.error is None):
-            with suppress(TypeError, ValueError):  # the fits will say what is wrong with the rows
-                self.scales[candidate.setting] = measure(fold.training(self.study))
-                return
-
-    def _map(self, function: Callable[[Study, Fold], Fold], folds: list[Fold]) -> list[Fold]:
-        if not self._workers:
-            return self._crew.map(partial(function, self.study), folds)
-        return self._dispatch([joblib.delayed(function)(self.study, fold) for fold in folds])
+    def _prepare(self, candidate: Candidate, some: slice) -> list[Fold]:
+        numbers = range(len(self.splits))[some]
+        folds = [Fold(at, *self.splits[at], candidate.estimator) for at in numbers]
+        if isinstance(candidate.estimator, Pipeline) and self._workers:
+            folds = self._dispatch([delayed(transform)(self.inputs, fold) for fold in folds])
+        elif isinstance(candidate.estimator, Pipeline):
+            folds = self._scheduler.map(partial(transform, self.inputs), folds)
+        kernel, key = getattr(candidate.machine, "kernel", "linear"), candidate.preprocessing_key
+        for fold in [] if kernel == "precomputed" or callable(kernel) else folds:
+            if key not in self.scales and fold.error is None:
+                with suppress(TypeError, ValueError):  # the fits will say what is wrong
+                    rows = rows_inside(candidate.step, fold.training(self.inputs))
+                    self.scales[key] = measure(rows)
+        return folds
 
     def _evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
         if not self._workers:
-            return self._crew.evaluate(self.study, folds, candidates)
+            return self._scheduler.evaluate(folds, candidates)
         # Two tasks a worker even out the load; more would repeat the work that fits can share.
         parts = min(-(-2 * self._workers // len(folds)), len(candidates))
-        by_path = grouped(candidates, lambda candidate: candidate.path)
+        by_path = grouped(candidates, lambda candidate: candidate.path_key)
         ordered = [candidate for path in by_path.values() for candidate in path]
         tasks = [
-            joblib.delayed(_evaluate_on_worker)(self.study, fold, ordered[part])
+            delayed(_evaluate_on_worker)(self.inputs, fold, ordered[part])
             for fold in folds
             for part in gen_even_slices(len(ordered), parts)
         ]
@@ -112,20 +132,23 @@ class Evaluation:
         return outcomes
 
     def _dispatch(self, tasks: list[Any]) -> list[Any]:
-        return list(joblib.Parallel(self._n_jobs, batch_size=1)(tasks))
+        return list(Parallel(self._n_jobs, batch_size=1)(tasks))
+
+    def _count(self, fits: int) -> None:
+        if self.bar is not None:
+            with self.bar.get_lock():
+                self.bar.update(fits)
 
 
 def _worker_count(backend: Any, n_jobs: int | None) -> int:
     """The slots of a backend that the caller chose, such as Dask's; 0 to use threads here."""
-    if get_active_backend(prefer="threads")[0] is not backend:
-        return 0
-    if getattr(backend, "supports_sharedmem", False):
+    chosen = get_active_backend(prefer="threads")[0] is backend
+    if not chosen or getattr(backend, "supports_sharedmem", False):
         return 0
     workers = int(joblib.effective_n_jobs(backend.default_n_jobs if n_jobs is None else n_jobs))
     return workers if workers > 1 else 0
 
 
-def _evaluate_on_worker(study: Study, fold: Fold, candidates: list[Candidate]) -> list[Outcome]:
+def _evaluate_on_worker(inputs: SearchInputs, fold: Fold, some: list[Candidate]) -> list[Outcome]:
     """On one thread, as the backend runs a task in each of a worker's slots."""
-    with config_context(**study.config):
-        return Crew(1).evaluate(study, [fold], candidates)
+    return FitScheduler(inputs, 1).evaluate([fold], some)

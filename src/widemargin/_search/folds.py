@@ -3,18 +3,19 @@
 import math
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from traceback import format_exc
 from typing import Any, NamedTuple, Self
 
 import scipy.sparse as sp
-from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
-from sklearn.utils.metaestimators import _safe_split
-from sklearn.utils.validation import _check_method_params
 
+from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
+from widemargin._estimators.base import examples_for
 from widemargin._search.candidates import Params, final_step, with_final_step
+from widemargin._search.sklearn_compat import split_params, split_rows
 
 
 class Rows(NamedTuple):
@@ -22,9 +23,16 @@ class Rows(NamedTuple):
     y: Any
     params: Params  # for fit, or for the scorer
 
+    @property
+    def weights(self) -> Any:
+        return self.params.get("sample_weight")
+
+    def checked_for(self, machine: Any) -> Examples:
+        return examples_for(copy(machine), self.X, self.y, self.weights)
+
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class SearchInputs:
     """What all the fits of one search have in common."""
 
     X: Data
@@ -32,9 +40,13 @@ class Study:
     fit_params: Params
     score_params: Params
     scorer: Any
+    refit: Any
     error_score: float | str
     train_scores: bool
-    config: dict[str, Any]  # scikit-learn's, which other threads and processes do not inherit
+    deadline: float  # by time.time(), which other computers share
+
+    def out_of_time(self) -> bool:
+        return time.time() >= self.deadline
 
     def __sizeof__(self) -> int:
         """Dask sends what is large to a worker once, not with each task."""
@@ -43,47 +55,35 @@ class Study:
 
 @dataclass(eq=False)
 class Fold:
-    """A split for a bare machine. It holds no rows, so there can be any number."""
+    """A split. It holds rows only behind transformers, so a bare machine can have any number."""
 
     number: int
     train: Ints
     test: Ints
-    estimator: Any
+    estimator: Any  # with its transformers fitted, once there are `transformed` rows
+    transformed: Rows | None = None  # the training rows
+    held_out: Data = None  # the test rows, likewise; None if the transformers refuse them
     seconds: float = 0.0  # spent on fitting the transformers
     error: str | None = None  # what they raised
 
-    def rows(self, study: Study, indices: Ints, params: Params) -> Rows:
+    def rows(self, inputs: SearchInputs, indices: Ints, params: Params) -> Rows:
         """A fresh copy of some of the caller's rows."""
-        X, y = _safe_split(self.estimator, study.X, study.y, indices, self.train)
-        return Rows(X, y, _check_method_params(study.X, params, indices))
+        X, y = split_rows(self.estimator, inputs.X, inputs.y, indices, self.train)
+        return Rows(X, y, split_params(inputs.X, params, indices))
 
-    def training(self, study: Study) -> Rows:
-        return self.rows(study, self.train, study.fit_params)
-
-    def __sizeof__(self) -> int:
-        return self.train.nbytes + self.test.nbytes
-
-
-@dataclass(eq=False)
-class TransformedFold(Fold):
-    """A split for a Pipeline, whose transformers are fitted."""
-
-    seen: Rows | None = None
-    held_out: Data = None  # None if the transformers refuse those rows
-
-    def training(self, study: Study) -> Rows:
-        assert self.seen is not None
-        return self.seen
+    def training(self, inputs: SearchInputs) -> Rows:
+        return self.transformed or self.rows(inputs, self.train, inputs.fit_params)
 
     def __sizeof__(self) -> int:
-        return size_of(self.held_out) + (size_of(self.seen.X) if self.seen else 0)
+        parts = self.train, self.test, self.held_out, self.transformed and self.transformed.X
+        return sum(map(size_of, parts))
 
 
 class Recorder(BaseEstimator):
-    """Takes the machine's place, so that the Pipeline itself decides what reaches that step."""
+    """A last step that keeps its rows, so that the Pipeline itself decides what reaches it."""
 
-    def __init__(self, machine: Any) -> None:
-        self.machine = machine
+    def __init__(self, step: Any) -> None:
+        self.step = step
 
     def fit(self, X: Data, y: Any = None, **params: Any) -> Self:
         self.rows_ = Rows(X, y, params)
@@ -93,29 +93,25 @@ class Recorder(BaseEstimator):
         return X
 
     def get_metadata_routing(self) -> Any:
-        return self.machine.get_metadata_routing()
+        return self.step.get_metadata_routing()
 
 
-def transform(study: Study, fold: Fold) -> TransformedFold:
+def transform(inputs: SearchInputs, fold: Fold) -> Fold:
     """Fit a Pipeline's transformers to the training rows, and apply them to both sides."""
     started = time.perf_counter()
-    with config_context(**study.config):
-        recorder = Recorder(final_step(fold.estimator)[1])
-        pipeline = with_final_step(clone(fold.estimator), recorder)
-        done = TransformedFold(fold.number, fold.train, fold.test, fold.estimator)
-        try:
-            X, y, params = fold.training(study)
-            pipeline.fit(X, y, **params)
-        except Exception:
-            if study.error_score == "raise":
-                raise
-            done.error = format_exc()
-        done.seconds = time.perf_counter() - started
-        if done.error is None:
-            done.seen = recorder.rows_
-            done.estimator = with_final_step(pipeline, recorder.machine)
-            with suppress(Exception):  # scoring will meet it again, and report it
-                done.held_out = pipeline.predict(fold.rows(study, fold.test, {}).X)
+    recorder = Recorder(final_step(fold.estimator)[1])
+    pipeline = with_final_step(clone(fold.estimator), recorder)
+    try:
+        X, y, params = fold.training(inputs)
+        pipeline.fit(X, y, **params)
+    except Exception:
+        if inputs.error_score == "raise":
+            raise
+        return replace(fold, seconds=time.perf_counter() - started, error=format_exc())
+    done = replace(fold, seconds=time.perf_counter() - started, transformed=recorder.rows_)
+    done.estimator = with_final_step(pipeline, recorder.step)
+    with suppress(Exception):  # scoring will meet it again, and report it
+        done.held_out = pipeline.predict(fold.rows(inputs, fold.test, {}).X)
     return done
 
 

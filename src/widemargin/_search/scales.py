@@ -19,8 +19,8 @@ NEGLIGIBLE_SHARE = 0.1
 
 
 class Scales(NamedTuple):
-    rows: int
     features: int
+    width: float  # the values that a row stores
     variance: float  # summed over the features: half the mean squared distance between rows
     mean_weight: float
     unevenness: float  # how many times wider the widest feature is than the narrow ones
@@ -37,6 +37,10 @@ def as_matrix(X: Data) -> Matrix:
     return check_array(canonical_csr(X), accept_sparse="csr", input_name="X")
 
 
+def width_of(X: Matrix) -> float:
+    return float(X.size / X.shape[0])
+
+
 def without_unused_columns(X: Matrix) -> Matrix:
     columns = UsedColumns.if_needed(X)
     return columns.compact(X) if columns else X
@@ -44,8 +48,7 @@ def without_unused_columns(X: Matrix) -> Matrix:
 
 def measure(training: Rows) -> Scales:
     X = as_matrix(training.X)
-    features = X.shape[1]
-    weights = check_weights(training.params.get("sample_weight"), X)
+    weights = check_weights(training.weights, X)
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
     with np.errstate(over="ignore", invalid="ignore"):  # the fits will say so
@@ -54,7 +57,9 @@ def measure(training: Rows) -> Scales:
         unevenness = min(_unevenness(highs - lows), _unevenness(np.sqrt(variances)))
     if sp.issparse(X) and lows.min() >= -1 and highs.max() <= 1:
         unevenness = 1.0  # such as TF-IDF, where a rare word is meant to weigh little
-    return Scales(X.shape[0], features, float(variances.sum()), float(weights.mean()), unevenness)
+    return Scales(
+        X.shape[1], width_of(X), float(variances.sum()), float(weights.mean()), unevenness
+    )
 
 
 def _by_column(X: Matrix, shares: Floats) -> tuple[Floats, Floats, Floats]:

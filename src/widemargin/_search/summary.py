@@ -5,48 +5,80 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.utils.multiclass import type_of_target
 
-from widemargin._common.types import Floats
+from widemargin._search.auto_grid import standard_error
 from widemargin._search.candidates import Candidate, Params, describe, grouped
 from widemargin._search.evaluation import Evaluation
-from widemargin._search.rule import standard_error
 from widemargin._search.scales import Scales
+from widemargin._search.sklearn_compat import by_name
 from widemargin._search.trial import Outcome
 
 MOST_LISTED = 4  # of one parameter's values
 MOST_NAMED = 5  # candidates in one warning
+RARE = (
+    5  # a class this many times smaller than the largest can be missed at little cost in accuracy
+)
 
 
-def summarise(evaluation: Evaluation, scores: Floats, best: int | None, reason: str) -> str:
-    """`scores` is candidates by folds."""
-    count, folds = scores.shape
-    lines = [f"Tried {_count(count, 'candidate')} on {_count(folds, 'fold')}."]
-    for family, members in grouped(evaluation.candidates, _family).items():
-        numbers = [candidate.number for candidate in members]
-        means = scores[numbers].mean(axis=1)
+def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reasons: list[str]) -> str:
+    candidates, metric = evaluation.candidates, _metric(evaluation, scoring)
+    counts = _count(len(candidates), "candidate"), _count(len(evaluation.splits), "fold")
+    lines = [f"Tried {' on '.join(counts)}, scored by {metric}."]
+    for family, members in grouped(candidates, _family).items():
+        means = [evaluation.scores(candidate.number).mean() for candidate in members]
         top = "no score" if np.isnan(means).all() else f"best score {np.nanmax(means):.4g}"
-        ranges = _ranges([evaluation.params[number] for number in numbers])
+        ranges = _ranges([candidate.params for candidate in members])
         lines.append(f"  {family}: " + "; ".join([_count(len(members), "candidate"), *ranges, top]))
-    lines += _remarks(evaluation)
+    lines += _remarks(evaluation.outcomes)
     if best is not None:
+        scores = evaluation.scores(best)
         lines.append(
-            f"Chosen: {describe(evaluation.params[best])}, with score {scores[best].mean():.4g} "
-            f"+- {standard_error(scores[best]):.2g} (standard error)."
+            f"Chosen: {describe(candidates[best].params)}, with score {scores.mean():.4g} "
+            f"+- {standard_error(scores):.2g} (standard error)."
         )
-    lines += [reason] if reason else []
-    setting = evaluation.candidates[best or 0].setting
-    return "\n".join([*lines, _scaling_advice(evaluation.scales.get(setting))])
+    lines += [*reasons, _rare_class(evaluation.inputs.y) if metric == "accuracy" else ""]
+    lines.append(_scaling_advice(evaluation.scales.get(candidates[best or 0].preprocessing_key)))
+    return "\n".join(filter(None, lines))
 
 
-def _remarks(evaluation: Evaluation) -> list[str]:
-    rows = evaluation.outcomes
+def _metric(evaluation: Evaluation, scoring: Any) -> str:
+    """The name of the one that decides."""
+    if isinstance(refit := evaluation.inputs.refit, str) and not isinstance(scoring, str):
+        scoring = scoring.get(refit) if isinstance(scoring, dict) else refit
+        return scoring if isinstance(scoring, str) else refit
+    if scoring is None:
+        return "accuracy" if is_classifier(evaluation.estimator) else "r2"
+    if isinstance(named := by_name(evaluation.inputs.scorer), dict):
+        return str(next(iter(named)))
+    return str(getattr(scoring, "__name__", scoring))
+
+
+def _rare_class(y: Any) -> str:
+    if type_of_target(y) not in ("binary", "multiclass"):
+        return ""
+    labels, counts = np.unique(y, return_counts=True)
+    if counts.max() < RARE * counts.min():
+        return ""
+    return (
+        f"Accuracy hides a rare class: {labels[counts.argmin()]} has {counts.min():,} of "
+        f"{counts.sum():,} rows, and always answering {labels[counts.argmax()]} scores "
+        f"{counts.max() / counts.sum():.4g}. Try scoring='balanced_accuracy', and "
+        "class_weight='balanced'."
+    )
+
+
+def _remarks(rows: list[list[Outcome]]) -> list[str]:
     failed = sum(any(outcome.error for outcome in row) for row in rows)
     short = sum(any(outcome.shortfalls for outcome in row) for row in rows)
+    late = sum(any(outcome.unfinished for outcome in row) for row in rows)
     shared = sum(outcome.shared for row in rows for outcome in row)
     remarks = [
         (failed, f"{_count(failed, 'candidate')} failed."),
         (short, f"{_count(short, 'candidate')} stopped short of tol."),
+        (late, f"max_time left {_count(late, 'candidate')} unfinished."),
         (shared, f"{_count(shared, 'fit')} used a shared kernel matrix."),
     ]
     return [remark for count, remark in remarks if count]
@@ -101,7 +133,15 @@ def report_failures(evaluation: Evaluation) -> None:
         raise ValueError(f"All the {len(outcomes)} fits failed.{details}")
     if failed:
         message = f"{len(failed)} of {len(outcomes)} fits failed, and are scored "
-        warnings.warn(f"{message}{evaluation.study.error_score}.{details}", FitFailedWarning, 3)
+        warnings.warn(f"{message}{evaluation.inputs.error_score}.{details}", FitFailedWarning, 3)
+    late = {outcome.candidate for outcome in outcomes if outcome.unfinished}
+    if evaluation.inputs.out_of_time():
+        done = len(evaluation.candidates) - len(late)
+        choice = "The choice is among those" if done else "The choice is therefore arbitrary"
+        message = (
+            f"The search reached max_time with {_count(done, 'candidate')} finished. {choice}."
+        )
+        warnings.warn(f"{message} Raise max_time, or try fewer.", ConvergenceWarning, 3)
 
 
 def report_shortfalls(evaluation: Evaluation) -> None:
@@ -113,6 +153,6 @@ def report_shortfalls(evaluation: Evaluation) -> None:
 
 def _names(evaluation: Evaluation, outcomes: list[Outcome]) -> str:
     numbers = list(dict.fromkeys(outcome.candidate for outcome in outcomes))
-    names = [describe(evaluation.params[number]) for number in numbers[:MOST_NAMED]]
+    names = [describe(evaluation.candidates[number].params) for number in numbers[:MOST_NAMED]]
     rest = len(numbers) - len(names)
     return "; ".join(names) + (f"; and {rest} more" if rest else "")

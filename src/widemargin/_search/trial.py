@@ -1,32 +1,29 @@
 """Fits and scores candidates on one fold."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from numbers import Real
 from traceback import format_exc
 from typing import Any, NamedTuple
 
+from sklearn import get_config
 from sklearn.base import clone
-from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer
-from sklearn.model_selection._validation import _score
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import _check_method_params
 
-from widemargin._common.context import Context
+from widemargin._common.context import cache_bytes
 from widemargin._estimators.base import (
     BaseMachine,
-    adopt,
+    collecting_shortfalls,
     examples_for,
     fit_with,
-    in_memory,
     record_of,
 )
 from widemargin._estimators.kernel_base import KernelMachine
-from widemargin._kernel.settings import KernelSettings
-from widemargin._search.candidates import Candidate, with_final_step
-from widemargin._search.folds import Fold, Rows, Study, TransformedFold
-from widemargin._search.gram import Gram, GramModel, GramTrainer
+from widemargin._search.candidates import Candidate, find_machine, with_final_step
+from widemargin._search.folds import Fold, Rows, SearchInputs
+from widemargin._search.gram import Gram, GramTrainer
+from widemargin._search.sklearn_compat import call_scorer, only_predicts, split_params, take
+from widemargin._search.wrappers import fitted_machines
 
 
 class Job(NamedTuple):
@@ -35,137 +32,110 @@ class Job(NamedTuple):
     gram: Gram | None = None
 
 
-class Lane(NamedTuple):
-    """One job's share of the computer."""
+class Resources(NamedTuple):
+    """The search's threads and cache, which the fits in progress divide."""
 
     threads: int
-    lanes: int
-    on_progress: Callable[[int, float], None]
+    concurrent_fits: int
+
+    def allot(self, step: Any, *, warm: bool = False) -> Any:
+        """A fresh copy of `step`, whose machine keeps to one fit's part."""
+        step = clone(step)
+        machine = find_machine(step)[1]
+        if isinstance(machine, BaseMachine):
+            machine.n_jobs = self.threads // self.concurrent_fits
+            machine.verbose, machine.warm_start = False, warm
+        if isinstance(machine, KernelMachine):
+            size = machine.cache_size
+            if size == "auto" or (isinstance(size, Real) and size > 0):
+                machine.cache_size = cache_bytes(size, self.threads) / 2**20 / self.concurrent_fits
+        return step
 
 
 class Outcome(NamedTuple):
     candidate: int
     fold: int
-    fit_time: float
+    fit_time: float = 0.0
     score_time: float = 0.0
-    test_scores: Any = None  # a number, or a dict of them; None if the fit failed
+    test_scores: Any = None  # a number, or a dict of them; None if there was no model to score
     train_scores: Any = None
     error: str | None = None
     shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
-    steps_a_row: float = 0.0  # of the kernel solver
+    steps_a_row: float = 0.0  # of the kernel solver, in its hardest problem
+    support: int = 0  # the number of support vectors
     shared: bool = False  # whether it used a shared matrix
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether the search's time ran out first."""
+        return self.test_scores is None and self.error is None
 
-def run_job(study: Study, job: Job, lane: Lane) -> list[Outcome]:
-    outcomes: list[Outcome] = []
+
+def run_job(inputs: SearchInputs, job: Job, resources: Resources) -> Iterator[Outcome]:
+    step = None
     for candidate in job.path:
-        if not outcomes or outcomes[-1].error is not None:
-            machine = _within(lane, clone(candidate.machine), warm=len(job.path) > 1)
+        if step is None:
+            step = resources.allot(candidate.step, warm=len(job.path) > 1)
         else:
-            machine.C = candidate.machine.C
-        outcomes.append(_try(study, job, lane, candidate.number, machine))
-    return outcomes
+            step.C = candidate.machine.C
+        yield _try(inputs, job, candidate.number, step)
 
 
-def _try(study: Study, job: Job, lane: Lane, number: int, machine: Any) -> Outcome:
+def _try(inputs: SearchInputs, job: Job, number: int, step: Any) -> Outcome:
     fold = job.fold
     if fold.error is not None:
         return Outcome(number, fold.number, fold.seconds, error=fold.error)
     started = time.perf_counter() - fold.seconds
     try:
-        shortfalls = _fit(machine, fold.training(study), job.gram, lane)
+        with collecting_shortfalls() as shortfalls:  # a thread's warnings would go astray
+            _fit(step, fold.training(inputs), job.gram)
     except Exception:
-        if study.error_score == "raise":
+        if inputs.error_score == "raise":
             raise
         return Outcome(number, fold.number, time.perf_counter() - started, error=format_exc())
     fitted = time.perf_counter()
-    with _looking_up(machine, job.gram):
-        test_scores = _score_held_out(study, fold, machine)
-    steps = machine.report_["steps"].max() if isinstance(machine, KernelMachine) else 0
+    test_scores = _score(inputs, fold, step, fold.test)
+    fits = [record_of(each) for each in fitted_machines(step) if isinstance(each, KernelMachine)]
     return Outcome(
         number,
         fold.number,
         fit_time=fitted - started,
         score_time=time.perf_counter() - fitted,
         test_scores=test_scores,
-        train_scores=_score_training(study, fold, machine),
-        shortfalls=tuple(shortfalls),
-        steps_a_row=float(steps / len(fold.train)),
+        train_scores=_score(inputs, fold, step, fold.train) if inputs.train_scores else None,
+        shortfalls=tuple(dict.fromkeys(shortfalls)),
+        steps_a_row=max((fit.reports["steps"].max() for fit in fits), default=0) / len(fold.train),
+        support=sum(len(fit.model.support) for fit in fits),
         shared=job.gram is not None,
     )
 
 
-def is_plain(machine: Any) -> bool:
-    """Whether it is one of ours, and no subclass does more in `fit`."""
-    return isinstance(machine, BaseMachine) and type(machine).fit is BaseMachine.fit
-
-
-def _within(lane: Lane, machine: Any, *, warm: bool) -> Any:
-    if isinstance(machine, BaseMachine):
-        machine.n_jobs, machine.verbose, machine.warm_start = lane.threads, False, warm
-    if isinstance(machine, KernelMachine) and isinstance(machine.cache_size, int | float):
-        machine.cache_size /= lane.lanes
-    return machine
-
-
-def _fit(machine: Any, rows: Rows, gram: Gram | None, lane: Lane) -> list[str]:
-    """Return the warnings, as another thread or process cannot give them to the caller."""
-    if not (is_plain(machine) and rows.params.keys() <= {"sample_weight"}):
-        machine.fit(rows.X, rows.y, **rows.params)
-        return []
-    data = rows.X, rows.y, rows.params.get("sample_weight")
-
-    def on_matrix(draft: Any, settings: KernelSettings, _: Context) -> GramTrainer:
-        assert gram is not None
-        return GramTrainer(settings, examples_for(draft, *data), gram)
-
-    shortfalls: list[str] = []
-    make_trainer = in_memory(*data) if gram is None else on_matrix
-    fit_with(machine, make_trainer, on_progress=lane.on_progress, on_shortfall=shortfalls.append)
-    return shortfalls
-
-
-@contextmanager
-def _looking_up(machine: Any, gram: Gram | None) -> Iterator[None]:
-    """Only for a while: the matrix will be overwritten, and a scorer may keep the machine."""
-    if gram is None or (fitted := record_of(machine)).model.kernel != gram.kernel:
-        yield
+def _fit(step: Any, rows: Rows, gram: Gram | None) -> None:
+    if gram is None or not rows.params.keys() <= {"sample_weight"}:
+        step.fit(rows.X, rows.y, **rows.params)
         return
-    adopt(machine, fitted._replace(model=GramModel.of(fitted.model, gram)))
-    try:
-        yield
-    finally:
-        adopt(machine, fitted)
+
+    def on_matrix(draft: Any, settings: Any, _: Any) -> GramTrainer:
+        return GramTrainer(settings, examples_for(draft, rows.X, rows.y, rows.weights), gram)
+
+    fit_with(step, on_matrix)
 
 
-def _score_held_out(study: Study, fold: Fold, machine: Any) -> Any:
-    if isinstance(fold, TransformedFold) and _can_skip_transformers(study, fold):
-        params = _check_method_params(study.X, study.score_params, fold.test)
-        return _call_scorer(
-            study, machine, Rows(fold.held_out, _safe_indexing(study.y, fold.test), params)
-        )
-    whole = with_final_step(fold.estimator, machine)
-    return _call_scorer(study, whole, fold.rows(study, fold.test, study.score_params))
+def _score(inputs: SearchInputs, fold: Fold, step: Any, indices: Any) -> Any:
+    if indices is fold.test and skips_transformers(inputs, fold):
+        estimator, X, y = step, fold.held_out, take(inputs.y, indices)
+        params = split_params(inputs.X, inputs.score_params, indices)
+    else:
+        estimator = with_final_step(fold.estimator, step)
+        X, y, params = fold.rows(inputs, indices, inputs.score_params)
+    return call_scorer(estimator, X, y, inputs.scorer, params, inputs.error_score)
 
 
-def _score_training(study: Study, fold: Fold, machine: Any) -> Any:
-    if not study.train_scores:
-        return None
-    whole = with_final_step(fold.estimator, machine)
-    return _call_scorer(study, whole, fold.rows(study, fold.train, study.score_params))
-
-
-def _call_scorer(study: Study, estimator: Any, rows: Rows) -> Any:
-    return _score(estimator, rows.X, rows.y, study.scorer, rows.params, study.error_score)
-
-
-def _can_skip_transformers(study: Study, fold: TransformedFold) -> bool:
-    """scikit-learn's own scorers only ask for predictions; any other may look at anything."""
-    scorer = study.scorer
-    scorers = scorer._scorers.values() if isinstance(scorer, _MultimetricScorer) else [scorer]
+def skips_transformers(inputs: SearchInputs, fold: Fold) -> bool:
+    """Whether the scorer can be given the last step alone, with rows that are transformed."""
     return (
         fold.held_out is not None
         and type(fold.estimator) is Pipeline
-        and not study.config["enable_metadata_routing"]
-        and all(isinstance(each, _BaseScorer | _PassthroughScorer) for each in scorers)
+        and not get_config()["enable_metadata_routing"]
+        and only_predicts(inputs.scorer)
     )

@@ -5,7 +5,6 @@ from typing import Any
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -55,7 +54,7 @@ def add_legend(ax: Axes, entries: list[tuple[Artist, object]], **layout: Any) ->
 
 def unwrap(model: Any) -> tuple[Any, Any]:
     """The fitted machine or Pipeline behind a search, and the machine that it ends in."""
-    if isinstance(model, BaseSearchCV):
+    if hasattr(model, "refit"):  # every search of scikit-learn has it
         check_is_fitted(model)
         if not hasattr(model, "best_estimator_"):
             raise ValueError("The search has no model to draw: fit it with refit=True.")

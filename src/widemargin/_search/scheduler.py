@@ -1,0 +1,99 @@
+"""Runs fits side by side on one computer's threads, in the order that lets them share work."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import scipy.sparse as sp
+from sklearn import get_config, set_config
+
+from widemargin._common.context import cache_bytes, limited
+from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._search.candidates import Candidate, grouped, is_plain
+from widemargin._search.folds import Fold, SearchInputs, size_of
+from widemargin._search.sharing import shared_jobs
+from widemargin._search.trial import Job, Outcome, Resources, run_job
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# A wait without end could miss Ctrl-C, which may reach any thread.
+WAIT_SECONDS = 0.1
+
+
+class Abandoned(BaseException):
+    """Ends a fit once the search has failed, been interrupted or run out of time."""
+
+
+class FitScheduler:
+    def __init__(
+        self, inputs: SearchInputs, threads: int, on_fits: Callable[[int], Any] = lambda _: None
+    ) -> None:
+        self.inputs, self.threads, self.on_fits = inputs, threads, on_fits
+        self._ending = False
+
+    def map(self, function: Callable[[T], R], items: Sequence[T], most: int = 0) -> list[R]:
+        """At `most` so many at once. No thread outlives the call, however that ends."""
+        count = min(most or self.threads, len(items))
+        if count <= 1:
+            return [function(item) for item in items]
+        config = get_config()
+        pool = ThreadPoolExecutor(count, initializer=lambda: set_config(**config))
+        # scikit-learn's checks save and restore the warning filters, and threads can mix those up.
+        with warnings.catch_warnings():
+            try:
+                pending = set(futures := [pool.submit(function, item) for item in items])
+                while pending:
+                    done, pending = wait(pending, WAIT_SECONDS, FIRST_EXCEPTION)
+                    for future in done:
+                        future.result()
+                return [future.result() for future in futures]
+            finally:
+                self._ending = True
+                pool.shutdown(cancel_futures=True)
+                self._ending = False
+
+    def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
+        """Every candidate on every fold, while time lasts. They have the folds' preprocessing."""
+        outcomes: list[Outcome] = []
+        with limited(on_progress=self._check), suppress(Abandoned):
+            transformed = any(fold.transformed for fold in folds)
+            for same_rows in [[fold] for fold in folds] if transformed else [folds]:
+                for jobs in shared_jobs(self.inputs, same_rows, candidates, self.threads):
+                    self._run(jobs, outcomes)
+            done = {(outcome.fold, outcome.candidate) for outcome in outcomes}
+            jobs = [Job(fold, path) for path in self._paths(folds[0], candidates) for fold in folds]
+            self._run([j for j in jobs if (j.fold.number, j.path[0].number) not in done], outcomes)
+        return outcomes
+
+    def _check(self, *_: Any) -> None:
+        if self._ending or self.inputs.out_of_time():
+            raise Abandoned
+
+    def _run(self, jobs: list[Job], outcomes: list[Outcome]) -> None:
+        # Each fit in progress holds a copy of its rows. Large ones take turns, on all the threads.
+        rows = max(size_of(self.inputs.X), *(job.fold.__sizeof__() for job in jobs[:1]), 1)
+        concurrent = max(min(self.threads, len(jobs), cache_bytes("auto", self.threads) // rows), 1)
+
+        def run(job: Job) -> None:
+            self._check()
+            with limited(on_progress=self._check):
+                for outcome in run_job(self.inputs, job, Resources(self.threads, concurrent)):
+                    outcomes.append(outcome)
+                    self.on_fits(1)
+
+        # The longest go first, so that the threads end together.
+        self.map(run, sorted(jobs, key=lambda job: -job.path[-1].effort), concurrent)
+
+    def _paths(self, fold: Fold, candidates: list[Candidate]) -> list[list[Candidate]]:
+        """Warm starts along C pay for the linear machines on dense rows, and nowhere else."""
+        dense = not sp.issparse((fold.transformed or self.inputs).X)
+
+        def path(candidate: Candidate) -> Any:
+            linear = is_plain(candidate.step) and not isinstance(candidate.step, KernelMachine)
+            return candidate.path_key if linear and dense else candidate.number
+
+        by_effort = sorted(candidates, key=lambda candidate: candidate.effort)
+        return list(grouped(by_effort, path).values())
