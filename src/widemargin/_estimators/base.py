@@ -23,7 +23,7 @@ from widemargin._common.context import Context
 from widemargin._common.faults import naming_source
 from widemargin._common.report import stopped_short
 from widemargin._common.task import Examples
-from widemargin._common.types import Data
+from widemargin._common.types import Data, Floats
 from widemargin._estimators import format1, state
 from widemargin._estimators.sklearn_compat import CheckedEstimator, Interval, check_parameters
 
@@ -107,6 +107,13 @@ class BaseMachine(
     @abstractmethod
     def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
         """Check the training data, and note the number and names of its features."""
+
+    @abstractmethod
+    def _check_training_rows(self, X: Data) -> Data: ...
+
+    @abstractmethod
+    def _decide(self, X: Data) -> Floats:
+        """Check X, and return the decision values, rows by functions."""
 
     @abstractmethod
     def _local_trainer(self, settings: Any, examples: Examples) -> fitting.Trainer[Any]: ...

@@ -3,13 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
-from widemargin._common.task import Classes
-from widemargin._common.types import Floats, Labels, Seed
+from widemargin._common.task import Classes, Examples
+from widemargin._common.types import Data, Floats, Labels, Seed
 from widemargin._estimators.margins import MarginMixin
 from widemargin._estimators.probabilities import ProbabilityMixin
 from widemargin._estimators.sklearn_compat import Hidden, StrOptions
+from widemargin._estimators.targets import classification_examples
 
 CLASSIFIER_PARAMETERS = {
     "probability": ["boolean", Hidden(StrOptions({"deprecated"}))],
@@ -22,6 +24,9 @@ class Classifier(ClassifierMixin, MarginMixin, ProbabilityMixin):
     class_weight: dict[Any, float] | str | None
     random_state: Seed
     _early_classes: Labels
+
+    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
+        return classification_examples(self, X, y, sample_weight, self._check_training_rows)
 
     def _classes(self) -> Classes:
         classes: Classes | None = (self._fitted or self._record()).classes

@@ -3,10 +3,8 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widemargin._common.context import Context
-from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import Readout, ReadoutKind
 from widemargin._estimators.base import POSITIVE_OR_INFINITE
@@ -20,7 +18,6 @@ from widemargin._estimators.docs import (
 from widemargin._estimators.linear_base import LinearMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
-from widemargin._estimators.targets import classification_examples
 from widemargin._linear.settings import LinearSettings
 
 ATTRIBUTES = f"""\
@@ -107,9 +104,6 @@ class LinearSVC(
         if self.penalty == "l1" and np.isinf(self.C):
             raise ValueError("C=inf is not supported with penalty='l1'. Use a finite C.")
         return self._settings_for(squared=self.loss == "squared_hinge", l1=self.penalty == "l1")
-
-    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
-        return classification_examples(self, X, y, sample_weight, self._check_training_rows)
 
     def decision_function(self, X: Data) -> Floats:
         """Return ``X @ coef_.T + intercept_``, in float64.

@@ -1,18 +1,12 @@
 """The linear regressor."""
 
-from typing import Any
-
-from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
-
 from widemargin._common.context import Context
-from widemargin._common.task import Examples
-from widemargin._common.types import Data, Floats, Seed
+from widemargin._common.types import Seed
 from widemargin._estimators.base import NOT_NEGATIVE, POSITIVE
 from widemargin._estimators.docs import LINEAR_ATTRIBUTES, LINEAR_PARAMETERS, public_machine
 from widemargin._estimators.linear_base import LinearMachine
+from widemargin._estimators.regressor import Regressor
 from widemargin._estimators.sklearn_compat import StrOptions
-from widemargin._estimators.targets import regression_examples
 from widemargin._linear.settings import LinearSettings
 
 ATTRIBUTES = f"""\
@@ -36,8 +30,7 @@ intercept_ : ndarray of shape (n_outputs,)
     Accepted, and without effect: nothing is random.""",
 )
 class LinearSVR(
-    MultiOutputMixin,
-    RegressorMixin,
+    Regressor,
     LinearMachine,
     accepts={
         "epsilon": [NOT_NEGATIVE],
@@ -79,22 +72,3 @@ class LinearSVR(
     def _settings(self, context: Context) -> LinearSettings:
         squared = self.loss == "squared_epsilon_insensitive"
         return self._settings_for(epsilon=float(self.epsilon), squared=squared)
-
-    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
-        return regression_examples(self, X, y, sample_weight, self._check_training_rows)
-
-    def predict(self, X: Data) -> Floats:
-        """Return ``X @ coef_ + intercept_``, in float64.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,) or (n_samples, n_outputs)
-            One value a row, for each target.
-        """
-        values = self._decide(X)
-        return values[:, 0] if values.shape[1] == 1 else values

@@ -3,11 +3,9 @@
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widemargin._common import pairs
 from widemargin._common.context import Context
-from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, POSITIVE_OR_INFINITE
@@ -16,7 +14,6 @@ from widemargin._estimators.docs import CLASS_ATTRIBUTES, KERNEL_ATTRIBUTES, pub
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
-from widemargin._estimators.targets import classification_examples
 from widemargin._kernel.kernels import KernelFunction
 from widemargin._kernel.settings import Machine
 
@@ -34,9 +31,6 @@ class KernelClassifier(
 ):
     decision_function_shape: str
     break_ties: bool
-
-    def _examples(self, X: Data, y: Any, sample_weight: ArrayLike | None) -> Examples:
-        return classification_examples(self, X, y, sample_weight, self._check_training_rows)
 
     def decision_function(self, X: Data) -> Floats:
         """Return decision values, accurate in float64.

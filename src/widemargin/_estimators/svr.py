@@ -1,7 +1,5 @@
 """The kernel regressors."""
 
-
-
 from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE
 from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
