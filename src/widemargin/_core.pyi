@@ -143,3 +143,33 @@ class Scaler:
     def __init__(self, ranges: Any, survey: Survey) -> None: ...
     def write(self, labels: _Floats, entries: Any, file: Any) -> None: ...
     def written(self) -> int: ...
+
+# partitioned.pxi
+
+def check_rows(
+    losses: _Floats, rows: Any, scores: _Floats, model: Any, vector_of: Any, context: Any
+) -> tuple[_Floats, _Floats]: ...
+def sum_rows(
+    rows: Any,
+    constant: float,
+    hessian: bool,
+    loss: _Floats,
+    point: _Floats,
+    smoothing: float,
+    context: Any,
+) -> _Floats: ...
+
+class SummedNewton:
+    def __init__(
+        self,
+        loss: _Floats,
+        start: _Floats,
+        tol: float,
+        smoothing: float,
+        hessian: bool,
+        free_intercept: bool,
+    ) -> None: ...
+    def probe(self) -> tuple[_Floats, _Floats, float]: ...
+    def advance(self, sums: _Floats, context: Any) -> bool: ...
+    def best_point(self) -> _Floats: ...
+    def reports(self) -> NDArray[np.void]: ...

@@ -10,14 +10,12 @@ import scipy.sparse as sp
 from sklearn import svm
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.pipeline import make_pipeline
-from threadpoolctl import threadpool_info, threadpool_limits
 
 from tests.support.oracle import assert_identical, assert_optimal
 from tests.support.partitioned import Reads, cut, fit, use_small_batches
 from tests.support.processes import run_python
 from tests.support.samples import blobs
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, distributed
-from widemargin.distributed._threads import one_blas_thread
 
 da = pytest.importorskip("dask.array")
 dd = pytest.importorskip("dask.dataframe")
@@ -42,6 +40,7 @@ def test_parquet_with_a_filter_that_empties_partitions(tmp_path, dtype):
     assert_optimal(model, kept[FEATURES].to_numpy(), kept.label, kept.weight)
     predicted = distributed.predict(model, table[FEATURES]).compute()
     np.testing.assert_array_equal(predicted, model.predict(kept[FEATURES]))
+    assert_identical(model, distributed.fit(SVC(), table[FEATURES], kept.label, kept.weight))
     assert not hasattr(fit(model, X, y), "feature_names_in_")
 
 
@@ -111,7 +110,9 @@ def spoiled(values, value):
         ((cut(X), 0 * y), "only one class"),
         ((cut(X), None), "y is None"),
         ((cut(X), y[1:]), "y has 179 rows, but X has 180"),
-        ((cut(X), np.c_[y, y]), "y should be a 1d array"),
+        ((cut(X), np.c_[y, y]), "not support several targets or labels"),
+        ((cut(X), sp.csr_array(np.eye(3)[y])), "y has 3 columns"),
+        ((cut(X), dd.from_pandas(FRAME[FEATURES], 2)), "y has 3 columns"),
         ((cut(X, [100, 80]), dd.from_pandas(FRAME.label, 2)), "0 rows, but y has 90"),
         ((cut(X[:0], 1), y[:0]), "X has no rows"),
         ((cut(X[:, 0]), y), "two dimensions"),
@@ -203,6 +204,43 @@ def test_prediction_is_lazy_and_equals_the_models_own(model):
         np.testing.assert_array_equal(result.compute(), values)
 
 
+REORDERINGS = [lambda table: table.sort_values("b"), lambda table: table.set_index("key")]
+KEYED = FRAME.assign(key=np.random.default_rng(0).permutation(len(FRAME)))
+
+
+@pytest.mark.parametrize("reorder", REORDERINGS, ids=["sort_values", "set_index"])
+def test_rows_in_another_order_are_refused(reorder):
+    table = reorder(dd.from_pandas(KEYED, 4))
+    for labels in FRAME.label, dd.from_pandas(FRAME.label, 7):
+        with pytest.raises(ValueError, match="X and y have different indexes"):
+            distributed.fit(SVC(), table[FEATURES], labels)
+    with pytest.raises(ValueError, match="y and sample_weight have different indexes"):
+        distributed.fit(SVC(), table[FEATURES], table.label, FRAME.weight)
+
+    ordered = table.compute()
+    for labels in table.label, ordered.label, ordered.label.values:
+        model = distributed.fit(SVC(), table[FEATURES], labels)
+        assert_optimal(model, ordered[FEATURES].to_numpy(), ordered.label)
+
+
+@pytest.mark.parametrize(
+    "prepare",
+    [*REORDERINGS, lambda table: table, lambda table: table[table.label != "beech"]],
+    ids=["sort_values", "set_index", "as it is", "empty partitions"],
+)
+def test_predictions_on_a_frame_keep_its_index(prepare):
+    model, regressor = SVC().fit(FRAME[FEATURES], FRAME.label), SVR().fit(FRAME[FEATURES], y)
+    table = prepare(dd.from_pandas(KEYED, 6))
+    scores = distributed.decision_function(model, table[FEATURES])
+    table["p"] = distributed.predict(model, table[FEATURES])
+    table["q"] = distributed.predict(regressor, table[FEATURES])
+    result, scores = table.compute(), scores.compute()
+    assert result.index.equals(scores.index)
+    assert result.p.tolist() == model.predict(result[FEATURES]).tolist()
+    np.testing.assert_array_equal(result.q, regressor.predict(result[FEATURES]))
+    np.testing.assert_array_equal(scores, model.decision_function(result[FEATURES]))
+
+
 def test_prediction_fails_early_where_it_can():
     model = SVC().fit(FRAME[FEATURES], y)
     with pytest.raises(NotFittedError):
@@ -213,20 +251,6 @@ def test_prediction_fails_early_where_it_can():
         distributed.predict(model, dd.from_pandas(FRAME[FEATURES[::-1]], 2))
     with pytest.raises(TypeError, match="not Pipeline"):
         distributed.predict(make_pipeline(model), cut(X))
-
-
-def test_blas_has_one_thread_until_the_last_task_ends():
-    def blas_threads():
-        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
-
-    with threadpool_limits(2, "blas"):
-        before = blas_threads()
-        first, second = one_blas_thread(), one_blas_thread()
-        first.__enter__()
-        with second:
-            first.__exit__(None, None, None)
-            assert blas_threads() <= {1}
-        assert blas_threads() == before
 
 
 def test_dask_is_optional():

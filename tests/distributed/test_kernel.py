@@ -159,9 +159,9 @@ def test_a_tolerance_beyond_float64_ends_with_a_warning():
 def test_the_driver_holds_the_support_vectors_and_a_bounded_batch(monkeypatch):
     X, y = blobs(2, 5000)
     X[:, 0] += 4 * y
-    held, solve = [], _kernel.KernelSolver.solve
+    held, solve = [], _kernel.KernelCandidateSolver.solve
     monkeypatch.setattr(
-        _kernel.KernelSolver,
+        _kernel.KernelCandidateSolver,
         "solve",
         lambda self, rows, run: held.append(len(rows)) or solve(self, rows, run),
     )

@@ -12,6 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.support.partitioned import Reads, cut, fit, use_small_batches
 from tests.support.samples import blobs, documents
 from widemargin import LinearSVC, LinearSVR, NotSeparableError, distributed
+from widemargin._linear.model import LinearModel
+from widemargin.distributed import _linear
+from widemargin.distributed._sums import solve_by_sums
 
 LOSSES = [
     LinearSVC(loss="hinge"),
@@ -33,7 +36,7 @@ def problem_for(estimator, noisy=True, classes=2):
     X, y = blobs(classes, 600 // classes)
     if isinstance(estimator, LinearSVR):
         return X, 3 + X @ [1, -2, 0.5] + (1 if noisy else 0.19) * np.sin(np.arange(len(y)))
-    return X + (0 if noisy else 8) * np.eye(3)[y], y
+    return X + (-np.outer(y, [1, 0, 0]) if noisy else 8 * np.eye(3)[y]), y
 
 
 def objectives(model, X, y, weights):
@@ -148,6 +151,21 @@ def test_wide_data(estimator, capsys):
     else:
         with pytest.raises(MemoryError, match="a squared loss"):
             fit(estimator, X, y, support_budget="20 kB")
+
+
+@each_loss
+def test_sums_through_a_feature_map(estimator, monkeypatch):
+    def through_the_map(data, settings, losses, _, session):
+        zeros = LinearModel(np.zeros((1, 6)), np.zeros(1))
+        return solve_by_sums(data, settings, losses, zeros, session, with_squares)
+
+    def with_squares(X):
+        return np.hstack([X, X * X])
+
+    monkeypatch.setattr(_linear, "solve_by_sums", through_the_map)
+    X, y = problem_for(estimator)
+    model = fit(clone(estimator).set_params(penalize_intercept=False), X, y, lengths=2)
+    assert_proved(model, with_squares(X), y)
 
 
 def test_problems_take_turns_when_the_budget_is_small():

@@ -6,29 +6,23 @@ from typing import Any, TypeVar
 import numpy as np
 from dask.utils import parse_bytes
 from sklearn.base import clone
-from sklearn.utils.validation import validate_data
 
 from widemargin._common.context import Context
 from widemargin._common.progress import progress_bar
-from widemargin._common.task import Classes
 from widemargin._common.types import Data
-from widemargin._estimators.base import (
-    BaseMachine,
-    fit_with,
-)
+from widemargin._estimators.base import BaseMachine, fit_with
 from widemargin._estimators.machines import SVC, SVR, LinearSVC, LinearSVR
-from widemargin._estimators.sklearn_compat import check_parameters
-from widemargin._estimators.targets import class_weights
-from widemargin.distributed._kernel import SpreadKernelTrainer
-from widemargin.distributed._linear import SpreadLinearTrainer
-from widemargin.distributed._partitions import Partitions, blank_row
+from widemargin.distributed._first_pass import first_pass
+from widemargin.distributed._kernel import DaskKernelTrainer
+from widemargin.distributed._linear import DaskLinearTrainer
+from widemargin.distributed._partitions import Partitions, has_index
 from widemargin.distributed._rounds import Session
 from widemargin.distributed._rows import Size
-from widemargin.distributed._survey import survey
 
 Estimator = TypeVar("Estimator", bound=BaseMachine)
 
 MACHINES = (SVC, SVR, LinearSVC, LinearSVR)
+NOT_SUPPORTED = "is not supported by widemargin.distributed.fit"
 # Parameter values that cannot be honoured, and why.
 REFUSED = {
     ("probability", True): "calibration would fit five more models. Calibrate the fitted model "
@@ -60,7 +54,8 @@ def fit(
         Training rows, in dense or sparse chunks. They are computed again in each pass, unless
         they are persisted, and must come out the same each time.
     y : Dask array, Dask Series or array-like of shape (n_samples,)
-        Class labels, or regression targets, matched with the rows by position.
+        Class labels, or regression targets, matched with the rows by position. Any two of X, y
+        and the weights that have an index must have the same one.
     sample_weight : Dask array, Dask Series or array-like of shape (n_samples,), default=None
         How many times each row counts. A row of weight zero is left out.
     support_budget : int or str, default="256 MiB"
@@ -88,8 +83,8 @@ def fit(
     _check_supported(estimator)
     budget = _check_budget(support_budget)
     partitions = Partitions(X, y, sample_weight)
-    name = type(estimator).__name__
-    with progress_bar(estimator.verbose, name, unit=" rounds", mininterval=0) as bar:
+    title = type(estimator).__name__
+    with progress_bar(estimator.verbose, title, unit=" rounds", mininterval=0) as bar:
 
         def show(text: str) -> None:
             if bar is not None:
@@ -99,14 +94,12 @@ def fit(
         def make_trainer(draft: Any, settings: Any, context: Context) -> Any:
             template, session = clone(estimator), Session(context, budget, show)
             for each in draft, template:
-                validate_data(each, blank_row(X), skip_check_array=True)
-            data, classes = survey(partitions, template, session.batch(Size(0, 0))), None
-            if (labels := data.reader.classes) is not None:
-                classes = Classes(
-                    labels, class_weights(draft.class_weight, labels, data.class_totals)
-                )
-            kind = SpreadKernelTrainer if isinstance(draft, SVC | SVR) else SpreadLinearTrainer
-            return kind(settings, classes, data, session)
+                each.n_features_in_ = X.shape[1]
+                if has_index(X) and all(isinstance(name, str) for name in X.columns):
+                    each.feature_names_in_ = np.array(X.columns, object)
+            data = first_pass(partitions, template, session.batch(Size(0, 0)))
+            kind = DaskKernelTrainer if isinstance(draft, SVC | SVR) else DaskLinearTrainer
+            return kind(settings, data, session)
 
         return fit_with(estimator, make_trainer, verbose=False)
 
@@ -119,16 +112,11 @@ def _check_supported(estimator: Any) -> None:
             f"{kind.__module__.partition('.')[0]}). It trains widemargin's "
             f"{', '.join(machine.__name__ for machine in MACHINES)}."
         )
-    check_parameters(estimator)
     for (name, value), reason in REFUSED.items():
         if getattr(estimator, name, None) == value:
-            raise ValueError(
-                f"{name}={value!r} is not supported by widemargin.distributed.fit: {reason}."
-            )
+            raise ValueError(f"{name}={value!r} {NOT_SUPPORTED}: {reason}.")
     if callable(getattr(estimator, "kernel", None)):
-        raise ValueError(
-            "A callable kernel is not supported by widemargin.distributed.fit: name a built-in one."
-        )
+        raise ValueError(f"A callable kernel {NOT_SUPPORTED}: name a built-in one.")
 
 
 def _check_budget(budget: int | str) -> int:

@@ -3,6 +3,7 @@
 import zlib
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,82 +12,85 @@ from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d
 
 from widemargin._common.rows import row_count
-from widemargin._common.types import Floats, Ints, Labels
+from widemargin._common.sparse import stored_values
+from widemargin._common.types import Ints, Labels
 from widemargin._estimators.targets import check_targets, check_weights
 from widemargin._estimators.validation import check_kernel_input
-from widemargin.distributed._partitions import Block
-from widemargin.distributed._rows import Rows
+from widemargin.distributed._partitions import Block, has_index
+from widemargin.distributed._rows import RowSet
 
 # Enough to notice a partition that is drawn or shuffled anew, at no cost beside reading it.
 FINGERPRINT_ROWS = 64
+CHANGED = (
+    "The data changed between two passes. It must be the same, in the same order, each time that "
+    "Dask computes it: seed what is random, or call persist() on the table that holds X and y."
+)
 
 
-def check_block(template: Any, block: Block) -> Rows | None:
+def check_block(template: Any, block: Block) -> RowSet | None:
     """All its rows, numbered from 0. `template` is an unfitted estimator that knows X's columns."""
     rows = row_count(block.X)
-    for name, values in ("y", block.y), ("sample_weight", block.sample_weight):
-        if hasattr(values, "shape") and values.shape[:1] not in ((), (rows,)):
-            raise ValueError(
-                f"X has {rows} rows, but {name} has {len(values)}. Take both from one collection, "
-                "or give them the same partitions."
-            )
+    _check_alignment(rows, {"X": block.X, "y": block.y, "sample_weight": block.sample_weight})
     if rows == 0:
         return None
-    # Labels are slow to check, so the survey alone does that.
+    # Labels are slow to check, so only the first pass does that.
     classifies = is_classifier(template)
     targets = column_or_1d(block.y) if classifies else check_targets(copy(template), block.y)
     X = check_kernel_input(template, getattr(template, "kernel", "linear"), block.X, reset=False)
     X = sp.csr_array(X) if sp.issparse(X) else np.ascontiguousarray(X)
-    return Rows(np.arange(rows), X, targets, _check_weights(block))
+    # Unlike the whole data, a partition may have no weight at all.
+    weighted = block.sample_weight is None or np.asarray(block.sample_weight, np.float64).any()
+    weights = check_weights(block.sample_weight, X) if weighted else np.zeros(rows)
+    return RowSet(np.arange(rows), X, targets, weights)
 
 
-def _check_weights(block: Block) -> Floats:
-    """Unlike the whole data, a partition may have no weight at all."""
-    if block.sample_weight is not None and not np.any(np.asarray(block.sample_weight, np.float64)):
-        return np.zeros(row_count(block.X))
-    return check_weights(block.sample_weight, block.X)
+def _check_alignment(rows: int, parts: dict[str, Any]) -> None:
+    for name, values in parts.items():
+        if getattr(values, "shape", ())[:1] not in ((), (rows,)):
+            raise ValueError(
+                f"X has {rows} rows, but {name} has {len(values)}. Take both from one collection, "
+                "or give them the same partitions."
+            )
+    indexes = [(name, values.index) for name, values in parts.items() if has_index(values)]
+    for (one, index), (other, other_index) in pairwise(indexes):
+        # After set_index("id"), only the name tells ids 0, 1, 2 ... from the rows' old positions.
+        names = {None if i.name == "__null_dask_index__" else i.name for i in (index, other_index)}
+        if rows > 0 and not (len(names) == 1 and index.equals(other_index)):
+            raise ValueError(
+                f"{one} and {other} have different indexes, so their rows may be in different "
+                "orders, as after sort_values or set_index. Take both from one collection; or, if "
+                f"the order is the same, pass {other}.values to match the rows by position."
+            )
 
 
-def fingerprint(rows: Rows | None) -> int:
+def fingerprint(rows: RowSet | None) -> int:
     if rows is None:
         return 0
     some = rows.take(slice(None, None, -(-len(rows) // FINGERPRINT_ROWS)))
-    values = some.X.data if sp.issparse(some.X) else some.X
     text = f"{len(rows)} {some.targets.tolist()}".encode()
-    return zlib.crc32(text + values.tobytes() + some.weights.tobytes())
-
-
-def changed_data() -> ValueError:
-    return ValueError(
-        "The data changed between two passes. It must be the same, in the same order, each time "
-        "that Dask computes it: seed what is random, or call persist() on X and y together."
-    )
-
-
-def class_indices(classes: Labels, labels: Labels) -> Ints:
-    indices = np.searchsorted(classes, labels).clip(max=len(classes) - 1)
-    if not np.array_equal(classes[indices], labels):
-        raise changed_data()
-    return indices
+    return zlib.crc32(text + stored_values(some.X).tobytes() + some.weights.tobytes())
 
 
 @dataclass(frozen=True, eq=False)
 class Reader:
-    """Reads partitions again after the survey."""
+    """Reads partitions again after the first pass."""
 
     template: Any
     starts: Ints  # each partition's first row number, and then the number of rows
     fingerprints: Ints
     classes: Labels | None
 
-    def read(self, block: Block) -> Rows | None:
+    def read(self, block: Block) -> RowSet | None:
         """The rows with their numbers in the whole data, and class indices for labels."""
         rows = check_block(self.template, block)
         if fingerprint(rows) != self.fingerprints[block.number]:
-            raise changed_data()
+            raise ValueError(CHANGED)
         return rows and self.encode(replace(rows, numbers=rows.numbers + self.starts[block.number]))
 
-    def encode(self, rows: Rows) -> Rows:
+    def encode(self, rows: RowSet) -> RowSet:
         if self.classes is None:
             return rows
-        return replace(rows, targets=class_indices(self.classes, rows.targets))
+        indices = np.searchsorted(self.classes, rows.targets).clip(max=len(self.classes) - 1)
+        if not np.array_equal(self.classes[indices], rows.targets):
+            raise ValueError(CHANGED)
+        return replace(rows, targets=indices)

@@ -6,19 +6,18 @@ support vectors, so the dual objective only rises.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 from dask.utils import format_bytes
-from numpy.typing import NDArray
 
 from widemargin._common.context import Context
-from widemargin._common.report import STATUSES, Reports
-from widemargin._common.types import Ints
-from widemargin.distributed._rows import Rows, Size, union
-from widemargin.distributed._scan import Judge, Tally, assess, scan
-from widemargin.distributed._survey import Dataset
+from widemargin._common.report import Reports
+from widemargin._common.types import Floats, Ints
+from widemargin._core import Status
+from widemargin.distributed._first_pass import Dataset
+from widemargin.distributed._rows import RowSet, Size, union
+from widemargin.distributed._scan import GapSums, RowChecker, scan
 
 # A batch many times the support set takes few passes, and one of this size is solved in about the
 # time of a pass over a million rows. Larger support sets get batches of their own size.
@@ -28,17 +27,12 @@ BATCHES_A_BUDGET = 4
 # Rounds in a row that may end without progress, or short of the optimum on their candidates.
 PATIENCE = 8
 
-OPTIMAL, MAX_ITER, MAX_TIME, STALLED, IMPRECISE, UNBOUNDED = map(
-    STATUSES.__getitem__, ("optimal", "max_iter", "max_time", "stalled", "imprecise", "unbounded")
-)
-
 
 class SupportTooLargeError(MemoryError):
     """The support vectors have outgrown ``support_budget``."""
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(NamedTuple):
     """The limits of one fit, and where its progress goes."""
 
     context: Context
@@ -53,77 +47,65 @@ class Session:
 class Attempt(NamedTuple):
     """A solution on the candidates."""
 
-    judge: Judge
+    checker: RowChecker
     support: Ints  # places among the candidates
     reports: Reports
 
 
-class Solver(Protocol):
+class CandidateSolver(Protocol):
     """A machine on the driver. It remembers its last solution, and starts the next from there."""
 
-    @property
-    def measure(self) -> str:
-        """The name of what `tol` bounds."""
+    tol: float
+    measure: str  # the name of what tol bounds
+    unmeasured: dict[str, float]  # the reports' entries that only a pass can fill
 
-    @property
-    def tol(self) -> float: ...
+    def solve(self, candidates: RowSet, context: Context) -> Attempt: ...
 
-    def solve(self, candidates: Rows, context: Context) -> Attempt: ...
-
-    def extend(self, reports: Reports, inside: Tally, outside: Tally) -> NDArray[np.float64]:
+    def extend(self, reports: Reports, inside: GapSums, outside: GapSums) -> Floats:
         """Make the reports cover all rows, and return each problem's measure."""
 
-    def leave_unmeasured(self, reports: Reports) -> None:
-        """Withdraw from the reports what only a pass could have shown."""
 
-
-def optimise(data: Dataset, solver: Solver, candidates: Rows, session: Session) -> Reports:
-    """Leave the solver at the optimum over all rows, or report why not."""
-    best_dual, idle = -np.inf, 0
+def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Reports:
+    """Start from the sample. Leave the solver at the optimum over all rows, or report why not."""
+    candidates, best_dual, idle = data.sample, -np.inf, 0
     while True:
-        judge, support, reports = solver.solve(candidates, session.context)
-        if (reports["status"] == UNBOUNDED).any():  # and more rows cannot cure that
+        checker, support, reports = solver.solve(candidates, session.context)
+        if (reports["status"] == Status.unbounded).any():  # and more rows cannot cure that
             break
-        batch = session.batch(_checked_size(candidates, support, judge.problems, session))
+        batch = session.batch(_checked_size(candidates, support, len(reports), session))
         if session.context.seconds_left() == 0:
-            solver.leave_unmeasured(reports)
-            reports["status"] = MAX_TIME
+            for name, value in (solver.unmeasured | {"status": Status.max_time}).items():
+                reports[name] = value
             break
-        excess, inside = assess(judge, candidates, session.context)
-        found = scan(data, judge, candidates.numbers, batch)
-        measures = solver.extend(reports, inside, found.tally)
+        excess, inside = checker.check(candidates, session.context)
+        found = scan(data, checker, candidates.numbers, batch)
+        measures = solver.extend(reports, inside, found.sums)
         session.show(
             f"{found.violators:,} violators, {len(support):,} support vectors, "
             f"{solver.measure} {measures.max():.2g}, tol {solver.tol:g}"
         )
-        dual, solved = reports["dual_objective"].sum(), reports["status"] == OPTIMAL
+        dual, solved = reports["dual_objective"].sum(), reports["status"] == Status.optimal
         idle = 0 if dual > best_dual and solved.all() else idle + 1
         best_dual = max(best_dual, dual)
         unmet = ~(measures <= solver.tol)
-        ending = _ending(reports, found.violators if unmet.any() else 0, idle, session.context)
-        if ending is not None:
-            reports["status"][solved & unmet] = ending
+        endings = {  # the status of a problem that is solved only on its candidates
+            Status.max_iter: (reports["status"] == Status.max_iter).any(),
+            Status.imprecise: found.violators == 0 or not unmet.any(),
+            Status.max_time: session.context.seconds_left() == 0,
+            Status.stalled: idle == PATIENCE,
+        }
+        if any(endings.values()):
+            reports["status"][solved & unmet] = next(filter(endings.get, endings))
             break
         excess[support] = -np.inf
         kept = np.union1d(support, candidates.best(excess, batch))
-        if data.reader.classes is not None:  # a problem needs both of its sides
+        if data.classes is not None:  # a problem needs both of its sides
             kept = np.union1d(kept, np.unique(candidates.targets, return_index=True)[1])
         candidates = union(candidates.take(kept), found.batch)
     return reports
 
 
-def _ending(reports: Reports, violators: int, idle: int, context: Context) -> int | None:
-    """If this round is the last, the status of a problem that is solved only on its candidates."""
-    if (reports["status"] == MAX_ITER).any():
-        return MAX_ITER
-    if violators == 0:
-        return IMPRECISE
-    if context.seconds_left() == 0:
-        return MAX_TIME
-    return STALLED if idle == PATIENCE else None
-
-
-def _checked_size(candidates: Rows, support: Ints, problems: int, session: Session) -> Size:
+def _checked_size(candidates: RowSet, support: Ints, problems: int, session: Session) -> Size:
     coefficients = 8 * int(np.sqrt(2 * problems)) * len(support)  # about one for each other class
     size = int(candidates.row_bytes()[support].sum()) + coefficients
     if size > session.support_budget:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from numpy.typing import NDArray
 
-from widemargin._common.types import Floats, Ints, Labels, Matrix
+from widemargin._common.types import Bools, Floats, Ints, Labels, Matrix
 
 # A row's number, target and weight; and a sparse entry's value and column.
 BYTES_PER_ROW = 24
@@ -24,17 +23,17 @@ class Size(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowSet:
     numbers: Ints  # in the whole data, ascending
     X: Matrix
-    targets: Labels  # quantities, or labels; after the survey, class indices
+    targets: Labels  # quantities, or labels; after the first pass, class indices
     weights: Floats
 
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def take(self, which: Ints | NDArray[np.bool_] | slice) -> "Rows":
-        return Rows(self.numbers[which], self.X[which], self.targets[which], self.weights[which])
+    def take(self, which: Ints | Bools | slice) -> "RowSet":
+        return RowSet(self.numbers[which], self.X[which], self.targets[which], self.weights[which])
 
     def row_bytes(self) -> Ints:
         if sp.issparse(self.X):
@@ -52,28 +51,25 @@ class Rows:
         return np.sort(places[: max(fitting, 1)])
 
 
-def stack(parts: Sequence[Rows]) -> Rows:
+def stack(parts: Sequence[RowSet]) -> RowSet:
     """The rows of all parts, one part after the other."""
     X: Any = [part.X for part in parts]
     if any(map(sp.issparse, X)):
         X = sp.csr_array(sp.vstack([sp.csr_array(block) for block in X], "csr", np.float64))
     else:
         X = np.concatenate(X)
-    return Rows(
-        np.concatenate([part.numbers for part in parts]),
-        X,
-        np.concatenate([part.targets for part in parts]),
-        np.concatenate([part.weights for part in parts]),
-    )
+    columns = zip(*((part.numbers, part.targets, part.weights) for part in parts), strict=True)
+    numbers, targets, weights = map(np.concatenate, columns)
+    return RowSet(numbers, X, targets, weights)
 
 
-def union(one: Rows, other: Rows) -> Rows:
+def union(one: RowSet, other: RowSet) -> RowSet:
     both = stack([one, other])
     return both.take(np.unique(both.numbers, return_index=True)[1])
 
 
 def locate(numbers: Ints, among: Ints) -> tuple[Ints, Ints]:
-    """Where the numbers that two ascending arrays share stand in each; `among` may be long."""
+    """Where the numbers that two arrays share stand in each. `among` ascends, and may be long."""
     places = np.searchsorted(among, numbers)
     (found,) = (places < len(among)).nonzero()
     found = found[among[places[found]] == numbers[found]]

@@ -1,104 +1,96 @@
 """A pass that scores every row, and brings back those that the model most needs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial, reduce
-from typing import NamedTuple, Protocol
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from widemargin import _core
 from widemargin._common.context import Context
+from widemargin._common.pairs import REST
 from widemargin._common.rows import row_batches
 from widemargin._common.types import Floats, Ints
-from widemargin.distributed._rows import Rows, Size, locate, stack
-from widemargin.distributed._survey import OVERSUPPLY, Dataset
-from widemargin.distributed._threads import task_run
+from widemargin._kernel.model import KernelModel
+from widemargin._linear.model import LinearModel, decide
+from widemargin.distributed._first_pass import OVERSUPPLY, Dataset
+from widemargin.distributed._partitions import task_context
+from widemargin.distributed._rows import RowSet, Size, locate, stack
 
 
-class Tally(NamedTuple):
-    """Each problem's evidence from some rows. The slopes are those of csrc/qp/state.h."""
+def loss_table(C: float, epsilon: float, squared: bool, contrasts: Sequence[Any]) -> Floats:
+    """A `Loss` of csrc/partitioned/loss.h for each contrast; without any, a regression's."""
+    return np.array([(C, epsilon, squared, *own) for own in contrasts or [(REST, REST, 1, 1)]])
 
-    dual: Floats  # their part of the dual objective
-    gap: Floats  # and of the duality gap
+
+class GapSums(NamedTuple):
+    """Each problem's evidence from some rows; see csrc/partitioned/check.h."""
+
+    dual: Floats
+    gap: Floats
     least_raise: Floats
     greatest_lower: Floats
 
     @classmethod
-    def of_nothing(cls, problems: int) -> "Tally":
-        return cls(*(np.full(problems, value) for value in (0.0, 0.0, np.inf, -np.inf)))
-
-    def join(self, other: "Tally") -> "Tally":
-        return Tally(
-            self.dual + other.dual,
-            self.gap + other.gap,
-            np.minimum(self.least_raise, other.least_raise),
-            np.maximum(self.greatest_lower, other.greatest_lower),
-        )
+    def total(cls, parts: Sequence[Sequence[Floats]]) -> "GapSums":
+        dual, gap, raises, lowers = np.swapaxes(parts, 0, 1)
+        return cls(dual.sum(axis=0), gap.sum(axis=0), raises.min(axis=0), lowers.max(axis=0))
 
 
-class Judge(Protocol):
-    """A model, with what it takes to hold rows against it. It is sent to the workers."""
+class RowChecker(NamedTuple):
+    """A model with its losses, as it is sent to the workers."""
 
-    @property
-    def problems(self) -> int: ...
+    model: KernelModel | LinearModel  # a kernel model's support holds numbers in the whole data
+    losses: Floats
+    allowance: float = 0.0  # the excess up to which a row without a multiplier is no violator
 
-    @property
-    def allowance(self) -> float:
-        """The excess up to which a row without a multiplier is no violator."""
+    def check(self, rows: RowSet, context: Context) -> tuple[Floats, GapSums]:
+        """Each row's greatest excess over a margin or tube; -inf for a row without weight."""
+        excesses, totals = np.empty(len(rows)), []
+        for part in row_batches(len(rows), len(self.losses)):  # there may be very many problems
+            excesses[part], sums = self._check_batch(rows.take(part), context)
+            totals = [GapSums.total([*totals, tuple(sums.T)])]
+        return excesses, totals[0]
 
-    def assess(self, rows: Rows, context: Context) -> tuple[Floats, Tally]:
-        """Each row's greatest excess over its margin or tube; -inf for a row without weight."""
+    def _check_batch(self, rows: RowSet, context: Context) -> tuple[Floats, Floats]:
+        model = self.model
+        if isinstance(model, LinearModel):
+            scores = decide(rows.X, model.coef, model.intercept, context)
+            return _core.check_rows(self.losses, rows, scores, None, None, context)
+        vector_of, (vectors, places) = np.full(len(rows), -1), locate(model.support, rows.numbers)
+        vector_of[places] = vectors
+        scores = model.predictor.decide(rows.X, context)
+        return _core.check_rows(self.losses, rows, scores, model, vector_of, context)
 
 
-def assess(judge: Judge, rows: Rows, context: Context) -> tuple[Floats, Tally]:
-    """In batches, as there may be very many problems."""
-    parts = [
-        judge.assess(rows.take(part), context) for part in row_batches(len(rows), judge.problems)
-    ]
-    excesses, tallies = zip(*parts, strict=True)
-    return np.concatenate(excesses), reduce(Tally.join, tallies)
+class Scan(NamedTuple):
+    """What a pass found in the rows outside the candidates."""
 
-
-@dataclass(frozen=True, eq=False)
-class Scan:
-    """What the rows outside the candidates have to say."""
-
-    tally: Tally
+    sums: GapSums
     violators: int
-    batch: Rows
+    batch: RowSet
     priorities: Floats
 
 
-def scan(data: Dataset, judge: Judge, candidates: Ints, batch: Size) -> Scan:
-    visit = partial(_scan_rows, judge, candidates, batch, data.shape[0])
-    found: Scan = data.reduce(visit, partial(_merge_scans, batch))
-    return found
+def scan(data: Dataset, checker: RowChecker, candidates: Ints, batch: Size) -> Scan:
+    visit = partial(_scan_rows, checker, candidates, batch, data.shape[0])
+    return data.reduce(visit, partial(_merge_scans, batch))
 
 
-def _scan_rows(judge: Judge, candidates: Ints, batch: Size, total_rows: int, rows: Rows) -> Scan:
+def _scan_rows(checker: RowChecker, left_out: Ints, batch: Size, total: int, rows: RowSet) -> Scan:
     """The worst violators come first. Near misses follow, as the next model may upset them."""
     weights = rows.weights.copy()
-    weights[locate(candidates, rows.numbers)[1]] = 0
-    excess, tally = assess(judge, replace(rows, weights=weights), task_run())
-    priorities = excess - judge.allowance
-    violators = int(np.count_nonzero(priorities > 0))
-    share = batch.times(OVERSUPPLY * len(rows) / total_rows).rows
-    chosen = rows.best(priorities, batch._replace(rows=min(max(violators, share), batch.rows)))
-    return Scan(tally, violators, rows.take(chosen), priorities[chosen])
+    weights[locate(left_out, rows.numbers)[1]] = 0
+    excesses, sums = checker.check(replace(rows, weights=weights), task_context())
+    violators = int(np.count_nonzero(excesses > checker.allowance))
+    offer = batch.times(OVERSUPPLY * len(rows) / total).rows
+    chosen = rows.best(excesses, batch._replace(rows=min(max(violators, offer), batch.rows)))
+    return Scan(sums, violators, rows.take(chosen), excesses[chosen])
 
 
 def _merge_scans(batch: Size, scans: Sequence[Scan]) -> Scan:
-    rows = stack([part.batch for part in scans])
-    priorities = np.concatenate([part.priorities for part in scans])
+    sums, violators, batches, excesses = zip(*scans, strict=True)
+    rows, priorities = stack(batches), np.concatenate(excesses)
     chosen = rows.best(priorities, batch)
-    tally = reduce(Tally.join, [part.tally for part in scans])
-    return Scan(tally, sum(part.violators for part in scans), rows.take(chosen), priorities[chosen])
-
-
-def fetch(data: Dataset, numbers: Ints) -> Rows:
-    """A pass that brings back the rows with these ascending numbers."""
-    return data.reduce(partial(_numbered, numbers), stack)
-
-
-def _numbered(numbers: Ints, rows: Rows) -> Rows:
-    return rows.take(locate(numbers, rows.numbers)[1])
+    return Scan(GapSums.total(sums), sum(violators), rows.take(chosen), priorities[chosen])
