@@ -69,7 +69,7 @@ template class Columns<double>;
 
 std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Index> samples,
                                         const Kernel& kernel, SourceNeeds needs, Team& team) {
-  return kernel.is_given() ? make_given_source(data, samples, kernel, team)
+  return kernel.is_given() ? make_given_source(data, samples, kernel, needs, team)
                            : make_native_source(data, samples, kernel, needs, team);
 }
 

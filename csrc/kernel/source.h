@@ -45,6 +45,10 @@ class Columns {
   // Rows are computed to at least this length, however few positions are asked for.
   [[nodiscard]] virtual Index shortest_row() const { return 0; }
 
+  // Whether every row is in memory once it has been asked for, so that a cache would only copy it.
+  // Such columns sum as a RowCache does.
+  [[nodiscard]] virtual bool holds_rows() const { return false; }
+
   // K(sample, [0, end)) if it can be had without work, or else null.
   [[nodiscard]] virtual const T* known_row(Index /*sample*/, Index /*end*/) const {
     return nullptr;
@@ -145,6 +149,7 @@ class SourceProxy : public Source {
 struct SourceNeeds {
   bool weights_sum_to_zero;  // so the linear kernel may be centred
   bool last_digits;          // so RBF must not expand |x - z|^2
+  bool all_values = false;   // so a callback is asked for all of K at the start
 };
 
 // Makes a source for `samples`, the rows of `data` that will be used. Both outlive the source.

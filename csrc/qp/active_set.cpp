@@ -35,7 +35,7 @@ template <class T>
 Columns<T>& ActiveSet<T>::columns() {
   if (columns_) return *columns_;
   columns_ = work_.source.columns<T>(state_.samples(), work_.team);
-  if (is_cached(work_)) {
+  if (is_cached(work_) && !columns_->holds_rows()) {
     columns_ = std::make_unique<RowCache<T>>(std::move(columns_), work_.options.cache_bytes,
                                              work_.counters.evictions);
   }

@@ -1,46 +1,63 @@
-// The problems of one fit: a single one, or one for each pair of classes.
+// What a kernel fit is asked to learn, as a list of problems over one set of rows. Pairs of
+// classes, the columns of y and the folds of a cross-validation are all entries of that list.
 #pragma once
 
-#include <array>
-#include <optional>
+#include <cstdint>
+#include <span>
 #include <vector>
 
+#include "base/matrix.h"
+#include "base/team.h"
 #include "train/machine.h"
-#include "train/train.h"
 
 namespace widemargin {
 
-// Problems that one thread solves in turn.
-struct Job {
-  std::vector<Index> problems;
-  std::vector<Index> table;  // if they are tiny, all their samples
+// One column of y. A row whose weight, times that of its class, is zero is left out.
+struct Output {
+  const double* weights = nullptr;
+  const double* targets = nullptr;        // regression
+  const std::int32_t* labels = nullptr;   // classification: 0 ... classes - 1
+  const double* class_weights = nullptr;  // classification
 };
 
-class Problems {
+struct TrainingSet {
+  Matrix data;
+  std::vector<Output> outputs;
+  Index classes = 0;  // of each output
+};
+
+struct Problem {
+  static constexpr Index kNone = -1;
+
+  Index output = 0;
+  Index positive = kNone;  // the class that a positive score favours
+  Index negative = kNone;
+  Index fold = kNone;  // that is held out; whoever makes the list knows its rows
+};
+
+// The rows that have weight, by output and class. Every list is sorted.
+class Members {
  public:
-  explicit Problems(const TrainingSet& set);
+  // The set must outlive this.
+  Members(const TrainingSet& set, Team& team);
 
+  // In any output.
   [[nodiscard]] const std::vector<Index>& rows() const { return rows_; }
-  [[nodiscard]] const std::vector<std::vector<Index>>& members() const { return members_; }
-  [[nodiscard]] Index count() const { return pairs_.empty() ? 1 : std::ssize(pairs_); }
-  [[nodiscard]] Index size(Index problem) const;
-  // The positive class, then the negative.
-  [[nodiscard]] std::array<Index, 2> labels(Index problem) const { return pairs_[problem]; }
+  // Without classes, there is one list.
+  [[nodiscard]] std::span<const std::vector<Index>> by_class(Index output) const {
+    return lists_[output];
+  }
+  [[nodiscard]] Index size(const Problem& problem) const;
 
-  // The score of a pair in which a class has no weight: it loses to any other.
-  [[nodiscard]] std::optional<double> empty_class_score(Index problem) const;
-  [[nodiscard]] std::vector<Example> examples(Index problem) const;
-
-  // The largest first, so that the threads end together.
-  [[nodiscard]] std::vector<Job> jobs(bool may_tabulate) const;
+  // Sorted by sample, the held-out ones included. They start from one row of `start`, which holds
+  // earlier coefficients in CSR, by samples in any order; or which has no rows.
+  [[nodiscard]] std::vector<Example> examples(const Problem& problem, const Matrix& start,
+                                              Index start_row, Team& team) const;
 
  private:
-  [[nodiscard]] double target(Index problem, Index row) const;
-
   const TrainingSet& set_;
   std::vector<Index> rows_;
-  std::vector<std::vector<Index>> members_;
-  std::vector<std::array<Index, 2>> pairs_;
+  std::vector<std::vector<std::vector<Index>>> lists_;
 };
 
 }  // namespace widemargin

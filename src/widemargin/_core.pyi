@@ -64,9 +64,27 @@ class MachineKind(IntEnum):
     one_class = ...
 
 def weighted_variance(data: Any, weights: _Floats, context: Any) -> float: ...
-def train(
-    machine: Any, kernel: Any, data: Any, task: Any, start: Any, options: Any, context: Any
-) -> dict[str, Any]: ...
+
+# calibration.pxi
+
+def fit_sigmoids(
+    scores: _Floats, task: Any, positive: Any, context: Any
+) -> tuple[_Floats, _Floats]: ...
+
+# session.pxi
+
+class Session:
+    kernel: Any
+    def __init__(
+        self, kernel: Any, data: Any, tasks: Sequence[Any], settings: Any, context: Any
+    ) -> None: ...
+    def train(self, settings: Any, problems: Any, start: Any, context: Any) -> dict[str, Any]: ...
+    def calibrate(
+        self, settings: Any, problems: Any, start: Any, fold_of: Any, folds: int, context: Any
+    ) -> tuple[_Floats, _Floats, NDArray[np.void]]: ...
+    def score_folds(
+        self, settings: Any, problems: Any, start: Any, folds: Any, context: Any
+    ) -> tuple[_Floats, NDArray[np.void], NDArray[np.int64]]: ...
 
 # block.pxi
 

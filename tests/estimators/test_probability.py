@@ -10,10 +10,10 @@ from sklearn.metrics import log_loss
 
 from tests.support.samples import CLASSIFIERS, blobs, noise
 from widemargin import SVC, LinearSVC, NuSVC
-from widemargin._common.calibration import Calibration
+from widemargin._common.calibration import NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
-from widemargin._common.platt import fit_sigmoid
-from widemargin._core import Readout, ReadoutKind
+from widemargin._common.task import Task
+from widemargin._core import Readout, ReadoutKind, fit_sigmoids
 
 
 @pytest.mark.parametrize("machine", CLASSIFIERS)
@@ -33,6 +33,60 @@ def test_an_overfitted_model_is_not_overconfident():
     X, y = noise(400)
     model = SVC(C=1000, probability=True, random_state=0).fit(X, y)
     assert np.abs(model.predict_proba(X) - 0.5).max() < 0.2
+
+
+def fit_sigmoid(scores, positive, weights):
+    task = Task(weights, positive, np.ones(2))
+    return np.ravel(fit_sigmoids(scores[:, None], task, [1], Context.start(None)))
+
+
+@pytest.mark.parametrize("rows", [4, 30, 20_000])
+@pytest.mark.parametrize("apart", [3, 100])
+def test_the_sigmoid_has_the_greatest_likelihood(rows, apart):
+    rng, positive = np.random.default_rng(0), np.arange(rows) % 3 == 0
+    scores, weights = 1e3 + rng.standard_t(2, rows) / 3 + apart * positive, rng.uniform(1, 2, rows)
+    slope, offset = fit_sigmoid(scores, positive, weights)
+    above, below = positive.sum(), (~positive).sum()
+    targets = np.where(positive, (above + 1) / (above + 2), 1 / (below + 2))
+    residuals = (expit(-(slope * scores + offset)) - targets) * weights / weights.sum()
+    standard = (scores - scores.mean()) / scores.std()
+    np.testing.assert_allclose([residuals.sum(), residuals @ standard], 0, atol=2e-7)
+
+
+@pytest.mark.parametrize("machine", CLASSIFIERS)
+@pytest.mark.parametrize(
+    ("sizes", "features"), [([30, 25], 3), ([3, 9, 12, 7, 8, 9, 20], 3), ([130, 140, 150], 200)]
+)
+def test_sigmoids_are_those_of_separate_fits_to_the_folds(machine, sizes, features):
+    rng, y = np.random.default_rng(0), np.repeat(np.arange(len(sizes)), sizes)
+    X = rng.normal(size=(len(y), features)) + 2 * rng.normal(size=(len(sizes), features))[y] / 9
+    X[:, 0] += 2 * y
+    weights = rng.uniform(0.5, 2, len(y))
+    params = {"gamma": 0.5 / features, "tol": 1e-4, "decision_function_shape": "ovo"}
+    params |= {"nu": 0.15} if machine is NuSVC else {"class_weight": {0: 3}}
+    model = machine(probability=True, random_state=0, **params).fit(X, y, weights)
+    folds, scores = assign_folds(y, weights, 0), np.zeros((len(y), len(model.probA_)))
+    for fold in np.unique(folds):
+        kept = (folds != fold) | (fold == NEVER_HELD_OUT)
+        apart = machine(**params).fit(X, y, weights * kept)
+        scores[folds == fold] = apart.decision_function(X[folds == fold]).reshape(-1, len(scores.T))
+    scores *= -1 if len(sizes) == 2 else 1  # in LIBSVM's signs
+    for pair, (first, second) in enumerate(zip(*np.triu_indices(len(sizes), 1), strict=True)):
+        own = weights * np.isin(y, [first, second])
+        expected = fit_sigmoid(scores[:, pair], y == first, own)
+        np.testing.assert_allclose([model.probA_[pair], model.probB_[pair]], expected, atol=5e-3)
+
+
+@pytest.mark.parametrize("classes", [2, 300])
+def test_a_calibration_with_no_time_says_so_and_keeps_the_order_of_the_scores(classes):
+    X, y = blobs(classes, 6)
+    model = SVC(warm_start=True).fit(X, y)
+    with pytest.warns(ConvergenceWarning, match="max_time") as seen:
+        model.set_params(probability=True, max_time=1e-9).fit(X, y)
+    assert "calibration" in str(seen[-1].message)
+    assert model.fit_status_ == 1
+    assert (model.probA_ < 0).all()
+    np.testing.assert_allclose(model.predict_proba(X[:3]).sum(axis=1), 1)
 
 
 def test_the_sigmoid_is_recovered():
@@ -105,9 +159,19 @@ def test_the_sigmoid_is_never_inverted(machine, rows, classes, gamma):
     np.testing.assert_array_equal(model.predict(X), y)
 
 
-def test_folds_may_fall_short_of_a_feasible_nu():
-    X, y = blobs(rows=21)
-    assert NuSVC(nu=1, probability=True, random_state=0).fit(X, y).score(X, y) > 0.7
+def test_a_fold_that_falls_short_of_a_feasible_nu_takes_its_largest():
+    (X, y), ones = blobs(rows=21), np.ones(42)
+    params = {"gamma": 0.2, "tol": 1e-9}
+    model = NuSVC(nu=1, probability=True, random_state=0, **params).fit(X, y)
+    folds, scores, largest = assign_folds(y, ones, 0), np.empty(42), []
+    for kept in folds != np.arange(5)[:, None]:
+        largest.append(2 * np.bincount(y[kept]).min() / kept.sum())
+        alone = NuSVC(nu=largest[-1], **params).fit(X[kept], y[kept])
+        scores[~kept] = alone.decision_function(X[~kept])
+    assert min(largest) < 1
+    assert model.fit_status_ == 0
+    expected = fit_sigmoid(-scores, y == 0, ones)
+    np.testing.assert_allclose([*model.probA_, *model.probB_], expected, atol=1e-5)
 
 
 def test_a_seed_fixes_the_result_in_any_thread():

@@ -84,7 +84,6 @@ def test_a_callable_gets_blocks_on_the_calling_thread_then_support_vectors(rows)
         return rbf(A, B)
 
     model = SVC(kernel=kernel, n_jobs=4).fit(X, y)
-    assert max(a * b for a, b, _ in calls) <= len(X) ** 2 / 4
     assert {thread for _, _, thread in calls} == {threading.get_ident()}
     calls.clear()
     model.predict(X[:7])
@@ -104,7 +103,7 @@ def test_rows_may_be_any_objects(wrap):
 
 
 @pytest.mark.parametrize("error", [KeyError("mine"), KeyboardInterrupt()])
-@pytest.mark.parametrize("after", [0, 12])
+@pytest.mark.parametrize("after", [0, 2])
 def test_the_callables_exception_passes_through(error, after):
     calls = []
 
@@ -116,7 +115,7 @@ def test_the_callables_exception_passes_through(error, after):
 
     model = SVC(kernel=kernel)
     with pytest.raises(type(error)) as caught:
-        model.fit(*blobs(3, 100))
+        model.fit(*blobs(3, 400))
     assert caught.value is error
     assert not hasattr(model, "support_")
 
@@ -131,4 +130,6 @@ def test_the_callables_exception_passes_through(error, after):
 )
 def test_the_callables_bad_values_are_named(kernel, cause):
     with pytest.raises(ValueError, match=cause):
-        SVC(kernel=kernel).fit(*blobs())
+        SVC(kernel=kernel).fit(*blobs(2, 600))
+    with pytest.raises(ValueError, match=cause):
+        SVC(kernel=kernel).fit(*blobs()).predict(np.zeros((1, 3)))

@@ -31,14 +31,15 @@ def fit_with_margin(case, **params):
 @pytest.fixture
 def counters(monkeypatch):
     """What the solver did in the latest fit."""
-    seen, train = {}, _core.train
+    seen = {}
 
-    def spy(*arguments):
-        solution = train(*arguments)
-        seen.update(solution["counters"])
-        return solution
+    class Spy(_core.Session):
+        def train(self, *arguments):
+            solution = super().train(*arguments)
+            seen.update(solution["counters"])
+            return solution
 
-    monkeypatch.setattr(_core, "train", spy)
+    monkeypatch.setattr(_core, "Session", Spy)
     return seen
 
 

@@ -18,11 +18,14 @@ double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team
   const Machine machine{.C = 5};
   const std::vector<double> weights(data.rows, 1);
   const std::vector<std::int32_t> labels = noisy_labels(data);
-  const TrainingSet set{data.view(), weights.data(), nullptr, labels.data(), 2, {}};
+  const Output output{weights.data(), nullptr, labels.data(), weights.data()};
   const qp::Options options{.cache_bytes = 20'000, .overrides = {.cache = cache}};
-  const Trained trained = train(machine, kernel, set, options, team);
+  Session session({data.view(), {output}, 2}, kernel, machine, options.cache_bytes, team);
+  const Trained trained = train(session, {machine, {{0, 1, 0}}, {}, options}, team);
 
-  const std::vector<std::int32_t> columns(trained.samples.begin(), trained.samples.end());
+  std::vector<std::int32_t> columns;
+  for (const Index vector : trained.vectors)
+    columns.push_back(static_cast<std::int32_t>(trained.support[vector]));
   const Matrix coefficients{1,       data.rows,      trained.coefficients.data(),
                             nullptr, columns.data(), trained.row_start.data()};
   const Predictor predictor({kernel, data.view(), coefficients, trained.intercepts.data()}, team);

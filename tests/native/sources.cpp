@@ -9,7 +9,7 @@
 #include "data.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/row_cache.h"
-#include "kernel/reuse/table_source.h"
+#include "kernel/reuse/stored_source.h"
 #include "kernel/row_sums.h"
 
 namespace widemargin::checks {
@@ -89,7 +89,10 @@ const Check given("precomputed and callback sources", [](Team& team) {
   for (const KernelKind kind : {KernelKind::precomputed, KernelKind::callback}) {
     const Kernel kernel{.kind = kind, .callback = look_up, .host = &gram};
     describe(case_name(kernel, data));
-    check_conformance(*make_source(matrix, rows, kernel, {}, team), rows, gram, team);
+    for (const bool all : {false, true}) {
+      const auto source = make_source(matrix, rows, kernel, {false, false, all}, team);
+      check_conformance(*source, rows, gram, team);
+    }
   }
 });
 
@@ -114,7 +117,21 @@ class CachedSource final : public SourceProxy {
   Index& evictions_;
 };
 
-const Check reused("cached, pair and table sources", [](Team& team) {
+template <class T>
+void check_stored(const Source& source, const Data& data, const Gram& gram, Team& team) {
+  std::vector<Index> backwards = data.all_rows();
+  std::ranges::reverse(backwards);
+  std::vector<Index> twice = some_rows(data);
+  twice.insert(twice.end(), {1, 1, 100});
+  RowStore<T> store(source);
+  for (const Index bytes : {-1, 0, 20'000, 1'000'000}) {
+    describe("a store of " + std::to_string(bytes) + " bytes");
+    bytes < 0 ? store.tabulate(backwards, team) : store.reserve(backwards, bytes, team);
+    check_conformance(*make_stored_source(store), twice, gram, team);
+  }
+}
+
+const Check reused("cached, pair and stored sources", [](Team& team) {
   const Data data(110, 4, 100);
   const std::vector<Index> rows = some_rows(data);
   const Gram gram(rbf, data);
@@ -131,10 +148,8 @@ const Check reused("cached, pair and table sources", [](Team& team) {
     check_conformance(*make_pair_source(*source, shared, {2, 1}), rows, gram, team);
     expect((shared.reused_rows() > 0) == (bytes > 0), "pairs reuse rows if there is room");
   }
-  describe("a table");
-  TableSource table(*source);
-  table.tabulate(data.all_rows(), team);
-  check_conformance(table, rows, gram, team);
+  check_stored<float>(*source, data, gram, team);
+  check_stored<double>(*source, data, gram, team);
 });
 
 const Check factory("a caller's factory makes the source", [](Team& team) {

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "base/buffer.h"
 #include "base/parallel.h"
+#include "kernel/row_sums.h"
 
 namespace widemargin {
 namespace {
@@ -15,10 +17,10 @@ constexpr double kLookupCost = 3;
 // A guess: a callback is vectorised NumPy at best.
 constexpr double kCallbackCost = 50;
 // Enough values in one call to bury its overhead, and few enough to bound its memory.
-constexpr Index kCallbackRows = 128;
-constexpr Index kCallbackColumns = 4096;
+constexpr Index kCallbackValues = Index{1} << 19;
+constexpr Index kCallbackColumns = 8192;
 // The diagonal is read off square blocks, so each entry costs this many values.
-constexpr Index kDiagonalBlock = 32;
+constexpr Index kDiagonalBlock = 64;
 
 void call(const Kernel& kernel, std::span<const Index> left, std::span<const Index> right,
           double* out, Team& team) {
@@ -60,6 +62,8 @@ class MatrixColumns final : public GivenColumns {
   MatrixColumns(const Matrix& gram, std::span<const Index> samples)
       : GivenColumns(samples), gram_(gram) {}
 
+  [[nodiscard]] bool holds_rows() const override { return true; }
+
  private:
   void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
              Index offset, Team& team) override {
@@ -80,54 +84,81 @@ class MatrixColumns final : public GivenColumns {
 
 class CallbackColumns final : public GivenColumns {
  public:
-  CallbackColumns(const Kernel& kernel, Index most_rows, std::span<const Index> samples)
-      : GivenColumns(samples), kernel_(kernel), most_rows_(most_rows) {}
+  CallbackColumns(const Kernel& kernel, std::span<const Index> samples)
+      : GivenColumns(samples), kernel_(kernel) {}
 
- private:
-  void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
-             Index offset, Team& team) override {
-    for (Index first = 0; first < std::ssize(left); first += most_rows_) {
-      const auto some = left.subspan(first, std::min(most_rows_, std::ssize(left) - first));
-      for (Index p = 0; p < std::ssize(right); p += kCallbackColumns) {
-        const Index width = std::min(kCallbackColumns, std::ssize(right) - p);
-        block_.reserve(std::ssize(some) * width);
-        call(kernel_, some, right.subspan(p, width), block_.data(), team);
-        for (Index t = 0; t < std::ssize(some); ++t) {
-          std::copy_n(block_.data() + t * width, width, rows[first + t] + offset + p);
-        }
+  // Asks for bands of the lower half. So K is symmetric even if the callback's values are noisy.
+  void fill_square(std::span<const Index> samples, double* const* rows, Team& team) override {
+    const Index count = std::ssize(samples);
+    const Index height = count <= kMostRowsInOneCall ? count : rows_in_a_call(count);
+    for (Index first = 0; first < count; first += height) {
+      const Index end = std::min(first + height, count);
+      ask(samples.subspan(first, end - first), samples.first(end), rows + first, 0, team);
+      tiles_for<double>(team.isa()).mirror(rows, first, end);
+      for (Index t = first; t < end; ++t) {
+        for (Index p = first; p < t; ++p) rows[p][t] = rows[t][p];
+        std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), 0);
       }
     }
   }
 
+ private:
+  void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
+             Index offset, Team& team) override {
+    const Index height = rows_in_a_call(std::ssize(right));
+    for (Index first = 0; first < std::ssize(left); first += height) {
+      const auto some = left.subspan(first, std::min(height, std::ssize(left) - first));
+      ask(some, right, rows + first, offset, team);
+    }
+  }
+
+  static Index rows_in_a_call(Index columns) {
+    return round_up(kCallbackValues / std::clamp<Index>(columns, 1, kCallbackColumns),
+                    simd::kPadding);
+  }
+
+  void ask(std::span<const Index> left, std::span<const Index> right, double* const* rows,
+           Index offset, Team& team) {
+    for (Index p = 0; p < std::ssize(right); p += kCallbackColumns) {
+      const Index width = std::min(kCallbackColumns, std::ssize(right) - p);
+      block_.reserve(std::ssize(left) * width);
+      call(kernel_, left, right.subspan(p, width), block_.data(), team);
+      for (Index t = 0; t < std::ssize(left); ++t)
+        std::copy_n(block_.data() + t * width, width, rows[t] + offset + p);
+    }
+  }
+
   Kernel kernel_;
-  Index most_rows_;
   Buffer<double> block_;
 };
 
 class GivenSource final : public Source {
  public:
-  GivenSource(const Matrix& data, std::span<const Index> samples, const Kernel& kernel, Team& team)
-      : data_(data),
+  GivenSource(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
+              SourceNeeds needs, Team& team)
+      : gram_(data),
         kernel_(kernel),
-        most_rows_(std::min(kCallbackRows, ceil_div(std::ssize(samples), 4))),
+        has_gram_(!is_callback() || needs.all_values),
         diagonal_(data.rows) {
-    if (is_callback()) {
+    if (!has_gram_) {
       ask_for_diagonal(samples, team);
       return;
     }
+    if (is_callback()) ask_for_gram(team);
     for (const Index row : samples) {
-      const Index at = row * data.columns + row;
-      diagonal_[row] = data.float32 != nullptr ? data.float32[at] : data.float64[at];
+      const Index at = row * gram_.columns + row;
+      diagonal_[row] = gram_.float32 != nullptr ? gram_.float32[at] : gram_.float64[at];
     }
   }
 
+  // What the solver sees of a callback is the same with all of K or without, and so are its steps.
   [[nodiscard]] SourceTraits traits() const override {
     return {.value_cost = is_callback() ? kCallbackCost : kLookupCost,
             .bytes_per_sample = 8,
             .whole_size = 0,
             .wants_cache = is_callback(),
             .wants_float32 = false,
-            .calling_thread_only = is_callback(),
+            .calling_thread_only = !has_gram_,
             .relies_on_zero_sum = false};
   }
 
@@ -139,8 +170,19 @@ class GivenSource final : public Source {
  private:
   [[nodiscard]] bool is_callback() const { return kernel_.kind == KernelKind::callback; }
 
+  void ask_for_gram(Team& team) {
+    const Index stride = round_up(gram_.rows, simd::kPadding) | simd::kPadding;
+    values_.reserve(gram_.rows * stride);
+    std::vector<Index> all(gram_.rows);
+    std::iota(all.begin(), all.end(), 0);
+    std::vector<double*> rows(gram_.rows);
+    for (const Index row : all) rows[row] = values_.data() + row * stride;
+    CallbackColumns(kernel_, all).fill_square(all, rows.data(), team);
+    gram_ = {gram_.rows, stride, values_.data()};
+  }
+
   void ask_for_diagonal(std::span<const Index> samples, Team& team) {
-    const Index step = std::min(kDiagonalBlock, most_rows_);
+    const Index step = kDiagonalBlock;
     std::vector<double> block(step * step);
     for (Index first = 0; first < std::ssize(samples); first += step) {
       const Index size = std::min(step, std::ssize(samples) - first);
@@ -157,21 +199,22 @@ class GivenSource final : public Source {
 
   std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
                                              Team& /*team*/) const override {
-    if (is_callback()) return std::make_unique<CallbackColumns>(kernel_, most_rows_, samples);
-    return std::make_unique<MatrixColumns>(data_, samples);
+    if (has_gram_) return std::make_unique<MatrixColumns>(gram_, samples);
+    return std::make_unique<CallbackColumns>(kernel_, samples);
   }
 
-  Matrix data_;
+  Matrix gram_;
   Kernel kernel_;
-  Index most_rows_;  // in one call: never all of K, however small the problem
+  bool has_gram_;
+  Buffer<double> values_;  // of a callback's whole K
   std::vector<double> diagonal_;
 };
 
 }  // namespace
 
 std::unique_ptr<Source> make_given_source(const Matrix& data, std::span<const Index> samples,
-                                          const Kernel& kernel, Team& team) {
-  return std::make_unique<GivenSource>(data, samples, kernel, team);
+                                          const Kernel& kernel, SourceNeeds needs, Team& team) {
+  return std::make_unique<GivenSource>(data, samples, kernel, needs, team);
 }
 
 }  // namespace widemargin

@@ -95,19 +95,20 @@ class PairSource final : public SourceProxy {
 
   using SourceProxy::fill_square;
   void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
-    if (!is_whole_pair(samples)) return SourceProxy::fill_square(samples, rows, team);
+    if (!is_most_of_pair(samples)) return SourceProxy::fill_square(samples, rows, team);
     PairColumns(shared_, labels_, samples).fill_square(samples, rows, team);
   }
 
  private:
-  [[nodiscard]] bool is_whole_pair(std::span<const Index> samples) const {
-    return samples.size() >=
-           shared_.members(labels_[0]).size() + shared_.members(labels_[1]).size();
+  // Three quarters or more, as in a calibration fold.
+  [[nodiscard]] bool is_most_of_pair(std::span<const Index> samples) const {
+    return 4 * samples.size() >=
+           3 * (shared_.members(labels_[0]).size() + shared_.members(labels_[1]).size());
   }
 
   std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
                                             Team& team) const override {
-    if (!is_whole_pair(samples)) return SourceProxy::columns32(samples, team);
+    if (!is_most_of_pair(samples)) return SourceProxy::columns32(samples, team);
     return std::make_unique<PairColumns>(shared_, labels_, samples);
   }
 

@@ -33,7 +33,6 @@ cdef class Call(Pins):
 
     cdef unique_ptr[Team] team
     cdef object on_progress
-    cdef object kernel_block
     cdef object error
 
     def __init__(self, context):

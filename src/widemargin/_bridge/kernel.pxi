@@ -1,4 +1,4 @@
-# Training a kernel machine.
+# Kernels, machines and options, as the core takes them.
 
 cdef extern from "kernel/kernel.h" namespace "widemargin" nogil:
     cpdef enum class KernelKind(uint8_t):
@@ -49,7 +49,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         CoreCheckpoints* checkpoints
 
 
-cdef extern from "train/train.h" namespace "widemargin" nogil:
+cdef extern from "train/machine.h" namespace "widemargin" nogil:
     cpdef enum class MachineKind(uint8_t):
         c_svc
         nu_svc
@@ -63,51 +63,6 @@ cdef extern from "train/train.h" namespace "widemargin" nogil:
         double nu
         double epsilon
         double tol
-
-    cdef cppclass TrainingSet:
-        Matrix data
-        const double* weights
-        const double* targets
-        const int32_t* labels
-        Index classes
-        Matrix start
-
-    cdef cppclass Trained:
-        vector[Index] row_start
-        vector[Index] samples
-        vector[double] coefficients
-        vector[double] scores
-        vector[double] intercepts
-        vector[Report] reports
-        Counters counters
-
-    Trained train_kernel "widemargin::train"(
-        const Machine&, const Kernel&, const TrainingSet&, const Options&, Team&
-    ) except +
-
-
-cdef cpp_bool kernel_block(
-    void* host,
-    const Index* left,
-    Index left_count,
-    const Index* right,
-    Index right_count,
-    double* out,
-) noexcept with gil:
-    cdef ExitGuard guard
-    guard.hold()
-    cdef Call call = <Call>host
-    try:
-        block = call.kernel_block(
-            copy_out(left, left_count, INDEX), copy_out(right, right_count, INDEX)
-        )
-        pins = Pins()
-        size = left_count * right_count
-        memcpy(out, pins.floats(block, size), size * sizeof(double))
-    except BaseException as error:
-        call.error = error
-        return False
-    return True
 
 
 cdef Kernel as_kernel(kernel) except *:
@@ -129,54 +84,22 @@ def weighted_variance(data, weights, context):
     return variance
 
 
-cdef TrainingSet as_training_set(Pins pins, data, task, start) except *:
-    cdef TrainingSet converted
-    converted.data = pins.matrix(data)
-    rows = converted.data.rows
-    converted.weights = pins.floats(task.row_weights(), rows)
-    converted.classes = task.classes
-    if converted.classes > 0:
-        converted.labels = <const int32_t*>pins.pointer(task.targets, INT32, rows)
-    elif task.targets is not None:
-        converted.targets = pins.floats(task.targets, rows)
-    if start is not None:
-        converted.start = pins.matrix(start)
+cdef Machine as_machine(machine) except *:
+    cdef Machine converted
+    converted.kind = machine.kind
+    converted.C = machine.C
+    converted.nu = machine.nu
+    converted.epsilon = machine.epsilon
+    converted.tol = machine.tol
     return converted
 
 
-def train(machine, kernel, data, task, start, options, context):
-    cdef Call call = Call(context)
-    cdef Machine parameters
-    parameters.kind = machine.kind
-    parameters.C = machine.C
-    parameters.nu = machine.nu
-    parameters.epsilon = machine.epsilon
-    parameters.tol = machine.tol
-
-    cdef Options limits
-    limits.max_steps = options.max_steps
-    limits.shrinking = options.shrinking
-    limits.cache_bytes = options.cache_bytes
-    limits.overrides = options.overrides._asdict()
+cdef Options as_options(options) except *:
+    cdef Options converted
+    converted.max_steps = options.max_steps
+    converted.shrinking = options.shrinking
+    converted.cache_bytes = options.cache_bytes
+    converted.overrides = options.overrides._asdict()
     if options.checkpoints is not None:
-        limits.checkpoints = (<Checkpoints?>options.checkpoints).core.get()
-
-    cdef Kernel function = as_kernel(kernel)
-    if callable(data):
-        function.callback = kernel_block
-        function.host = <void*>call
-        call.kernel_block, data = data, len(task.weights)
-    cdef TrainingSet examples = as_training_set(call, data, task, start)
-
-    cdef Trained trained
-    with call, nogil:
-        trained = train_kernel(parameters, function, examples, limits, dereference(call.team))
-    return {
-        "row_start": copy_out(trained.row_start.data(), trained.row_start.size(), INDEX),
-        "samples": copy_out(trained.samples.data(), trained.samples.size(), INDEX),
-        "coefficients": copy_out(trained.coefficients.data(), trained.samples.size(), FLOAT64),
-        "scores": copy_out(trained.scores.data(), trained.scores.size(), FLOAT64),
-        "intercepts": copy_out(trained.intercepts.data(), trained.intercepts.size(), FLOAT64),
-        "reports": as_reports(trained.reports),
-        "counters": trained.counters,
-    }
+        converted.checkpoints = (<Checkpoints?>options.checkpoints).core.get()
+    return converted

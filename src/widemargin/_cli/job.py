@@ -8,14 +8,15 @@ import numpy as np
 from widemargin._cli.data import shows_progress
 from widemargin._cli.predict import outputs
 from widemargin._common import fitting
+from widemargin._common.calibration import assign_folds
 from widemargin._common.context import Context, cache_bytes
-from widemargin._common.platt import assign_folds
 from widemargin._common.progress import progress_bar
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Floats
 from widemargin._core import MachineKind
+from widemargin._kernel.feasible import largest_feasible_nu
 from widemargin._kernel.kernels import Kernel
-from widemargin._kernel.local import LocalKernelTrainer, largest_feasible_nu
+from widemargin._kernel.local import LocalKernelTrainer
 from widemargin._kernel.model import KernelFit
 from widemargin._kernel.settings import KernelSettings, Machine, Options
 

@@ -3,9 +3,8 @@
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Protocol, Self, TypeVar
 
-from widemargin._common.calibration import Calibration
+from widemargin._common.calibration import FOLDS, Calibration
 from widemargin._common.context import Context
-from widemargin._common.platt import FOLDS
 from widemargin._common.progress import watching
 from widemargin._common.report import Reports, shortfalls, stopped_short
 from widemargin._common.types import Seed

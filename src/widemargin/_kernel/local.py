@@ -1,30 +1,34 @@
 """Trains a kernel machine on rows in memory, with the core's solver."""
 
-from functools import partial
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from widemargin import _core
-from widemargin._common import pairs
-from widemargin._common.cached import cached_property
-from widemargin._common.calibration import Calibration, Scorer, calibrate, join
+from widemargin._common.calibration import FOLDS, Calibration, assign_folds
 from widemargin._common.context import Context
-from widemargin._common.progress import counting_on
 from widemargin._common.report import Reports
 from widemargin._common.rows import take_rows
 from widemargin._common.sparse import Csr, UsedColumns
-from widemargin._common.task import Examples, Task
-from widemargin._common.types import Data, Ints, Seed
-from widemargin._core import MachineKind
+from widemargin._common.task import Examples
+from widemargin._common.types import Data, Floats, Ints, Seed
 from widemargin._kernel.checkpoint import open_checkpoints
+from widemargin._kernel.feasible import refuse_infeasible
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.linear_kernel import align, solve_from_linear_start, suits_linear_solvers
 from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 
-LEAST_ONE_CLASS_SUM = 1e-250  # of the coefficients
+
+class Folds(NamedTuple):
+    """Each fold's rows, sorted, and what it has in place of the whole fit's settings."""
+
+    left_out: Sequence[Ints]
+    scored: Sequence[Ints]
+    gammas: Floats | None = None
+    class_weights: Floats | None = None  # folds by classes
 
 
 class LocalKernelTrainer(KernelTrainer):
@@ -32,6 +36,7 @@ class LocalKernelTrainer(KernelTrainer):
         outputs, largest = len(examples.tasks), examples.largest_target()
         super().__init__(settings, examples.shape, examples.classes, outputs, largest)
         self.examples = examples
+        self._session: _core.Session | None = None
 
     def train(self, previous: KernelFit | None, context: Context) -> KernelFit:
         options, saved = self.settings.options, previous.checkpoint if previous else None
@@ -50,119 +55,69 @@ class LocalKernelTrainer(KernelTrainer):
         return variance
 
     def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
-        self._refuse_infeasible()
-        return self._solve_tasks(kernel, self.examples.tasks, start, context)
-
-    def calibrate(
-        self, fitted: KernelFit, seed: Seed, context: Context
-    ) -> tuple[Calibration, Reports]:
-        X, model = self.examples.X, fitted.model
-
-        def scorer(scoring: KernelModel, task: Task, first: int = 0) -> Scorer:
-            def score(rows: Ints) -> Any:
-                own = first + pairs.own_pairs(task.labels[rows], task.classes)[0]
-                return scoring.own_scores(take_rows(X, rows), own, context)
-
-            return score
-
-        def train(start: Csr, task: Task, shown: Context) -> tuple[Scorer, Reports]:
-            solution = self._solve_tasks(model.kernel, [task], start, shown)
-            return scorer(solution.model, task), solution.reports
-
-        outputs: list[tuple[Calibration, Reports]] = []
-        starts = _split(as_start(model, self.shape[0]), len(self.examples.tasks))
-        for output, (task, start) in enumerate(zip(self.examples.tasks, starts, strict=True)):
-            problems, whole = pairs.one_vs_one(task.classes), scorer(model, task, output)
-            shown = counting_on(context, sum(len(reports) for _, reports in outputs))
-            outputs.append(calibrate(task, problems, whole, partial(train, start), seed, shown))
-        return join(outputs)
-
-    def _refuse_infeasible(self) -> None:
-        machine = self.settings.machine
-        if machine.kind == MachineKind.one_class:
-            if machine.nu * self.examples.tasks[0].weights.sum() < LEAST_ONE_CLASS_SUM:
-                raise ValueError(
-                    f"nu * sum(sample_weight) is below {LEAST_ONE_CLASS_SUM:g}, so the decision "
-                    "values would underflow float64. Scale the weights up; that changes no "
-                    "prediction."
-                )
-        elif machine.kind == MachineKind.nu_svc and self.classes is not None:
-            limits = [largest_feasible_nu(task) for task in self.examples.tasks]
-            largest, light, heavy = min(limits)
-            if machine.nu > largest * (1 + 1e-12):
-                unit = 10.0 ** (np.floor(np.log10(largest)) - 5)
-                shown = np.floor(largest / unit * (1 + 1e-13)) * unit  # rounded down, so it works
-                where = f" for label {limits.index(min(limits))}" if len(limits) > 1 else ""
-                raise ValueError(
-                    f"nu={machine.nu} is infeasible{where}: class {self.classes.labels[light]} has "
-                    f"too little weight beside class {self.classes.labels[heavy]}. The largest "
-                    f"feasible nu is {shown:.6g}; class_weight='balanced' allows any."
-                )
-
-    def _solve_tasks(
-        self, kernel: Kernel, tasks: list[Task], start: Csr | None, context: Context
-    ) -> Solution:
-        starts = [None] * len(tasks) if start is None else _split(start, len(tasks))
-        solved = [
-            self.solve_task(kernel, task, start, counting_on(context, output))
-            for output, (task, start) in enumerate(zip(tasks, starts, strict=True))
-        ]
-        raw = solved[0]
-        if len(solved) > 1:
-            names = "samples", "coefficients", "scores", "intercepts", "reports"
-            raw = {name: np.concatenate([each[name] for each in solved]) for name in names}
-            raw["row_start"] = np.cumsum([0, *(len(each["samples"]) for each in solved)])
-        reports = raw["reports"]
-        if context.on_progress is not None:
-            context.on_progress(len(reports), reports["kkt_violation"].max())
-
-        rows, voting = self.shape[0], tasks[0].classes if len(tasks) == 1 else 0
-        support = np.flatnonzero(np.bincount(raw["samples"], minlength=rows))
-        n_support = np.array([len(support)])
-        if voting:
-            support = support[np.argsort(tasks[0].labels[support], kind="stable")]
-            n_support = np.bincount(tasks[0].labels[support], minlength=voting)
-        place = np.empty(rows, np.intp)
-        place[support] = np.arange(len(support))
-        shape = len(reports), len(support)
-        unsorted = Csr(raw["coefficients"], place[raw["samples"]], raw["row_start"], shape)
+        refuse_infeasible(self.settings.machine, self.examples)
+        raw = self.solve_problems(kernel, start, context)
+        support, reports = raw["support"], raw["reports"]
+        _show_end(context, len(reports), reports)
         model = KernelModel(
             kernel,
-            pairs.one_vs_one(tasks[0].classes, len(tasks)),
-            support.astype(np.int32 if rows < 2**31 else np.int64),
+            self.problems,
+            support.astype(np.int32 if self.shape[0] < 2**31 else np.int64),
             support_vectors(self.examples.X, kernel, support),
-            n_support.astype(np.int32),
-            Csr.of_entries(unsorted.data, unsorted.rows, unsorted.indices, shape),
+            raw["n_support"],
+            Csr(*raw["coefficients"]),
             raw["intercepts"],
             reports["squared_norm"].copy() if kernel.spec.is_given else None,
         )
         if len(raw["scores"]) > 0:
-            model = align(model, unsorted._replace(data=raw["scores"]), reports, self.tol)
+            model = align(model, model.coefficients._replace(data=raw["scores"]), reports, self.tol)
         return Solution(model, reports)
 
-    def solve_task(
-        self, kernel: Kernel, task: Task, start: Csr | None, context: Context
-    ) -> dict[str, Any]:
-        machine, options = self.settings.machine, self.settings.options
+    def solve_problems(self, kernel: Kernel, start: Csr | None, context: Context) -> dict[str, Any]:
+        settings, (task, *others) = self.settings, self.examples.tasks
 
         def descend(start: Csr | None, max_steps: int) -> dict[str, Any]:
-            limited = options._replace(max_steps=max_steps)
-            return _core.train(machine, kernel, self._source, task, start, limited, context)
+            limited = settings._replace(options=settings.options._replace(max_steps=max_steps))
+            return self._open(kernel, context).train(limited, self.problems, start, context)
 
-        if suits_linear_solvers(self.settings, self._source, task):
-            return solve_from_linear_start(
-                self.settings, self._source, task, start, descend, context
-            )
-        return descend(start, options.max_steps)
+        if kernel.name == "linear" and not others:
+            X = core_data(self.examples.X, kernel)
+            if suits_linear_solvers(settings, X, task):
+                return solve_from_linear_start(settings, X, task, start, descend, context)
+        return descend(start, settings.options.max_steps)
 
-    @cached_property
-    def _source(self) -> Data:
-        """X as the core takes it; for a callable kernel, a function of two lists of rows."""
-        X, kernel = self.examples.X, self.settings.kernel
-        if kernel.function is not None:
-            return lambda left, right: kernel.call(take_rows(X, left), take_rows(X, right))
-        columns = UsedColumns.if_needed(X)
-        return columns.compact(X) if columns else X
+    def calibrate(
+        self, fitted: KernelFit, seed: Seed, context: Context
+    ) -> tuple[Calibration, Reports]:
+        tasks, start = self.examples.tasks, as_start(fitted.model, self.shape[0])
+        fold_of = [assign_folds(task.labels, task.row_weights(), seed) for task in tasks]
+        slopes, offsets, reports = self._open(fitted.model.kernel, context).calibrate(
+            self.settings, self.problems, start, fold_of, FOLDS, context
+        )
+        _show_end(context, FOLDS * len(slopes), reports)
+        return Calibration.of(slopes, offsets, tasks), reports
+
+    def score_folds(
+        self, kernel: Kernel, model: KernelModel | None, folds: Folds, context: Context
+    ) -> tuple[Floats, Reports, Ints]:
+        """Start each fold from `model`, which is of all the rows; see csrc/train/held_out.h."""
+        session, start = self._open(kernel, context), model and as_start(model, self.shape[0])
+        return session.score_folds(self.settings, self.problems, start, folds, context)
+
+    def _open(self, kernel: Kernel, context: Context) -> _core.Session:
+        """The session keeps its kernel values for as long as the kernel is the same."""
+        if self._session is None or self._session.kernel != kernel:
+            data, tasks = core_data(self.examples.X, kernel), self.examples.tasks
+            self._session = _core.Session(kernel, data, tasks, self.settings, context)
+        return self._session
+
+
+def core_data(X: Data, kernel: Kernel) -> Data:
+    """X as the core takes it; for a callable kernel, a function of two lists of rows."""
+    if kernel.function is not None:
+        return lambda left, right: kernel.call(take_rows(X, left), take_rows(X, right))
+    columns = UsedColumns.if_needed(X)
+    return columns.compact(X) if columns else X
 
 
 def support_vectors(X: Data, kernel: Kernel, support: Ints) -> Data:
@@ -172,14 +127,6 @@ def support_vectors(X: Data, kernel: Kernel, support: Ints) -> Data:
     return vectors if kernel.spec.is_given else vectors.astype(np.float64, copy=False)
 
 
-def largest_feasible_nu(task: Task) -> tuple[float, int, int]:
-    """For nu classification, with the lightest and the heaviest class, whose pair sets it."""
-    totals = np.bincount(task.labels, task.row_weights())
-    light, heavy = int(np.where(totals > 0, totals, np.inf).argmin()), int(totals.argmax())
-    return float(2 * totals[light] / (totals[light] + totals[heavy])), light, heavy
-
-
-def _split(start: Csr, outputs: int) -> list[Csr]:
-    if outputs == 1:
-        return [start]
-    return [Csr.of(start.to_scipy()[[output]]) for output in range(outputs)]
+def _show_end(context: Context, solved: int, reports: Reports) -> None:
+    if context.on_progress is not None:
+        context.on_progress(solved, reports["kkt_violation"].max(initial=0))

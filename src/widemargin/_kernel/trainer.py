@@ -128,11 +128,12 @@ class KernelTrainer(ABC):
 
 def as_start(model: KernelModel, rows: int, factor: float = 1.0) -> Csr:
     """A model's coefficients times `factor`, as the start for data of `rows` rows."""
-    coefficients = model.coefficients
-    samples = model.support[coefficients.indices]
-    kept = samples < rows
-    entries = factor * coefficients.data[kept], coefficients.rows[kept], samples[kept]
-    return Csr.of_entries(*entries, (coefficients.shape[0], rows))
+    values, vectors, ends, (problems, _) = model.coefficients
+    samples = model.support[vectors]  # the core takes them in any order
+    if model.support.max(initial=0) >= rows:
+        kept = samples < rows
+        values, samples, ends = values[kept], samples[kept], np.append(0, kept.cumsum())[ends]
+    return Csr(factor * values, samples, ends, (problems, rows))
 
 
 def _check_room_for_pairs(classes: int) -> None:

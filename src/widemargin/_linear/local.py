@@ -6,11 +6,10 @@ import numpy as np
 import scipy
 
 from widemargin import _core
-from widemargin._common.calibration import Calibration, Scorer, calibrate, join
+from widemargin._common.calibration import NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
-from widemargin._common.pairs import REST, Problems
 from widemargin._common.progress import counting_on
-from widemargin._common.report import Reports
+from widemargin._common.report import Reports, blank_reports
 from widemargin._common.sparse import UsedColumns
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Ints, Matrix, Seed
@@ -87,24 +86,25 @@ class LocalLinearTrainer(LinearTrainer):
         self, fitted: LinearFit, seed: Seed, context: Context
     ) -> tuple[Calibration, Reports]:
         X, tasks = self.examples.X, self.examples.tasks
-
-        def scorer(model: LinearModel) -> Scorer:
-            return lambda rows: decide(X[rows], model.coef, model.intercept, context)
-
-        def train(task: Task, shown: Context) -> tuple[Scorer, Reports]:
-            # Not from the full model: a start within tol would be kept, with all that it has seen.
-            model, reports = self._solve_task(task, None, shown)
-            return scorer(model), reports
-
         whole = LinearModel(np.asarray(fitted.coef), np.zeros(self.functions) + fitted.intercept)
         own = np.arange(tasks[0].classes) if tasks[0].classes > 2 else np.array([1])
-        problems = Problems(np.zeros_like(own), own, np.full_like(own, REST))
-        outputs: list[tuple[Calibration, Reports]] = []
+        sigmoids, reports = [], [blank_reports(0)]
         for output, task in enumerate(tasks):
-            model = whole.take(np.arange(self.functions) // len(own) == output)
-            shown = counting_on(context, sum(len(reports) for _, reports in outputs))
-            outputs.append(calibrate(task, problems, scorer(model), train, seed, shown))
-        return join(outputs)
+            folds = assign_folds(task.labels, task.row_weights(), seed)
+            scores, kept = np.zeros((len(folds), len(own))), task.row_weights() > 0
+            for fold in np.unique(folds[kept]):
+                model = whole.take(np.arange(self.functions) // len(own) == output)
+                if fold != NEVER_HELD_OUT:
+                    # Not from the full model: a start within tol would be kept, with all it saw.
+                    others = task._replace(weights=np.where(folds == fold, 0, task.weights))
+                    shown = counting_on(context, sum(map(len, reports)))
+                    model, solved = self._solve_task(others, None, shown)
+                    reports.append(solved)
+                rows = np.flatnonzero((folds == fold) & kept)
+                scores[rows] = decide(X[rows], model.coef, model.intercept, context)
+            sigmoids.append(_core.fit_sigmoids(scores, task, own, context))
+        slopes, offsets = np.hstack(sigmoids)
+        return Calibration.of(slopes, offsets, tasks), np.concatenate(reports)
 
     def _solve_task(
         self, task: Task, start: LinearModel | None, context: Context

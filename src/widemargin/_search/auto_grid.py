@@ -14,7 +14,7 @@ from sklearn.base import is_regressor
 from widemargin._common.task import Examples
 from widemargin._common.types import Floats
 from widemargin._estimators.machines import SVR
-from widemargin._kernel.local import largest_feasible_nu
+from widemargin._kernel.feasible import largest_feasible_nu
 from widemargin._search.candidates import Candidate, Params, find_machine
 from widemargin._search.evaluation import Evaluation
 from widemargin._search.scales import UNEVEN, Scales

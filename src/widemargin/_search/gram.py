@@ -7,7 +7,7 @@ import numpy as np
 from widemargin import _core
 from widemargin._common.context import Context
 from widemargin._common.sparse import Csr
-from widemargin._common.task import Examples, Task
+from widemargin._common.task import Examples
 from widemargin._common.types import Floats, Ints
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.local import LocalKernelTrainer
@@ -32,18 +32,15 @@ class GramTrainer(LocalKernelTrainer):
     def resolve_kernel(self, context: Context) -> Kernel:
         return self.gram.kernel
 
-    def solve_task(
-        self, kernel: Kernel, task: Task, start: Csr | None, context: Context
-    ) -> dict[str, Any]:
-        assert task.targets is not None
+    def solve_problems(self, kernel: Kernel, start: Csr | None, context: Context) -> dict[str, Any]:
         train, K = self.gram.train, self.gram.values
-        targets: Any = np.zeros(len(K), task.targets.dtype)
-        place = np.zeros(len(K), np.intp)
-        targets[train], place[train] = task.targets, np.arange(len(train))
-        weights = np.bincount(train, task.weights, len(K)).astype(np.float64)  # a row may repeat
+        place, tasks = np.zeros(len(K), np.intp), []
+        place[train] = np.arange(len(train))
+        for task in self.examples.tasks:
+            weights = np.bincount(train, task.weights, len(K))  # a row may repeat
+            tasks.append(task._replace(weights=weights, targets=np.asarray(task.targets)[place]))
         if start is not None:
             start = start._replace(indices=train[start.indices], shape=(start.shape[0], len(K)))
-        machine, options = self.settings.machine, self.settings.options
-        task = task._replace(weights=weights, targets=targets)
-        raw = _core.train(machine, Kernel("precomputed"), K, task, start, options, context)
-        return raw | {"samples": place[raw["samples"]]}
+        session = _core.Session(Kernel("precomputed"), K, tasks, self.settings, context)
+        raw = session.train(self.settings, self.problems, start, context)
+        return raw | {"support": place[raw["support"]]}

@@ -1,0 +1,175 @@
+#include "kernel/reuse/stored_source.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "kernel/row_sums.h"
+
+namespace widemargin {
+namespace {
+
+constexpr double kGatherCycles = 2;
+
+template <class T>
+class StoredColumns final : public Columns<T> {
+ public:
+  StoredColumns(RowStore<T>& store, std::span<const Index> samples)
+      : store_(store), samples_(samples.begin(), samples.end()), place_(samples.size()) {
+    std::ranges::transform(samples, place_.begin(), [&](Index s) { return store.place_of(s); });
+  }
+
+  void swap(std::span<const Swap> swaps, Team& team) override {
+    for (const auto [front, back] : swaps) {
+      std::swap(samples_[front], samples_[back]);
+      std::swap(place_[front], place_[back]);
+    }
+    if (own_) own_->swap(swaps, team);
+  }
+
+  [[nodiscard]] bool holds_rows() const override { return store_.has_room_for_all(); }
+
+  void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {
+    const std::vector<const T*> stored = store_.rows_of(samples, team);
+    const auto places = places_in(range);
+    const auto gather = [&](Range piece) {
+      for (Index t = piece.begin; t < piece.end; ++t) {
+        const T* row = stored[t];
+        if (row == nullptr) continue;
+        const auto at = [row](Index place) { return row[place]; };
+        T* end = std::ranges::transform(places, rows[t] + range.begin, at).out;
+        std::fill(end, rows[t] + range.end, T{0});
+      }
+    };
+    const Range all{0, std::ssize(samples)};
+    const double row_cycles = kGatherCycles * static_cast<double>(range.size());
+    all.size() <= sweep_grain(row_cycles) ? gather(all) : sweep(all, row_cycles, team, gather);
+    if (!holds_rows()) compute_the_rest(samples, stored, range, rows, team);
+  }
+
+  // The sums move to the store's order, where whole panels of the rows are added in place. Where
+  // positions share a sample, each takes a pass of its own.
+  void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
+                  double* sums, Team& team) override {
+    if (!holds_rows()) return Columns<T>::accumulate(samples, weights, range, sums, team);
+    const auto places = places_in(range);
+    if (places.empty() || samples.empty()) return;
+    const std::vector<const T*> rows = store_.rows_of(samples, team);
+    const Index length = round_up(std::ranges::max(places) + 1, simd::kPadding);
+    ordered_.resize(length);
+    owner_.assign(length, kNone);
+    std::vector<Index> waiting;
+    const auto enter = [&](Index p) {
+      if (owner_[place_[p]] != kNone) return waiting.push_back(p);
+      owner_[place_[p]] = p;
+      ordered_[place_[p]] = sums[p];
+    };
+    for (Index p = range.begin; p < range.begin + std::ssize(places); ++p) enter(p);
+    for (;;) {
+      add_to_owned_panels(rows, weights, sums, team);
+      if (waiting.empty()) return;
+      for (const Index p : std::exchange(waiting, {})) enter(p);
+    }
+  }
+
+ private:
+  static constexpr Index kNone = -1;
+
+  [[nodiscard]] std::span<const Index> places_in(Range range) const {
+    const Index end = std::min(range.end, std::ssize(place_));
+    return std::span(place_).first(end).subspan(std::min(range.begin, end));
+  }
+
+  void add_to_owned_panels(const std::vector<const T*>& rows, std::span<const double> weights,
+                           double* sums, Team& team) {
+    const auto is_owned = [&](Index first) {
+      return first < std::ssize(owner_) &&
+             std::ranges::max(std::span(owner_).subspan(first, simd::kPadding)) != kNone;
+    };
+    for (Range run; run.end < std::ssize(owner_); run.begin = run.end += simd::kPadding) {
+      while (is_owned(run.end)) run.end += simd::kPadding;
+      if (run.size() > 0) add_rows<T>(rows.data(), weights, run, ordered_.data(), team);
+      for (Index place = run.begin; place < run.end; ++place) {
+        if (owner_[place] != kNone) sums[std::exchange(owner_[place], kNone)] = ordered_[place];
+      }
+    }
+  }
+
+  void compute_the_rest(std::span<const Index> samples, const std::vector<const T*>& stored,
+                        Range range, T* const* rows, Team& team) {
+    std::vector<Index> missing;
+    std::vector<T*> missing_rows;
+    for (Index t = 0; t < std::ssize(samples); ++t) {
+      if (stored[t] != nullptr) continue;
+      missing.push_back(samples[t]);
+      missing_rows.push_back(rows[t]);
+    }
+    if (missing.empty()) return;
+    if (!own_) own_ = store_.source().template columns<T>(samples_, team);
+    own_->fill_rows(missing, range, missing_rows.data(), team);
+  }
+
+  RowStore<T>& store_;
+  std::vector<Index> samples_;       // by position
+  std::vector<Index> place_;         // by position
+  std::unique_ptr<Columns<T>> own_;  // for the rows that the store has no room for
+  std::vector<double> ordered_;      // sums by place
+  std::vector<Index> owner_;         // by place: the position whose sum stands there
+};
+
+template <class T>
+class StoredSource final : public SourceProxy {
+ public:
+  explicit StoredSource(RowStore<T>& store) : SourceProxy(store.source()), store_(store) {}
+
+  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
+    square(samples, rows, team);
+  }
+  void fill_square(std::span<const Index> samples, double* const* rows, Team& team) const override {
+    square(samples, rows, team);
+  }
+
+ private:
+  // A whole row for each member of a block pays only if a callback would be asked again later.
+  template <class U>
+  void square(std::span<const Index> samples, U* const* rows, Team& team) const {
+    if constexpr (std::is_same_v<T, U>) {
+      if (store_.is_complete() || (store_.has_room_for_all() && traits().calling_thread_only))
+        return StoredColumns<T>(store_, samples).fill_square(samples, rows, team);
+    }
+    SourceProxy::fill_square(samples, rows, team);
+  }
+
+  template <class U>
+  std::unique_ptr<Columns<U>> make_columns(std::span<const Index> samples, Team& team) const {
+    if constexpr (std::is_same_v<T, U>) {
+      return std::make_unique<StoredColumns<T>>(store_, samples);
+    } else {
+      return store_.source().template columns<U>(samples, team);
+    }
+  }
+
+  std::unique_ptr<Columns<float>> columns32(std::span<const Index> samples,
+                                            Team& team) const override {
+    return make_columns<float>(samples, team);
+  }
+  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
+                                             Team& team) const override {
+    return make_columns<double>(samples, team);
+  }
+
+  RowStore<T>& store_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Source> make_stored_source(RowStore<T>& store) {
+  return std::make_unique<StoredSource<T>>(store);
+}
+
+template std::unique_ptr<Source> make_stored_source(RowStore<float>&);
+template std::unique_ptr<Source> make_stored_source(RowStore<double>&);
+
+}  // namespace widemargin

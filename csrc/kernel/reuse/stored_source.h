@@ -1,0 +1,16 @@
+// A source that draws its values in one precision from a RowStore.
+#pragma once
+
+#include <memory>
+
+#include "kernel/reuse/row_store.h"
+#include "kernel/source.h"
+
+namespace widemargin {
+
+// It serves the store's samples alone, and the store must outlive it. Its values are those of the
+// store's source, and its sums those of a RowCache, bit for bit.
+template <class T>
+std::unique_ptr<Source> make_stored_source(RowStore<T>& store);
+
+}  // namespace widemargin

@@ -1,0 +1,195 @@
+#include "train/session.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "kernel/given/given_source.h"
+#include "kernel/reuse/class_rows.h"
+#include "kernel/reuse/pair_source.h"
+#include "kernel/reuse/stored_source.h"
+#include "simd/tiles.h"
+#include "train/schedule.h"
+
+namespace widemargin {
+namespace {
+
+// Below this tolerance, the digits that an expanded |x - z|^2 loses would matter.
+constexpr double kTightTolerance = 1e-7;
+
+// The blocks of smaller classes would be mostly padding, and a table of two groups fits in L2.
+constexpr Grouping kNativeGrouping{48, 128};
+// A table of two groups takes 32 MB, and a few calls.
+constexpr Grouping kCallbackGrouping{1024, 1024};
+// Smaller classes, packed one by one, are mostly padding.
+constexpr Index kLeastSharedClass = 128;
+// Smaller problems are solved in float64, from one block.
+constexpr Index kLeastStoredProblem = 200;
+
+// A guess at the rows of K that a problem wants: those of a working set, and a fraction of the
+// rest.
+constexpr Index kFirstRows = 1024;
+constexpr Index kRowsPerSupportVector = 8;
+
+// All of K may take three quarters of the cache. The rest serves the other precision.
+bool fits_whole(double bytes, Index cache_bytes) {
+  return bytes <= 0.75 * static_cast<double>(cache_bytes) &&
+         has_room_to_cache(static_cast<Index>(bytes));
+}
+
+// By symmetry, all of K costs as much as half of its rows. Computing it cannot stop for the clock.
+bool pays_to_tabulate(Index wanted_rows, Index rows, const Team& team) {
+  return 2 * (kFirstRows + wanted_rows) >= rows && std::isinf(team.max_seconds());
+}
+
+Index guess_wanted_rows(const TrainingSet& set) {
+  const Index functions = std::max(std::ssize(set.outputs), set.classes - 1);
+  return functions * set.data.rows / kRowsPerSupportVector;
+}
+
+SourceNeeds needs_of(const TrainingSet& set, const Kernel& kernel, const Machine& machine,
+                     Index cache_bytes, const Team& team) {
+  const Index rows = set.data.rows;
+  const bool all_values =
+      kernel.kind == KernelKind::callback &&
+      (rows <= kMostRowsInOneCall || (pays_to_tabulate(guess_wanted_rows(set), rows, team) &&
+                                      fits_whole(RowStore<double>::bytes_for(rows), cache_bytes)));
+  return {.weights_sum_to_zero = machine.kind != MachineKind::one_class,
+          .last_digits = machine.tol < kTightTolerance,
+          .all_values = all_values};
+}
+
+// Pairs that share ClassRows cache whole rows, so each needs room for all that it might want.
+// Returns that room, or 0 where sharing will not fit or pay.
+Index room_to_share(Index classes, Index rows, Index largest, const SourceTraits& traits,
+                    const qp::Options& each) {
+  const bool pays = traits.wants_cache && rows >= kLeastSharedClass * classes;
+  if (classes < 3 || !traits.wants_float32 || !(pays || each.overrides.cache)) return 0;
+  const Index length = largest + 3 * simd::kPadding;
+  const Index room = 4 * length * length;
+  return room <= each.cache_bytes / 3 * 2 ? room : 0;
+}
+
+}  // namespace
+
+Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, Index cache_bytes,
+                 Team& team, SourceFactory factory)
+    : set_(std::move(set)),
+      kernel_(kernel),
+      members_(set_, team),
+      needs_(needs_of(set_, kernel, machine, cache_bytes, team)),
+      factory_(std::move(factory)),
+      source_(source_with(kernel, team)) {
+  if (kernel.kind == KernelKind::callback && !needs_.all_values)
+    store_rows(rows64_, cache_bytes, false, team);
+}
+
+std::unique_ptr<Source> Session::source_with(const Kernel& kernel, Team& team) const {
+  return make_source(set_.data, members_.rows(), kernel, needs_, team, factory_);
+}
+
+template <class T>
+void Session::store_rows(std::unique_ptr<RowStore<T>>& store, Index cache_bytes, bool now,
+                         Team& team) {
+  // In the order of the classes, a pair reads two stretches of each row.
+  std::vector<Index> samples = members_.rows();
+  if (set_.classes > 2) {
+    const auto label_of = [labels = set_.outputs[0].labels](Index row) { return labels[row]; };
+    std::ranges::stable_sort(samples, {}, label_of);
+  }
+  const bool fits = fits_whole(RowStore<T>::bytes_for(std::ssize(samples)), cache_bytes);
+  store = std::make_unique<RowStore<T>>(*source_);
+  if (fits && now) {
+    store->tabulate(std::move(samples), team);
+  } else {
+    store->reserve(std::move(samples), fits ? cache_bytes : cache_bytes / 2, team);
+  }
+  stored_ = make_stored_source(*store);
+  stored_bytes_ = store->bytes();
+}
+
+// Where several problems have the same rows, as outputs and folds do.
+void Session::share_between_repeats(std::span<const Problem> problems, const Request& request,
+                                    Team& team) {
+  const SourceTraits traits = source_->traits();
+  const qp::Options& options = request.options;
+  const Index rows = std::ssize(members_.rows());
+  const Index pairs = std::max<Index>(set_.classes * (set_.classes - 1) / 2, 1);
+  const bool large = 2 * rows >= kLeastStoredProblem * std::max<Index>(set_.classes, 2);
+  const bool pays =
+      traits.wants_float32 && ((traits.wants_cache && large) || options.overrides.cache);
+  if (stored_ || !pays || std::ssize(problems) <= pairs) return;
+  if (set_.classes > 2 && !fits_whole(RowStore<float>::bytes_for(rows), options.cache_bytes))
+    return;
+  const Index wanted = request.start.rows > 0 ? request.start.stored() : guess_wanted_rows(set_);
+  store_rows(rows32_, options.cache_bytes, pays_to_tabulate(wanted, rows, team), team);
+}
+
+Index Session::for_each(std::span<const Problem> problems, const Request& request, Team& team,
+                        const Task& task, Sharing sharing) {
+  if (problems.empty()) return 0;
+  if (sharing != Sharing::none) share_between_repeats(problems, request, team);
+  const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
+  const SourceTraits traits = source_->traits();
+  Grouping grouping = kernel_.is_given() ? Grouping{} : kNativeGrouping;
+  if (rows64_ && !rows64_->has_room_for_all()) grouping = kCallbackGrouping;
+  const std::vector<Job> jobs = make_jobs(members_, problems, by_class ? grouping : Grouping{});
+  Index largest = 1;
+  for (const Job& job : jobs) {
+    largest = std::max({largest, members_.size(problems[job.problems[0]]), std::ssize(job.table)});
+  }
+  const Index rows = std::ssize(members_.rows());
+  const Index cache_bytes = std::max<Index>(request.options.cache_bytes - stored_bytes_, 0);
+  const Schedule schedule =
+      plan(std::ssize(jobs), rows, largest, traits, cache_bytes, team.threads());
+  qp::Options each = request.options;
+  each.cache_bytes = schedule.cache_bytes;
+
+  std::optional<ClassRows> class_rows;
+  if (const Index room = room_to_share(set_.classes, rows, largest, traits, each);
+      room > 0 && by_class && !stored_) {
+    const Index budget = (each.cache_bytes - room) * schedule.concurrent_problems;
+    class_rows.emplace(*source_, members_.by_class(0), budget, team);
+    each.cache_bytes = room;
+  }
+
+  std::atomic<Index> next{0};
+  team.for_each(schedule.concurrent_problems, [&](Index /*turn*/) {
+    RowStore<double> table(*source_);
+    for (Index turn = next++; turn < std::ssize(jobs); turn = next++) {
+      const Job& job = jobs[turn];
+      std::unique_ptr<Source> own;
+      if (!job.table.empty() && !team.out_of_time()) {
+        table.tabulate(job.table, team);
+        own = make_stored_source(table);
+      } else if (job.table.empty() && class_rows) {
+        const Problem& pair = problems[job.problems[0]];
+        own = make_pair_source(*source_, *class_rows, {pair.positive, pair.negative});
+      }
+      const Source& common = stored_ ? *stored_ : *source_;
+      for (const Index problem : job.problems) {
+        team.check();
+        task(problem, own ? *own : common, each);
+      }
+    }
+  });
+  return class_rows ? class_rows->reused_rows() : 0;
+}
+
+DecisionFunction Session::solve(const Machine& machine, std::vector<Example> examples,
+                                const Source& source, const qp::Options& options,
+                                Team& team) const {
+  const auto has = [&](double sign) {
+    return std::ranges::find(examples, sign, &Example::target) != examples.end();
+  };
+  if (set_.classes == 0 ? !examples.empty() : has(1) && has(-1))
+    return train_one(machine, std::move(examples), source, options, team);
+  DecisionFunction constant;
+  constant.intercept = examples.empty() ? 0 : examples[0].target;
+  constant.report.status = Status::optimal;
+  return constant;
+}
+
+}  // namespace widemargin

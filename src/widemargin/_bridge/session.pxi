@@ -1,0 +1,221 @@
+# Training a kernel machine: its models, its sigmoids and the scores of its folds.
+
+cdef extern from "train/session.h" namespace "widemargin" nogil:
+    cdef cppclass Output:
+        const double* weights
+        const double* targets
+        const int32_t* labels
+        const double* class_weights
+
+    cdef cppclass TrainingSet:
+        Matrix data
+        vector[Output] outputs
+        Index classes
+
+    cdef cppclass KernelProblem "widemargin::Problem":
+        Index output
+        Index positive
+        Index negative
+
+    cdef cppclass Request:
+        Machine machine
+        vector[KernelProblem] problems
+        Matrix start
+        Options options
+
+    cdef cppclass CoreSession "widemargin::Session":
+        CoreSession(TrainingSet, const Kernel&, const Machine&, Index, Team&) except +
+
+
+cdef extern from "train/train.h" namespace "widemargin" nogil:
+    cdef cppclass Trained:
+        vector[Index] support
+        vector[int32_t] n_support
+        vector[Index] row_start
+        vector[Index] vectors
+        vector[double] coefficients
+        vector[double] scores
+        vector[double] intercepts
+        vector[Report] reports
+        Counters counters
+
+    Trained train_kernel "widemargin::train"(CoreSession&, const Request&, Team&) except +
+
+
+cdef extern from "train/held_out.h" namespace "widemargin" nogil:
+    cdef cppclass Calibrated:
+        vector[Sigmoid] sigmoids
+        vector[Report] reports
+
+    cdef cppclass RowLists:
+        const Index* rows
+        const Index* starts
+
+    cdef cppclass Folds:
+        Index count
+        RowLists left_out
+        RowLists scored
+        const double* gammas
+        const double* class_weights
+
+    cdef cppclass FoldScores:
+        vector[double] scores
+        vector[Report] reports
+        vector[Index] n_support
+
+    Calibrated calibrate(CoreSession&, const Request&, const int32_t*, Index, Team&) except +
+    FoldScores score_folds(CoreSession&, const Request&, const Folds&, Team&) except +
+
+
+cdef class Session(Pins):
+    """For one thread at a time. `data` is a matrix, or a function of two lists of rows."""
+
+    cdef unique_ptr[CoreSession] core
+    cdef object function
+    cdef Call call  # the one under way
+    cdef Index rows, outputs, classes
+    cdef readonly object kernel
+
+    def __init__(self, kernel, data, tasks, settings, context):
+        cdef Kernel formula = as_kernel(kernel)
+        cdef Machine machine = as_machine(settings.machine)
+        cdef Index cache_bytes = settings.options.cache_bytes
+        cdef TrainingSet examples
+        self.kernel = kernel
+        self.rows, self.outputs, self.classes = len(tasks[0].weights), len(tasks), tasks[0].classes
+        if callable(data):
+            formula.callback, formula.host = kernel_block, <void*>self
+            self.function, data = data, self.rows
+        examples.data, examples.classes = self.matrix(data), self.classes
+        if examples.data.rows != self.rows:
+            raise ValueError(f"Expected {self.rows} rows, but got {examples.data.rows}.")
+        for task in tasks:
+            examples.outputs.push_back(self.as_output(task))
+        cdef Call call = Call(context)
+        self.call = call
+        with call, nogil:
+            self.core.reset(
+                new CoreSession(examples, formula, machine, cache_bytes, dereference(call.team))
+            )
+
+    cdef Output as_output(self, task) except *:
+        cdef Output output
+        output.weights = self.floats(task.weights, self.rows)
+        if self.classes > 0:
+            output.labels = <const int32_t*>self.pointer(task.targets, INT32, self.rows)
+            output.class_weights = self.floats(task.class_weights, self.classes)
+        elif task.targets is not None:
+            output.targets = self.floats(task.targets, self.rows)
+        return output
+
+    cdef Call begin(self, Request& request, settings, problems, start, context):
+        cdef Call call = Call(context)
+        cdef Index k, count = len(problems.output)
+        cdef const Index* output = <const Index*>call.pointer(problems.output, INDEX, count)
+        cdef const Index* positive = <const Index*>call.pointer(problems.positive, INDEX, count)
+        cdef const Index* negative = <const Index*>call.pointer(problems.negative, INDEX, count)
+        request.problems.resize(count)
+        for k in range(count):
+            request.problems[k].output = output[k]
+            request.problems[k].positive = positive[k]
+            request.problems[k].negative = negative[k]
+        request.machine = as_machine(settings.machine)
+        request.options = as_options(settings.options)
+        if start is not None:
+            request.start = call.matrix(start)
+            if request.start.rows != count:
+                raise ValueError(f"Expected a start for {count} problems.")
+        self.call = call
+        return call
+
+    def train(self, settings, problems, start, context):
+        cdef Request request
+        cdef Call call = self.begin(request, settings, problems, start, context)
+        cdef Trained trained
+        with call, nogil:
+            trained = train_kernel(dereference(self.core), request, dereference(call.team))
+        entries = trained.vectors.size()
+        return {
+            "support": copy_out(trained.support.data(), trained.support.size(), INDEX),
+            "n_support": copy_out(trained.n_support.data(), trained.n_support.size(), INT32),
+            "coefficients": (
+                copy_out(trained.coefficients.data(), entries, FLOAT64),
+                copy_out(trained.vectors.data(), entries, INDEX),
+                copy_out(trained.row_start.data(), trained.row_start.size(), INDEX),
+                (trained.intercepts.size(), trained.support.size()),
+            ),
+            "scores": copy_out(trained.scores.data(), trained.scores.size(), FLOAT64),
+            "intercepts": copy_out(trained.intercepts.data(), trained.intercepts.size(), FLOAT64),
+            "reports": as_reports(trained.reports),
+            "counters": trained.counters,
+        }
+
+    def calibrate(self, settings, problems, start, fold_of, Index folds, context):
+        cdef Request request
+        cdef Call call = self.begin(request, settings, problems, start, context)
+        request.options.checkpoints = NULL
+        cdef const void* assigned = call.pointer(fold_of, INT32, self.outputs * self.rows)
+        cdef Calibrated found
+        with call, nogil:
+            found = calibrate(
+                dereference(self.core),
+                request,
+                <const int32_t*>assigned,
+                folds,
+                dereference(call.team),
+            )
+        return (*as_sigmoids(found.sigmoids), as_reports(found.reports))
+
+    def score_folds(self, settings, problems, start, folds, context):
+        cdef Request request
+        cdef Call call = self.begin(request, settings, problems, start, context)
+        request.options.checkpoints = NULL
+        cdef Folds listed
+        listed.count = len(folds.left_out)
+        listed.left_out = as_row_lists(call, folds.left_out, listed.count)
+        listed.scored = as_row_lists(call, folds.scored, listed.count)
+        if folds.gammas is not None:
+            listed.gammas = call.floats(folds.gammas, listed.count)
+        if folds.class_weights is not None and self.classes > 0:
+            listed.class_weights = call.floats(folds.class_weights, listed.count * self.classes)
+        cdef FoldScores found
+        with call, nogil:
+            found = score_folds(dereference(self.core), request, listed, dereference(call.team))
+        shape = -1, request.problems.size()
+        return (
+            copy_out(found.scores.data(), found.scores.size(), FLOAT64).reshape(shape),
+            as_reports(found.reports).reshape(shape),
+            copy_out(found.n_support.data(), found.n_support.size(), INDEX),
+        )
+
+
+cdef RowLists as_row_lists(Pins pins, lists, Index count) except *:
+    cdef RowLists converted
+    starts = np.cumsum([0, *map(len, lists)])
+    converted.starts = <const Index*>pins.pointer(starts, INDEX, count + 1)
+    converted.rows = <const Index*>pins.pointer(np.concatenate(lists), INDEX, starts[count])
+    return converted
+
+
+cdef cpp_bool kernel_block(
+    void* host,
+    const Index* left,
+    Index left_count,
+    const Index* right,
+    Index right_count,
+    double* out,
+) noexcept with gil:
+    cdef ExitGuard guard
+    guard.hold()
+    cdef Session session = <Session>host
+    try:
+        block = session.function(
+            copy_out(left, left_count, INDEX), copy_out(right, right_count, INDEX)
+        )
+        pins = Pins()
+        size = left_count * right_count
+        memcpy(out, pins.floats(block, size), size * sizeof(double))
+    except BaseException as error:
+        session.call.error = error
+        return False
+    return True
