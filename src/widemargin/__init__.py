@@ -21,12 +21,14 @@ if TYPE_CHECKING:
         NuSVR,
         OneClassSVM,
     )
+    from widemargin._explain.explanation import Explanation, explain
     from widemargin._interop.patch import l1_min_c, patch_sklearn, unpatch_sklearn
     from widemargin._search.estimator import PathSearchCV
 
 __all__ = [
     "SVC",
     "SVR",
+    "Explanation",
     "LinearSVC",
     "LinearSVR",
     "NotSeparableError",
@@ -35,6 +37,7 @@ __all__ = [
     "OneClassSVM",
     "PathSearchCV",
     "__version__",
+    "explain",
     "io",
     "l1_min_c",
     "patch_sklearn",
@@ -48,6 +51,7 @@ _SUBMODULES = ("io", "plot", "distributed")
 _HOMES = {
     "_estimators.machines": "SVC SVR LinearSVC LinearSVR NuSVC NuSVR OneClassSVM",
     "_search.estimator": "PathSearchCV",
+    "_explain.explanation": "Explanation explain",
     "_interop.patch": "l1_min_c patch_sklearn unpatch_sklearn",
     "_common.report": "NotSeparableError",
     "_common.context": "show_config",

@@ -124,6 +124,12 @@ class Predictor:
         self, rows: Any, readout: Readout, context: Any, fading: _Floats | None = None
     ) -> _Floats: ...
 
+# explain.pxi
+
+def shapley_values(
+    kernel: Any, vectors: Any, coefficients: Any, rows: Any, background: Any, context: Any
+) -> _Floats: ...
+
 # linear.pxi
 
 class Method(IntEnum):

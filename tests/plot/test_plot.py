@@ -2,6 +2,7 @@
 
 import io
 import runpy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -170,6 +171,36 @@ def test_margins_by_class(machine, geometric):
         np.testing.assert_array_equal(counts, np.histogram(values[labels == label], edges)[0])
 
 
+def test_margins_show_a_class_of_three_percent():
+    rows, labels = (part[:3100] for part in blobs(rows=3000))
+    ax = plot.margins(SVC().fit(rows, labels), rows, labels)
+    counts = ax.patches[1].get_data().values
+    heights = (ax.transScale + ax.transLimits).transform([[0, 1], [0, counts.max()]])[:, 1]
+    assert heights[0] > 0.05  # a single row, as a share of the axes
+    assert heights[1] > 0.25
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_no_legend_covers_the_axes_or_leaves_the_figure(layout):
+    rows, labels = blobs(12, features=2)
+    many, search = SVC().fit(rows, labels), GridSearchCV(SVC(), {"C": [0.001, 1]}).fit(X, y)
+    for draw, arguments in (
+        (partial(plot.decision_boundary, resolution=20), (many, rows, labels)),
+        (plot.decision_boundary, (SVR().fit(LINE, WAVE), LINE, WAVE)),
+        (partial(plot.decision_boundary, resolution=20), (SVR().fit(X, y), X, y)),
+        (plot.margins, (many, rows, labels)),
+        (plot.search_scores, (search,)),
+        (plot.hinge_loss, ()),
+    ):
+        figure = Figure(layout=layout)
+        ax = draw(*arguments, ax=figure.subplots())
+        figure.draw_without_rendering()
+        box = ax.get_legend().get_window_extent()
+        assert not box.overlaps(ax.get_window_extent())
+        assert not box.overlaps(ax.xaxis.label.get_window_extent())
+        assert all(figure.bbox.contains(*corner) for corner in box.corners())
+
+
 @pytest.mark.parametrize("kind", [PathSearchCV, GridSearchCV])
 def test_scores_over_c_and_gamma(kind):
     grid = [
@@ -229,6 +260,9 @@ def test_misuse():
         (ValueError, "inconsistent", lambda: plot.decision_boundary(model, X, y[1:])),
         (NotFittedError, "not fitted", lambda: plot.decision_boundary(SVC(), X, y)),
         (TypeError, "widemargin model", lambda: plot.margins(svm.SVC().fit(X, y), X, y)),
+        (ValueError, "several outputs", lambda: plot.margins(SVC().fit(X, X > 0), X, X > 0)),
+        (ValueError, "several outputs", lambda: plot.decision_boundary(SVR().fit(X, X), X, X)),
+        (ValueError, "several out", lambda: plot.decision_boundary(LinearSVR().fit(X, X), X, y)),
         (TypeError, "classifier", lambda: plot.margins(SVR().fit(X, y), X, y)),
         (NotFittedError, "not fitted", lambda: plot.search_scores(PathSearchCV(SVC()))),
         (ValueError, "neither", lambda: plot.search_scores(PathSearchCV(SVC(), {}).fit(X, y))),

@@ -1,6 +1,6 @@
 """The decision boundary of a classifier, and the tube of a regressor."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -10,12 +10,11 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier, is_regressor
 
-from widemargin._common.types import Data, Floats
+from widemargin._common.types import Bools, Data, Floats
+from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin.plot import _style
-from widemargin.plot._scene import LEGEND_COLUMNS, LEGEND_LINE, Mask, Scene
-from widemargin.plot._style import INK
-
-Entries: TypeAlias = list[tuple[Artist, object]]
+from widemargin.plot._scene import Scene
+from widemargin.plot._style import INK, Entries
 
 REGION_ALPHA = 0.2
 # The area of a row's marker in square points. It shrinks beyond this many rows, to the least.
@@ -56,35 +55,32 @@ def decision_boundary(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    scene = Scene.of(model, X, y, resolution)
+    scene = Scene(model, X, y, resolution)
     draw = _draw_one_class
     if is_classifier(scene.machine):
         draw = _draw_classes
     elif is_regressor(scene.machine):
         draw = _draw_tube if scene.points.shape[1] == 1 else _draw_levels
     ax = _style.axes_or_new(ax)
-    layout = {"ncols": LEGEND_COLUMNS, "columnspacing": 1.0, "handletextpad": 0.4}
-    _style.add_legend(ax, draw(ax, scene), loc="upper center", **layout)
     _style.label_axes(ax, *scene.names[:2])
+    _style.add_legend(ax, draw(ax, scene))
     return ax
 
 
 def _draw_classes(ax: Axes, scene: Scene) -> Entries:
-    machine = scene.machine
-    margins = machine.functional_margin(scene.seen, scene.y)
-    predicted = scene.on_mesh(machine.predict(scene.mesh))
-    values = (
-        scene.on_mesh(machine.decision_function(scene.mesh)) if len(machine.classes_) == 2 else None
-    )
+    machine, margins = scene.machine, scene.margins
+    predicted = scene.on_mesh(machine.predict)
+    values = scene.on_mesh(machine.decision_function) if len(machine.classes_) == 2 else None
     entries: Entries = []
     for index, label in enumerate(machine.classes_):
         inside = (predicted == label).astype(float)
-        if values is not None and not machine.probability:  # the same region, with a smooth edge
+        if values is not None and not predicts_most_probable(machine):  # for a smooth edge
             inside = 0.5 + (values if index else -values)
         _shade(ax, scene, inside, index)
         if values is None:
             _trace(ax, scene, inside, 0.5, linewidths=0.7)
         entries.append((_dots(ax, scene, scene.points[scene.y == label], index), label))
+    entries = _style.named_classes(entries)
     if values is not None:
         entries += _level_line(ax, scene, values, [0], "boundary", "-", 1.6)
         entries += _level_line(ax, scene, values, [-1, 1], "margin", "--", 1.0)
@@ -93,8 +89,8 @@ def _draw_classes(ax: Axes, scene: Scene) -> Entries:
 
 
 def _draw_one_class(ax: Axes, scene: Scene) -> Entries:
-    values = scene.on_mesh(scene.machine.decision_function(scene.mesh))
-    outliers = scene.machine.predict(scene.seen) < 0
+    values = scene.on_mesh(scene.machine.decision_function)
+    outliers = scene.predicted < 0
     _shade(ax, scene, 0.5 + values / (np.abs(values).max() or 1), 0)
     entries: Entries = [(_dots(ax, scene, scene.points, 0), "row")]
     entries += _level_line(ax, scene, values, [0], "boundary", "-", 1.6)
@@ -102,7 +98,7 @@ def _draw_one_class(ax: Axes, scene: Scene) -> Entries:
 
 
 def _draw_tube(ax: Axes, scene: Scene) -> Entries:
-    (x,), curve = scene.ticks, scene.machine.predict(scene.mesh)
+    (x,), curve = scene.ticks, scene.on_mesh(scene.machine.predict)
     half_width, support, outside = _tube(scene)
     points = np.column_stack([scene.points, scene.y.astype(float)])
     edges = curve - half_width, curve + half_width
@@ -111,44 +107,36 @@ def _draw_tube(ax: Axes, scene: Scene) -> Entries:
         ax.plot(x, edge, "--", color=INK, linewidth=1.0)
     (line,) = ax.plot(x, curve, color=INK, linewidth=1.6)
     entries: Entries = [(_dots(ax, scene, points, 0), "row"), (line, "prediction")]
-    low, high = ax.get_ylim()
-    ax.set(xlim=(x[0], x[-1]), ylim=(low, high + 2 * LEGEND_LINE * (high - low)))
+    ax.set_xlim(x[0], x[-1])
     entries.append((tube, f"tube, \N{PLUS-MINUS SIGN}{half_width:.3g}"))
     return entries + _marks(ax, points, support, outside, "outside the tube")
 
 
 def _draw_levels(ax: Axes, scene: Scene) -> Entries:
-    surface, targets = scene.on_mesh(scene.machine.predict(scene.mesh)), scene.y.astype(float)
+    surface, targets = scene.on_mesh(scene.machine.predict), scene.y.astype(float)
     _, support, outside = _tube(scene)
     norm = Normalize(min(surface.min(), targets.min()), max(surface.max(), targets.max()))
     shades: dict[str, Any] = {"cmap": _style.COLOUR_MAP, "norm": norm}
     ax.contourf(*scene.ticks, surface, 12, alpha=0.6, **shades)
     x, y = scene.points.T
     dots = ax.scatter(x, y, _dot_size(len(x)), targets, edgecolors="white", zorder=3, **shades)
-    bar = ax.figure.colorbar(dots, ax=ax)
-    bar.set_label(str(scene.names[2]), parse_math=False, usetex=False)
+    ax.figure.colorbar(dots, ax=ax).set_label(str(scene.names[2]), **_style.PLAIN_TEXT)
     return [(dots, "row"), *_marks(ax, scene.points, support, outside, "outside the tube")]
 
 
-def _tube(scene: Scene) -> tuple[float, Mask, Mask]:
+def _tube(scene: Scene) -> tuple[float, Bools, Bools]:
     """Its half-width, the support vectors, and the rows outside it."""
-    machine = scene.machine
-    errors = np.abs(scene.y.astype(float) - machine.predict(scene.seen))
+    machine, errors = scene.machine, np.abs(scene.y.astype(float) - scene.predicted)
     if hasattr(machine, "epsilon"):
         half_width = float(machine.epsilon)
     else:  # NuSVR finds its own: the nearest support vectors lie on the edge
         support = scene.support(np.zeros(len(errors), bool))
         if not support.any() and len(machine.support_) > 0:
-            raise ValueError(
-                "The width of NuSVR's tube follows from its training rows: pass those."
-            )
+            raise ValueError("NuSVR's tube follows from its training rows: pass those.")
         half_width = float(errors[support].min()) if support.any() else 0.0
     rounding = scene.rounding * (1 if hasattr(machine, "support_") else half_width or errors.mean())
-    return (
-        half_width,
-        scene.support(errors >= half_width - rounding),
-        errors > half_width + rounding,
-    )
+    support = scene.support(errors >= half_width - rounding)
+    return half_width, support, errors > half_width + rounding
 
 
 def _shade(ax: Axes, scene: Scene, inside: Floats, index: int) -> None:
@@ -178,12 +166,11 @@ def _dot_size(rows: int) -> float:
 
 def _dots(ax: Axes, scene: Scene, points: Floats, index: int) -> Artist:
     size, colour, shape = _dot_size(len(scene.points)), _style.colour(index), _style.marker(index)
-    return ax.scatter(
-        points[:, 0], points[:, 1], size, colour, marker=shape, linewidths=0, zorder=3
-    )
+    x, y = points.T
+    return ax.scatter(x, y, size, colour, marker=shape, linewidths=0, zorder=3)
 
 
-def _marks(ax: Axes, points: Floats, support: Mask, violators: Mask, name: str) -> Entries:
+def _marks(ax: Axes, points: Floats, support: Bools, violators: Bools, name: str) -> Entries:
     size, (x, y) = _dot_size(len(points)), points.T
     style: dict[str, Any] = {"linewidths": 0.9 * (size / DOT) ** 0.5}
     rings = ax.scatter(x[support], y[support], 4.5 * size, "none", edgecolors=INK, **style)

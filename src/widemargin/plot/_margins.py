@@ -3,17 +3,15 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d
 
 from widemargin._common.types import Data
 from widemargin.plot import _style
-from widemargin.plot._style import INK
+from widemargin.plot._style import INK, Entries
 
 FUNCTIONAL = "functional margin, y f(x)"
 MOST_FILLED = 3  # classes: more would hide each other
@@ -40,14 +38,14 @@ def hinge_loss(*, ax: Axes | None = None) -> Axes:
         "squared hinge": (margin, hinge**2),
         "0-1": ([margin[0], 0, 0, margin[-1]], [1, 1, 0, 0]),
     }
-    entries: list[tuple[Artist, object]] = []
+    entries: Entries = []
     for index, (name, curve) in enumerate(curves.items()):
         colour, dashes = _style.colour(index), _style.LINES[index]
         (line,) = ax.plot(*curve, color=colour, linestyle=dashes, linewidth=2.2, label=name)
         entries.append((line, name))
     ax.set(xlim=(margin[0], margin[-1]), ylim=(-0.15, 4))
-    _style.add_legend(ax, entries)
     _style.label_axes(ax, FUNCTIONAL, "loss")
+    _style.add_legend(ax, entries)
     return ax
 
 
@@ -63,6 +61,7 @@ def margins(
     """Draw the distribution of the rows' margins, by class, for any number of features.
 
     Rows left of 0 are on the wrong side of a boundary, and rows left of 1 violate the margin.
+    Counts are on a logarithmic scale, so that a rare class shows, and even a single row.
 
     Parameters
     ----------
@@ -84,12 +83,12 @@ def margins(
     matplotlib.axes.Axes
         The axes drawn on.
     """
-    model, machine = _style.unwrap(model)
-    if not is_classifier(machine):
+    stages = _style.stages_to_draw(model)
+    if not is_classifier(machine := stages.machine):
         raise TypeError(f"Margins by class need a classifier, not {type(machine).__name__}.")
     labels = column_or_1d(y)
     measure = machine.geometric_margin if geometric else machine.functional_margin
-    values = measure(_style.as_seen(model, X), labels)
+    values = measure(stages.transform(X), labels)
     if not np.isfinite(values).all():
         raise ValueError("The model has no geometric margin: w is zero, or it has no norm.")
     band = machine.margin_ if geometric else np.ones(1)
@@ -97,7 +96,7 @@ def margins(
     edges = np.histogram_bin_edges(np.concatenate([values, [0], edge]), bins)
 
     ax = _style.axes_or_new(ax)
-    entries: list[tuple[Artist, object]] = []
+    entries: Entries = []
     for index, label in enumerate(machine.classes_):
         steps = ax.stairs(
             np.histogram(values[labels == label], edges)[0],
@@ -109,9 +108,11 @@ def margins(
             linewidth=1.5,
         )
         entries.append((steps, label))
-    entries.append((ax.axvline(0, color=INK, linewidth=1.6), "boundary"))
+    entries = [*_style.named_classes(entries), (ax.axvline(0, color=INK, lw=1.6), "boundary")]
     entries += [(ax.axvline(at, color=INK, linewidth=1, linestyle="--"), "margin") for at in edge]
-    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True))
-    _style.add_legend(ax, entries)
+    ax.set_yscale("log")
+    ax.set_ylim(0.5, max(ax.get_ylim()[1], 10))
+    ax.yaxis.set_major_formatter("{x:,.0f}")
     _style.label_axes(ax, "geometric margin, y f(x) / |w|" if geometric else FUNCTIONAL, "rows")
+    _style.add_legend(ax, entries)
     return ax

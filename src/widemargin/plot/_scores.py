@@ -11,13 +11,13 @@ from matplotlib.patches import Rectangle
 from sklearn.utils.validation import check_is_fitted
 
 from widemargin._common.types import Floats, Ints
-from widemargin._search.candidates import final_step
 from widemargin.plot import _style
 from widemargin.plot._style import INK
 
 # Failed corners score far below the rest, and would leave one colour for all the good points.
 DARKEST_QUANTILE = 0.2
 MOST_NUMBERED = 11  # cells along a side, if each is to show its score
+WRAPPED = ("estimator", "regressor")  # the parameters under which a wrapper holds a machine
 BEST = _style.COLOURS[5]
 
 
@@ -73,8 +73,8 @@ def search_scores(search: Any, *, ax: Axes | None = None, metric: str | None = N
 
     ax = _style.axes_or_new(ax)
     if len(scales) == 1:
-        _draw_curve(ax, scales[0], means, results[f"std_test_{metric}"], best)
         _style.label_axes(ax, scales[0].name, title)
+        _draw_curve(ax, scales[0], means, results[f"std_test_{metric}"], best)
     else:
         _draw_cells(ax, scales[0], scales[1], means, best, title)
         _style.label_axes(ax, scales[1].name, scales[0].name)
@@ -93,8 +93,9 @@ def _metric(search: Any, metric: str | None) -> str:
 
 def _scales(search: Any) -> list[Scale]:
     """Of C (or nu) and of gamma, whether the grid or the estimator sets them."""
-    prefix, machine = final_step(search.estimator)
-    grid = search.cv_results_["params"]
+    prefix, machine, grid = "", search.estimator, search.cv_results_["params"]
+    while inner := getattr(machine, "steps", [p for p in vars(machine).items() if p[0] in WRAPPED]):
+        prefix, machine = f"{prefix}{inner[-1][0]}__", inner[-1][1]
 
     def values(name: str) -> list[Any]:
         return [
@@ -112,10 +113,8 @@ def _scales(search: Any) -> list[Scale]:
 
 def _draw_curve(ax: Axes, scale: Scale, means: Floats, deviations: Floats, best: int) -> None:
     places = np.arange(len(scale.labels))
-    ranked = np.nan_to_num(means, nan=-np.inf)
-    shown = [
-        np.flatnonzero(scale.places == at)[ranked[scale.places == at].argmax()] for at in places
-    ]
+    ranked = np.argsort(-means, kind="stable")  # failures last
+    shown = ranked[np.unique(scale.places[ranked], return_index=True)[1]]  # each place's best
     low, high = means[shown] - deviations[shown], means[shown] + deviations[shown]
     band = ax.fill_between(places, low, high, color=_style.colour(0), alpha=0.2, linewidth=0)
     (line,) = ax.plot(places, means[shown], "o-", color=_style.colour(0))
@@ -135,7 +134,7 @@ def _draw_cells(
     image = ax.imshow(cells, _style.COLOUR_MAP, norm, origin="lower", aspect="auto")
     clipped = scored.min() < norm.vmin
     bar = ax.figure.colorbar(image, ax=ax, extend="min" if clipped else "neither")
-    bar.set_label(title, parse_math=False, usetex=False)
+    bar.set_label(title, **_style.PLAIN_TEXT)
     for row, column in sorted(set(zip(rows.places, columns.places, strict=True))):
         score = cells[row, column]
         if max(cells.shape) <= MOST_NUMBERED:
@@ -148,6 +147,4 @@ def _draw_cells(
     rows.label(ax.yaxis)
     columns.label(ax.xaxis, rotation=45, ha="right", rotation_mode="anchor")
     # Above the cells, so that it hides none.
-    ax.legend(
-        [frame], ["best"], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0
-    )
+    ax.legend(handles=[frame], loc="lower right", bbox_to_anchor=(1, 1), frameon=False, borderpad=0)

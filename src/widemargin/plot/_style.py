@@ -1,16 +1,14 @@
 """Colours, markers and text that the plots share."""
 
-from copy import deepcopy
-from typing import Any
+from typing import Any, TypeAlias
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from sklearn.pipeline import Pipeline
-from sklearn.utils.validation import check_is_fitted
+from matplotlib.transforms import offset_copy
 
-from widemargin._common.types import Data
-from widemargin._estimators.base import BaseMachine
-from widemargin._search.candidates import final_step
+from widemargin._interop.pipelines import Stages, output_count
+
+Entries: TypeAlias = list[tuple[Artist, object]]
 
 # Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442", "#777777")
@@ -19,7 +17,10 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "<", "p", ">")
 LINES = ("-", "--", ":")
 INK = "#222222"
 COLOUR_MAP = "cividis"
-LONGEST_LEGEND_COLUMN = 14
+PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
+LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1.0}
+MOST_LEGEND_COLUMNS = 6
+MOST_NAMED_CLASSES = 30  # a legend of more would crowd out the picture
 
 
 def colour(index: int) -> str:
@@ -39,42 +40,38 @@ def axes_or_new(ax: Axes | None) -> Axes:
 
 
 def label_axes(ax: Axes, x: object, y: object) -> None:
-    ax.set_xlabel(str(x), parse_math=False, usetex=False)
-    ax.set_ylabel(str(y), parse_math=False, usetex=False)
+    ax.set_xlabel(str(x), **PLAIN_TEXT)
+    ax.set_ylabel(str(y), **PLAIN_TEXT)
 
 
-def add_legend(ax: Axes, entries: list[tuple[Artist, object]], **layout: Any) -> None:
-    """The names are set afterwards, or a leading _ would hide one and a $ would start a formula."""
-    layout = layout or {"loc": "best", "ncols": -(-len(entries) // LONGEST_LEGEND_COLUMN)}
-    handles = [handle for handle, _ in entries]
-    legend = ax.legend(handles, ["entry"] * len(entries), fontsize="small", **layout)
-    for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=str(name), parse_math=False, usetex=False)
+def add_legend(ax: Axes, entries: Entries) -> None:
+    """Below the axes and their labels, where it covers nothing. So it is drawn last."""
+    figure: Any = ax.figure
+    box, labels = ax.get_window_extent(), ax.xaxis.get_tightbbox()
+    depth = box.y0 - labels.y0 if labels else 0
+    below = offset_copy(ax.transAxes, figure, y=-depth / figure.dpi)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    handles, names = zip(*entries, strict=True)
+    for columns in range(MOST_LEGEND_COLUMNS, 0, -1):
+        legend = ax.legend(handles, ["entry"] * len(names), ncols=columns, **place, **LEGEND)
+        # Set afterwards, or a leading _ would hide a name and a $ would start a formula.
+        for text, name in zip(legend.get_texts(), names, strict=True):
+            text.set(text=str(name), **PLAIN_TEXT)
+        if legend.get_window_extent().width <= box.width:
+            break
+    if figure.get_layout_engine() is None:  # nothing else will make room
+        left, bottom, width, height = ax.get_position(original=True).bounds
+        room = min(legend.get_window_extent().height / figure.bbox.height, height / 2)
+        ax.set_position((left, bottom + room, width, height - room))
+        ax.set_in_layout(True)  # for a later tight_layout
 
 
-def unwrap(model: Any) -> tuple[Any, Any]:
-    """The fitted machine or Pipeline behind a search, and the machine that it ends in."""
-    if hasattr(model, "refit"):  # every search of scikit-learn has it
-        check_is_fitted(model)
-        if not hasattr(model, "best_estimator_"):
-            raise ValueError("The search has no model to draw: fit it with refit=True.")
-        model = model.best_estimator_
-    machine = final_step(model)[1]
-    if not isinstance(machine, BaseMachine):
-        kind = type(machine)
-        raise TypeError(
-            "Expected a widemargin model, or a Pipeline or search around one, but got "
-            f"{kind.__module__}.{kind.__name__}."
-        )
-    check_is_fitted(machine)
-    return model, machine
+def named_classes(entries: Entries) -> Entries:
+    return entries if len(entries) <= MOST_NAMED_CLASSES else []
 
 
-def as_seen(model: Any, X: Data) -> Data:
-    """X as it reaches the last step, in a copy that a transformer is free to change."""
-    if not isinstance(model, Pipeline):
-        return X
-    X = deepcopy(X)
-    for _, step in model.steps[:-1]:
-        X = X if step in (None, "passthrough") else step.transform(X)
-    return as_seen(model[-1], X)
+def stages_to_draw(model: Any) -> Stages:
+    stages = Stages.of(model)
+    if (outputs := output_count(stages.machine)) > 1:
+        raise ValueError(f"A model of several outputs cannot be drawn, and this has {outputs}.")
+    return stages
