@@ -20,5 +20,6 @@ def test_values_and_shapes_are_shap_s_and_its_plots_take_them(classes):
     for name in "values", "base_values", "data":
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), 0, 1e-9, strict=True)
     plt.switch_backend("agg")
-    assert shap.plots.waterfall(ours[0] if classes == 2 else ours[0, :, 1], show=False).has_data()
+    ax = shap.plots.waterfall(ours[0] if classes == 2 else ours[0, :, 1], show=False)
+    assert any(label.get_text().endswith("= x4") for label in ax.figure.axes[0].get_yticklabels())
     plt.close("all")

@@ -13,7 +13,7 @@ from matplotlib import pyplot as plt
 from matplotlib.contour import ContourSet
 from matplotlib.figure import Figure
 from sklearn import svm
-from sklearn.compose import make_column_transformer
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -182,10 +182,10 @@ def test_margins_show_a_class_of_three_percent():
 
 @pytest.mark.parametrize("layout", [None, "constrained"])
 def test_no_legend_covers_the_axes_or_leaves_the_figure(layout):
-    rows, labels = blobs(12, features=2)
+    rows, labels = blobs(50, rows=4, features=2)
     many, search = SVC().fit(rows, labels), GridSearchCV(SVC(), {"C": [0.001, 1]}).fit(X, y)
     for draw, arguments in (
-        (partial(plot.decision_boundary, resolution=20), (many, rows, labels)),
+        (partial(plot.decision_boundary, resolution=20), (search, X, y)),
         (plot.decision_boundary, (SVR().fit(LINE, WAVE), LINE, WAVE)),
         (partial(plot.decision_boundary, resolution=20), (SVR().fit(X, y), X, y)),
         (plot.margins, (many, rows, labels)),
@@ -221,6 +221,13 @@ def test_scores_over_c_and_gamma(kind):
         str(best["svc__C"]),
         str(best.get("svc__gamma", "linear")),
     )
+
+
+def test_scores_of_a_wrapped_machine():
+    wrapped = make_pipeline(StandardScaler(), TransformedTargetRegressor(SVR()))
+    grid = {"transformedtargetregressor__regressor__C": [1, 5]}
+    ax = plot.search_scores(GridSearchCV(wrapped, grid, cv=2).fit(LINE, WAVE))
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "5"]
 
 
 @pytest.mark.parametrize(

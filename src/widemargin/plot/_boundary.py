@@ -13,12 +13,10 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin._common.types import Bools, Data, Floats
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin.plot import _style
-from widemargin.plot._scene import Scene
+from widemargin.plot._scene import DOT, Scene
 from widemargin.plot._style import INK, Entries
 
 REGION_ALPHA = 0.2
-# The area of a row's marker in square points. It shrinks beyond this many rows, to the least.
-DOT, FEW_ROWS, LEAST_DOT = 26, 200, 4
 
 
 def decision_boundary(
@@ -60,7 +58,7 @@ def decision_boundary(
     if is_classifier(scene.machine):
         draw = _draw_classes
     elif is_regressor(scene.machine):
-        draw = _draw_tube if scene.points.shape[1] == 1 else _draw_levels
+        draw = _draw_tube if len(scene.ticks) == 1 else _draw_levels
     ax = _style.axes_or_new(ax)
     _style.label_axes(ax, *scene.names[:2])
     _style.add_legend(ax, draw(ax, scene))
@@ -78,14 +76,13 @@ def _draw_classes(ax: Axes, scene: Scene) -> Entries:
             inside = 0.5 + (values if index else -values)
         _shade(ax, scene, inside, index)
         if values is None:
-            _trace(ax, scene, inside, 0.5, linewidths=0.7)
+            _level_line(ax, scene, inside - 0.5, [0], "boundary", "-", 0.7)
         entries.append((_dots(ax, scene, scene.points[scene.y == label], index), label))
-    entries = _style.named_classes(entries)
     if values is not None:
         entries += _level_line(ax, scene, values, [0], "boundary", "-", 1.6)
         entries += _level_line(ax, scene, values, [-1, 1], "margin", "--", 1.0)
     support = scene.support(margins <= 1 + scene.rounding)
-    return entries + _marks(ax, scene.points, support, margins < 1 - scene.rounding, "violator")
+    return entries + _marks(ax, scene, support, margins < 1 - scene.rounding, "violator")
 
 
 def _draw_one_class(ax: Axes, scene: Scene) -> Entries:
@@ -94,22 +91,21 @@ def _draw_one_class(ax: Axes, scene: Scene) -> Entries:
     _shade(ax, scene, 0.5 + values / (np.abs(values).max() or 1), 0)
     entries: Entries = [(_dots(ax, scene, scene.points, 0), "row")]
     entries += _level_line(ax, scene, values, [0], "boundary", "-", 1.6)
-    return entries + _marks(ax, scene.points, scene.support(outliers), outliers, "outlier")
+    return entries + _marks(ax, scene, scene.support(outliers), outliers, "outlier")
 
 
 def _draw_tube(ax: Axes, scene: Scene) -> Entries:
     (x,), curve = scene.ticks, scene.on_mesh(scene.machine.predict)
     half_width, support, outside = _tube(scene)
-    points = np.column_stack([scene.points, scene.y.astype(float)])
     edges = curve - half_width, curve + half_width
     tube = ax.fill_between(x, *edges, color=_style.colour(1), alpha=2 * REGION_ALPHA, linewidth=0)
     for edge in edges:
         ax.plot(x, edge, "--", color=INK, linewidth=1.0)
     (line,) = ax.plot(x, curve, color=INK, linewidth=1.6)
-    entries: Entries = [(_dots(ax, scene, points, 0), "row"), (line, "prediction")]
+    entries: Entries = [(_dots(ax, scene, scene.points, 0), "row"), (line, "prediction")]
     ax.set_xlim(x[0], x[-1])
     entries.append((tube, f"tube, \N{PLUS-MINUS SIGN}{half_width:.3g}"))
-    return entries + _marks(ax, points, support, outside, "outside the tube")
+    return entries + _marks(ax, scene, support, outside, "outside the tube")
 
 
 def _draw_levels(ax: Axes, scene: Scene) -> Entries:
@@ -119,9 +115,9 @@ def _draw_levels(ax: Axes, scene: Scene) -> Entries:
     shades: dict[str, Any] = {"cmap": _style.COLOUR_MAP, "norm": norm}
     ax.contourf(*scene.ticks, surface, 12, alpha=0.6, **shades)
     x, y = scene.points.T
-    dots = ax.scatter(x, y, _dot_size(len(x)), targets, edgecolors="white", zorder=3, **shades)
+    dots = ax.scatter(x, y, scene.dot_size, targets, edgecolors="white", zorder=3, **shades)
     ax.figure.colorbar(dots, ax=ax).set_label(str(scene.names[2]), **_style.PLAIN_TEXT)
-    return [(dots, "row"), *_marks(ax, scene.points, support, outside, "outside the tube")]
+    return [(dots, "row"), *_marks(ax, scene, support, outside, "outside the tube")]
 
 
 def _tube(scene: Scene) -> tuple[float, Bools, Bools]:
@@ -145,33 +141,23 @@ def _shade(ax: Axes, scene: Scene, inside: Floats, index: int) -> None:
     ax.contourf(*scene.ticks, inside, levels, colors=[_style.colour(index)], alpha=REGION_ALPHA)
 
 
-def _trace(ax: Axes, scene: Scene, values: Floats, level: float, **style: Any) -> bool:
-    """Draw a level line, if it passes through the picture."""
-    if not values.min() < level < values.max():
-        return False
-    ax.contour(*scene.ticks, values, [level], colors=INK, **style)
-    return True
-
-
 def _level_line(
     ax: Axes, scene: Scene, values: Floats, levels: list[int], name: str, dashes: Any, width: float
 ) -> Entries:
-    drawn = [_trace(ax, scene, values, at, linestyles=dashes, linewidths=width) for at in levels]
-    return [(Line2D([], [], color=INK, linestyle=dashes, linewidth=width), name)] * any(drawn)
-
-
-def _dot_size(rows: int) -> float:
-    return max(DOT * min(FEW_ROWS / rows, 1), LEAST_DOT)
+    """Those that pass through the picture."""
+    levels = [level for level in levels if values.min() < level < values.max()]
+    for level in levels:
+        ax.contour(*scene.ticks, values, [level], colors=INK, linestyles=dashes, linewidths=width)
+    return [(Line2D([], [], color=INK, linestyle=dashes, linewidth=width), name)] if levels else []
 
 
 def _dots(ax: Axes, scene: Scene, points: Floats, index: int) -> Artist:
-    size, colour, shape = _dot_size(len(scene.points)), _style.colour(index), _style.marker(index)
-    x, y = points.T
-    return ax.scatter(x, y, size, colour, marker=shape, linewidths=0, zorder=3)
+    (x, y), shape = points.T, _style.MARKERS[index % len(_style.MARKERS)]
+    return ax.scatter(x, y, scene.dot_size, _style.colour(index), marker=shape, lw=0, zorder=3)
 
 
-def _marks(ax: Axes, points: Floats, support: Bools, violators: Bools, name: str) -> Entries:
-    size, (x, y) = _dot_size(len(points)), points.T
+def _marks(ax: Axes, scene: Scene, support: Bools, violators: Bools, name: str) -> Entries:
+    size, (x, y) = scene.dot_size, scene.points.T
     style: dict[str, Any] = {"linewidths": 0.9 * (size / DOT) ** 0.5}
     rings = ax.scatter(x[support], y[support], 4.5 * size, "none", edgecolors=INK, **style)
     crosses = ax.scatter(x[violators], y[violators], 2.3 * size, INK, marker="x", **style)

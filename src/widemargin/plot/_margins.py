@@ -33,19 +33,11 @@ def hinge_loss(*, ax: Axes | None = None) -> Axes:
     ax = _style.axes_or_new(ax)
     margin = np.linspace(-2, 2.5, 181)
     hinge = np.maximum(1 - margin, 0)
-    curves: dict[str, tuple[ArrayLike, ArrayLike]] = {
-        "hinge": (margin, hinge),
-        "squared hinge": (margin, hinge**2),
-        "0-1": ([margin[0], 0, 0, margin[-1]], [1, 1, 0, 0]),
-    }
-    entries: Entries = []
-    for index, (name, curve) in enumerate(curves.items()):
-        colour, dashes = _style.colour(index), _style.LINES[index]
-        (line,) = ax.plot(*curve, color=colour, linestyle=dashes, linewidth=2.2, label=name)
-        entries.append((line, name))
+    ax.set_prop_cycle(color=_style.COLOURS[:3], linestyle=_style.LINES, linewidth=[2.2] * 3)
+    lines = ax.plot(margin, hinge, margin, hinge**2, [margin[0], 0, 0, margin[-1]], [1, 1, 0, 0])
     ax.set(xlim=(margin[0], margin[-1]), ylim=(-0.15, 4))
     _style.label_axes(ax, FUNCTIONAL, "loss")
-    _style.add_legend(ax, entries)
+    _style.add_legend(ax, [*zip(lines, ["hinge", "squared hinge", "0-1"], strict=True)])
     return ax
 
 
@@ -108,7 +100,7 @@ def margins(
             linewidth=1.5,
         )
         entries.append((steps, label))
-    entries = [*_style.named_classes(entries), (ax.axvline(0, color=INK, lw=1.6), "boundary")]
+    entries.append((ax.axvline(0, color=INK, linewidth=1.6), "boundary"))
     entries += [(ax.axvline(at, color=INK, linewidth=1, linestyle="--"), "margin") for at in edge]
     ax.set_yscale("log")
     ax.set_ylim(0.5, max(ax.get_ylim()[1], 10))

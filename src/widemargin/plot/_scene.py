@@ -7,7 +7,6 @@ from scipy.spatial import KDTree
 from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 
-from widemargin._common.cached import cached_property
 from widemargin._common.sparse import dense
 from widemargin._common.types import Bools, Data, Floats
 from widemargin.plot import _style
@@ -17,6 +16,8 @@ PADDING = 0.08  # around the rows, as a share of their range
 LINEAR_ROUNDING = 0.01
 # As a share of the rows' range: a transformer may round differently in fit and in transform.
 SAME_ROW = 1e-6
+# The area of a row's marker in square points. It shrinks beyond this many rows, to the least.
+DOT, FEW_ROWS, LEAST_DOT = 26, 200, 4
 
 
 class Scene:
@@ -45,6 +46,12 @@ class Scene:
         target = getattr(y, "name", None)
         self.names = [*features, "target" if target in (None, "") else target]
         self.ticks = list(np.linspace(*self._corners(), resolution).T)  # the mesh, by feature
+        self._mesh = self._transform(np.reshape(np.meshgrid(*self.ticks), (width, -1)).T)
+        self.dot_size = max(DOT * min(FEW_ROWS / len(self.y), 1), LEAST_DOT)
+        # How far a row that lies on the margin may seem to be from it.
+        self.rounding = max(machine.tol, 0 if hasattr(machine, "support_") else LINEAR_ROUNDING)
+        if width == 1:  # a tube is drawn over the feature and the target
+            self.points = np.column_stack([self.points, self.y.astype(float)])
 
     def _corners(self) -> Floats:
         tight = np.array([self.points.min(axis=0), self.points.max(axis=0)])
@@ -62,18 +69,8 @@ class Scene:
             points = type(self._X)(dict(zip(self._X.columns, points.T, strict=True)))
         return self._stages.transform(points)
 
-    @cached_property
-    def _mesh(self) -> Data:
-        return self._transform(np.column_stack([axis.ravel() for axis in np.meshgrid(*self.ticks)]))
-
     def on_mesh(self, method: Any) -> Any:
         return np.reshape(method(self._mesh), [len(ticks) for ticks in self.ticks])
-
-    @property
-    def rounding(self) -> float:
-        """How far a row that lies on the margin may seem to be from it."""
-        tol = float(self.machine.tol)
-        return tol if hasattr(self.machine, "support_") else max(tol, LINEAR_ROUNDING)
 
     def support(self, on_or_beyond_margin: Bools) -> Bools:
         """By value, not by `support_`, as these rows need not be the training rows."""

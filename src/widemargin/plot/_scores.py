@@ -60,8 +60,12 @@ def search_scores(search: Any, *, ax: Axes | None = None, metric: str | None = N
         The axes drawn on.
     """
     check_is_fitted(search, "cv_results_")
-    results, metric = search.cv_results_, _metric(search, metric)
-    means = np.asarray(results[f"mean_test_{metric}"], float)
+    results, stem = search.cv_results_, "mean_test_"
+    known = [key.removeprefix(stem) for key in results if key.startswith(stem)]
+    metric = metric or (search.refit if search.refit in known else known[0])
+    if metric not in known:
+        raise ValueError(f"The search has no metric {metric!r}, only {', '.join(known)}.")
+    means = np.asarray(results[f"{stem}{metric}"], float)
     if not np.isfinite(means).any():
         raise ValueError("No candidate has a score to draw.")
     scales = [scale for scale in _scales(search) if len(scale.labels) > 1]
@@ -79,16 +83,6 @@ def search_scores(search: Any, *, ax: Axes | None = None, metric: str | None = N
         _draw_cells(ax, scales[0], scales[1], means, best, title)
         _style.label_axes(ax, scales[1].name, scales[0].name)
     return ax
-
-
-def _metric(search: Any, metric: str | None) -> str:
-    stem = "mean_test_"
-    known = [key.removeprefix(stem) for key in search.cv_results_ if key.startswith(stem)]
-    if metric is None:
-        return str(search.refit if search.refit in known else known[0])
-    if metric not in known:
-        raise ValueError(f"The search has no metric {metric!r}, only {', '.join(known)}.")
-    return metric
 
 
 def _scales(search: Any) -> list[Scale]:

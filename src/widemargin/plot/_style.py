@@ -4,6 +4,7 @@ from typing import Any, TypeAlias
 
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.patches import Patch
 from matplotlib.transforms import offset_copy
 
 from widemargin._interop.pipelines import Stages, output_count
@@ -20,15 +21,11 @@ COLOUR_MAP = "cividis"
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1.0}
 MOST_LEGEND_COLUMNS = 6
-MOST_NAMED_CLASSES = 30  # a legend of more would crowd out the picture
+LONGEST_LEGEND = 36  # entries: more would crowd out the picture
 
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
-
-
-def marker(index: int) -> str:
-    return MARKERS[index % len(MARKERS)]
 
 
 def axes_or_new(ax: Axes | None) -> Axes:
@@ -51,6 +48,8 @@ def add_legend(ax: Axes, entries: Entries) -> None:
     depth = box.y0 - labels.y0 if labels else 0
     below = offset_copy(ax.transAxes, figure, y=-depth / figure.dpi)
     place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    if len(entries) > LONGEST_LEGEND:  # the classes come first, and the marks last
+        entries = [*entries[: LONGEST_LEGEND - 5], (Patch(visible=False), "..."), *entries[-4:]]
     handles, names = zip(*entries, strict=True)
     for columns in range(MOST_LEGEND_COLUMNS, 0, -1):
         legend = ax.legend(handles, ["entry"] * len(names), ncols=columns, **place, **LEGEND)
@@ -61,13 +60,10 @@ def add_legend(ax: Axes, entries: Entries) -> None:
             break
     if figure.get_layout_engine() is None:  # nothing else will make room
         left, bottom, width, height = ax.get_position(original=True).bounds
-        room = min(legend.get_window_extent().height / figure.bbox.height, height / 2)
+        overhang = max(box.y0 - depth, 1) - legend.get_window_extent().y0
+        room = min(overhang / figure.bbox.height, height / 2)
         ax.set_position((left, bottom + room, width, height - room))
         ax.set_in_layout(True)  # for a later tight_layout
-
-
-def named_classes(entries: Entries) -> Entries:
-    return entries if len(entries) <= MOST_NAMED_CLASSES else []
 
 
 def stages_to_draw(model: Any) -> Stages:
