@@ -7,6 +7,8 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
+#include <limits>
 
 namespace widemargin::text {
 namespace {
@@ -20,6 +22,7 @@ constexpr Index kExponentBias = 1023;
 constexpr Index kMantissaDigits = 19;
 // Beyond every index and every useful exponent, and safe to multiply by ten.
 constexpr Index kSaturatedInteger = 1'000'000'000'000'000;
+constexpr double kNoNumber = std::numeric_limits<double>::quiet_NaN();
 // Room for a sign, 20 digits, a point and an exponent.
 using Characters = std::array<char, 32>;
 
@@ -44,9 +47,28 @@ bool take_sign(std::string_view& text) {
   return negative;
 }
 
+// The value of eight characters, if all are digits. Each step joins neighbouring groups of digits.
+std::optional<std::uint64_t> eight_digits(const char* first) {
+  static_assert(std::endian::native == std::endian::little);
+  constexpr std::uint64_t kEachByte = 0x0101010101010101;
+  std::uint64_t bytes = 0;
+  std::memcpy(&bytes, first, sizeof(bytes));
+  bytes ^= '0' * kEachByte;
+  if (((bytes | (bytes + 6 * kEachByte)) & 0xF0 * kEachByte) != 0) return {};  // a byte above 9
+  bytes = (10 * bytes + (bytes >> 8)) & 0x00FF00FF00FF00FF;
+  bytes = (100 * bytes + (bytes >> 16)) & 0x0000FFFF0000FFFF;
+  return (10'000 * bytes + (bytes >> 32)) & 0xFFFFFFFF;
+}
+
 // Appends the digits to `mantissa`, modulo 2^64, and returns them.
-std::string_view take_digits(std::string_view& text, std::uint64_t& mantissa) {
+[[gnu::always_inline]] inline std::string_view take_digits(std::string_view& text,
+                                                           std::uint64_t& mantissa) {
   const std::string_view whole = text;
+  for (; text.size() >= 8; text.remove_prefix(8)) {
+    const std::optional<std::uint64_t> eight = eight_digits(text.data());
+    if (!eight) break;
+    mantissa = 100'000'000 * mantissa + *eight;
+  }
   for (; starts_with_digit(text); text.remove_prefix(1)) {
     mantissa = 10 * mantissa + static_cast<std::uint64_t>(text.front() - '0');
   }
@@ -138,7 +160,7 @@ std::optional<Index> take_integer(std::string_view& text) {
   return negative ? -size : size;
 }
 
-std::optional<double> take_number(std::string_view& text) {
+double take_number(std::string_view& text) {
   std::string_view rest = text;
   const bool negative = take_sign(rest);
   std::uint64_t mantissa = 0;
@@ -149,12 +171,12 @@ std::optional<double> take_number(std::string_view& text) {
     fraction = take_digits(rest, mantissa);
   }
   const Index digits = std::ssize(whole) + std::ssize(fraction);
-  if (digits == 0) return {};
+  if (digits == 0) return kNoNumber;
   Index exponent = -std::ssize(fraction);
   if (rest.starts_with('e') || rest.starts_with('E')) {
     rest.remove_prefix(1);
     const std::optional<Index> written = take_integer(rest);
-    if (!written) return {};
+    if (!written) return kNoNumber;
     exponent += *written;
   }
   text = rest;

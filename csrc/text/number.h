@@ -19,8 +19,9 @@ constexpr int kShortDigits = 6;
 // A sign and digits. Its size saturates at about 1e15.
 std::optional<Index> take_integer(std::string_view& text);
 
-// Such as -1, +.5 or 2.5E-07, rounded to the nearest double. Infinite if it is too large.
-std::optional<double> take_number(std::string_view& text);
+// Such as -1, +.5 or 2.5E-07, rounded to the nearest double. Infinite if it is too large,
+// and NaN if there is none.
+double take_number(std::string_view& text);
 
 void append_integer(std::string& text, Index value);
 

@@ -2,28 +2,14 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
-#include "base/math.h"
 #include "base/matrix.h"
+#include "text/ranges.h"
 
 namespace widemargin::text {
-
-struct Extent {
-  double least = kInfinity;
-  double greatest = -kInfinity;
-
-  void include(double value);
-};
-
-// A line of a range file. Python sees a table of these as three columns of doubles.
-struct FeatureRange {
-  double index;
-  Extent extent;
-};
 
 // The first pass: the extent of the labels and of each feature. A missing value is zero.
 class Survey {
@@ -32,7 +18,6 @@ class Survey {
 
   [[nodiscard]] std::vector<FeatureRange> features() const;  // by ascending index
   [[nodiscard]] Extent labels() const { return labels_; }
-  [[nodiscard]] Index stored() const { return stored_; }
 
  private:
   struct Seen {
@@ -43,51 +28,48 @@ class Survey {
   std::unordered_map<Index, Seen> features_;
   Extent labels_;
   Index rows_ = 0;
-  Index stored_ = 0;
 };
 
-// Takes one extent to another, both ends exactly. Throws if the result is not finite.
-struct LinearMap {
-  Extent from;
-  Extent to;
-
-  double operator()(double value) const;
+struct ScaledText {
+  std::string text;
+  Index rows = 0;
+  Index entries = 0;
 };
 
 // The second pass. Features that are constant, or have no range, are left out.
 class Scaler {
  public:
-  // The ranges ascend by index. Throws if a value of the survey cannot be scaled, so `write` will
-  // not throw for the same rows.
-  Scaler(std::span<const FeatureRange> ranges, Extent limits, std::optional<LinearMap> labels,
-         const Survey& survey);
+  // Saved ranges come before the survey's and before the limits. Throws if a value of the survey
+  // cannot be scaled, so that `write` will not.
+  Scaler(const Survey& survey, const std::optional<Ranges>& saved, Extent limits,
+         std::optional<Extent> label_limits);
 
-  // Appends the scaled rows from `first` on, until `text` is about a megabyte long. Returns the
-  // first row that is left.
-  Index write(const double* labels, const Matrix& entries, Index first, std::string& text);
+  [[nodiscard]] const Ranges& ranges() const { return ranges_; }
+  // The indices that vary in the survey, but have no saved range.
+  [[nodiscard]] const std::vector<Index>& unknown() const { return unknown_; }
 
-  [[nodiscard]] Index written() const { return written_; }  // entries
+  // The rows from `first` on, or as many as make some megabytes.
+  ScaledText write(const double* labels, const Matrix& entries, Index first, Team& team) const;
 
  private:
-  // A place in the text of a row without entries.
+  // A place in `zeros_`.
   struct Place {
     Index bytes = 0;
     Index entries = 0;
   };
   struct Feature {
     Extent extent;
-    Place before;  // around its own entry in that text, which may be empty
+    Place before;  // around its own entry there, which may be empty
     Place after;
   };
 
-  void append_zeros(Place from, Place to, std::string& text);
+  void append_row(double label, const Matrix& entries, Index row, ScaledText& out) const;
 
-  Extent limits_;
-  std::optional<LinearMap> labels_;
+  Ranges ranges_;
+  std::vector<Index> unknown_;
   std::unordered_map<Index, Feature> features_;
   std::string zeros_;  // a row without entries, scaled. Each row copies what lies between its own.
   Place end_;
-  Index written_ = 0;
 };
 
 }  // namespace widemargin::text

@@ -3,7 +3,6 @@
 import gzip
 import os
 import re
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -12,57 +11,13 @@ import numpy as np
 import pytest
 
 import widemargin
-from tests.support.libsvm_tools import labelled, libsvm, needs_libsvm, write_rows
+from tests.cli.programs import MODULE, read, theirs
+from tests.support.libsvm_tools import labelled, needs_libsvm, write_rows
 from widemargin import io
 from widemargin._cli import main
 
 CLEAN = b"1 1:0.5 3:-2e-05\n-1 2:1.25\n1 1:2 2:1\n-1 3:4\n"
-MODULE = [sys.executable, "-m", "widemargin"]
-
-
-@pytest.fixture(autouse=True)
-def files(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    write_rows(Path("rows"), *labelled([7, -2, 4]))
-    write_rows(Path("test"), *labelled([7, -2, 4], seed=1))
-
-
-@pytest.fixture
-def ours(capsys):
-    """Runs a command that must succeed, and returns its output."""
-
-    def run(command):
-        status, (out, run.err) = main(shlex.split(command)), capsys.readouterr()
-        assert status == 0, run.err
-        return out
-
-    return run
-
-
-@pytest.fixture
-def refused(capsys):
-    """Runs a command that must fail in one line and change no file, and returns that line."""
-
-    def run(command):
-        before = {path: path.read_bytes() for path in Path().iterdir()}
-        try:
-            status = main(shlex.split(command))
-        except SystemExit as stop:
-            status = stop.code
-        out, err = capsys.readouterr()
-        assert (status != 0, out, err.count("\n")) == (True, "", 1)
-        assert {path: path.read_bytes() for path in Path().iterdir()} == before
-        return err
-
-    return run
-
-
-def theirs(command):
-    return libsvm(*command.split())
-
-
-def read(name):
-    return Path(name).read_text()
+pytestmark = pytest.mark.usefixtures("files")
 
 
 @needs_libsvm
@@ -222,7 +177,7 @@ def test_files_as_people_save_them(content, ours):
         (CLEAN + b"1 -1:1 1:2\n", "line 5: index -1 is negative"),
         (CLEAN + b"1:1 2:2\n", "line 5: the label is missing"),
         (CLEAN + b"1 1:1e999\n", "line 5: a value is NaN or infinite"),
-        ("1 1:\N{MINUS SIGN}2\n".encode(), r"line 1: '1:\xe2\x88\x922', with an invisible or non"),
+        ("1 1:\N{MINUS SIGN}2\n".encode(), r"line 1: '1:\xe2\x88\x922' (with an invisible or non"),
         (CLEAN + b"1 2:1 1:2\n", "line 5: index 1 follows 2"),
         (CLEAN + b"1 2:1 2:2\n", "line 5: index 2 follows 2"),
         (CLEAN + b"1 3000000000:1\n", "line 5: index 3000000000 is too large"),
@@ -277,7 +232,7 @@ def test_a_bad_data_file(command, content, words, ours, refused):
         ("scale -r rows rows", "", "rows: line 1: expected x or y"),
         ("scale -r bad rows", "x\n", "bad: the file ends early"),
         ("scale -r bad rows", "x\n-1 1\n1 0\n", "bad: line 3: expected 3 values"),
-        ("scale -r bad rows", "x\n-1 1\n2 0 1\n1 0 1\n", "bad: line 4: indices must ascend"),
+        ("scale -r bad rows", "x\n-1 1\n2 0 1\n1 0 1\n", "bad: line 4: expected ascending"),
         ("scale -r bad rows", "x\n-1 1\n1 2 1\n", "bad: line 3: expected the least value"),
         ("scale -r bad rows", "x\n1 -1\n", "bad: line 2: expected a lower limit"),
         (

@@ -46,7 +46,7 @@ def test_a_cut_in_the_last_line_is_never_silent(kind, path):
             pytest.raises((ValueError, UserWarning)) as told,
         ):
             io.load_libsvm(path)
-        assert told.match("is truncated|has no last line ending|is not 0:serial_number")
+        assert told.match("is truncated|has no last line ending")
 
 
 def test_a_whole_model_without_its_last_line_ending(path):

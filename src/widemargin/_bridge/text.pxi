@@ -1,7 +1,7 @@
 # LIBSVM's text formats.
 
+from libcpp.map cimport map as cpp_map
 from libcpp.optional cimport optional
-from libcpp.span cimport span
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
 
@@ -16,9 +16,11 @@ cdef extern from "text/number.h" namespace "widemargin::text" nogil:
 
 
 cdef extern from "text/reader.h" namespace "widemargin::text" nogil:
+    cdef cppclass Lines:
+        string_view rest
+
     cdef cppclass TextLayout "widemargin::text::Layout":
-        Index leading
-        string_view name
+        pass
 
     cdef cppclass TextRows "widemargin::text::Rows":
         vector[double] leading
@@ -27,11 +29,21 @@ cdef extern from "text/reader.h" namespace "widemargin::text" nogil:
         vector[Index] row_start
         vector[Index] lines
         Index columns
-        Index last_line
+        void clear()
 
-    TextRows core_read_rows "widemargin::text::read_rows"(
-        string_view, Index, const TextLayout&
-    ) except +
+    void read_rows(Lines&, const TextLayout&, TextRows&, Team&) except +
+
+
+cdef extern from "text/model_file.h" namespace "widemargin::text" nogil:
+    cdef cppclass ModelFile:
+        string svm_type
+        string kernel_type
+        cpp_map[string, vector[double]] numbers
+        TextRows vectors
+        cpp_bool cut_short
+
+    void check_model_start(string_view) except +
+    ModelFile read_model_file(string_view, Team&) except +
 
 
 cdef extern from "text/writer.h" namespace "widemargin::text" nogil:
@@ -46,23 +58,25 @@ cdef extern from "text/scale.h" namespace "widemargin::text" nogil:
         double least
         double greatest
 
-    cdef cppclass FeatureRange:
+    cdef cppclass Ranges:
         pass
 
-    cdef cppclass LinearMap:
-        Extent source "from"
-        Extent to
+    Ranges read_ranges(string_view, Team&) except +
+    string write_ranges(const Ranges&) except +
 
-    cdef cppclass CoreSurvey "widemargin::text::Survey":
+    cdef cppclass Survey:
         void add(const double*, const Matrix&) except +
-        vector[FeatureRange] features() except +
-        Extent labels()
-        Index stored()
+
+    cdef cppclass ScaledText:
+        string text
+        Index rows
+        Index entries
 
     cdef cppclass CoreScaler "widemargin::text::Scaler":
-        CoreScaler(span[FeatureRange], Extent, optional[LinearMap], const CoreSurvey&) except +
-        Index write(const double*, const Matrix&, Index, string&) except +
-        Index written()
+        CoreScaler(const Survey&, const optional[Ranges]&, Extent, optional[Extent]) except +
+        Ranges ranges()
+        vector[Index] unknown()
+        ScaledText write(const double*, const Matrix&, Index, Team&) except +
 
 
 cdef string_view utf8_view(str text) except *:
@@ -71,25 +85,52 @@ cdef string_view utf8_view(str text) except *:
     return string_view(first, size)
 
 
-def read_rows(str text, Index last_line, Index leading, str name):
-    cdef TextLayout layout
-    layout.leading, layout.name = leading, utf8_view(name)
-    cdef string_view view = utf8_view(text)
-    cdef TextRows rows
-    with nogil:
-        rows = core_read_rows(view, last_line, layout)
-    count = rows.lines.size()
-    return (
-        copy_out(rows.leading.data(), rows.leading.size(), FLOAT64).reshape(count, leading),
-        (
-            copy_out(rows.values.data(), rows.values.size(), FLOAT64),
-            copy_out(rows.indices.data(), rows.indices.size(), INT32),
-            copy_out(rows.row_start.data(), count + 1, INDEX),
-            (count, rows.columns),
-        ),
-        copy_out(rows.lines.data(), count, INDEX),
-        rows.last_line,
+cdef tuple as_arrays(const TextRows& rows):
+    cdef size_t count = rows.lines.size()
+    cdef tuple entries = (
+        copy_out(rows.values.data(), rows.values.size(), FLOAT64),
+        copy_out(rows.indices.data(), rows.indices.size(), INT32),
+        copy_out(rows.row_start.data(), count + 1, INDEX),
+        (count, rows.columns),
     )
+    cdef object leading = copy_out(rows.leading.data(), rows.leading.size(), FLOAT64)
+    return leading, entries, copy_out(rows.lines.data(), count, INDEX)
+
+
+cdef class DataReader:
+    cdef Lines lines
+    cdef TextLayout layout
+    cdef TextRows rows
+    cdef readonly Index count
+
+    def add(self, str text, context):
+        self.lines.rest = utf8_view(text)
+        self.count -= self.rows.lines.size()
+        cdef Call call = Call(context)
+        with call, nogil:
+            read_rows(self.lines, self.layout, self.rows, dereference(call.team))
+        self.count += self.rows.lines.size()
+
+    def take(self):
+        arrays = as_arrays(self.rows)
+        self.rows.clear()
+        return arrays
+
+
+def read_model(file, context):
+    start = file.read(4096)
+    check_model_start(utf8_view(start))
+    text = start + file.read()
+    cdef string_view view = utf8_view(text)
+    cdef ModelFile model
+    cdef Call call = Call(context)
+    with call, nogil:
+        model = read_model_file(view, dereference(call.team))
+    header = {"svm_type": model.svm_type.decode(), "kernel_type": model.kernel_type.decode()}
+    for line in model.numbers:
+        header[line.first.decode()] = copy_out(line.second.data(), line.second.size(), FLOAT64)
+    coefficients, vectors, _ = as_arrays(model.vectors)
+    return header, coefficients, vectors, model.cut_short
 
 
 def write_table(table, *, exact=True):
@@ -105,25 +146,6 @@ def write_rows(leading, entries, Index first_index):
     return core_write_rows(pins.matrix(leading), pins.matrix(entries), first_index)
 
 
-cdef class Survey:
-    cdef CoreSurvey survey
-
-    def add(self, labels, entries):
-        cdef Pins pins = Pins()
-        cdef Matrix view = pins.matrix(entries)
-        self.survey.add(pins.floats(labels, view.rows), view)
-
-    def features(self):
-        cdef vector[FeatureRange] ranges = self.survey.features()
-        return copy_out(ranges.data(), 3 * ranges.size(), FLOAT64).reshape(-1, 3)
-
-    def labels(self):
-        return self.survey.labels().least, self.survey.labels().greatest
-
-    def stored(self):
-        return self.survey.stored()
-
-
 cdef Extent as_extent(ends) except *:
     cdef Extent extent
     extent.least, extent.greatest = ends
@@ -131,33 +153,48 @@ cdef Extent as_extent(ends) except *:
 
 
 cdef class Scaler:
+    cdef Survey survey
+    cdef optional[Ranges] saved
     cdef unique_ptr[CoreScaler] scaler
+    cdef readonly Index stored, written
 
-    def __init__(self, ranges, Survey survey not None):
-        cdef Pins pins = Pins()
-        cdef size_t count = len(ranges.features)
-        cdef FeatureRange* first = <FeatureRange*>pins.floats(ranges.features, 3 * count)
-        cdef LinearMap line
-        cdef optional[LinearMap] labels
-        if ranges.targets is not None:
-            line.to, line.source = as_extent(ranges.targets[0]), as_extent(ranges.targets[1])
-            labels = line
-        cdef Extent limits = as_extent(ranges.limits)
-        self.scaler.reset(
-            new CoreScaler(span[FeatureRange](first, count), limits, labels, survey.survey)
-        )
+    def restore(self, str text, context):
+        cdef Call call = Call(context)
+        with call:
+            self.saved = read_ranges(utf8_view(text), dereference(call.team))
 
-    def write(self, labels, entries, file):
+    def measure(self, labels, entries):
         cdef Pins pins = Pins()
         cdef Matrix view = pins.matrix(entries)
-        cdef const double* values = pins.floats(labels, view.rows)
-        cdef string text
-        cdef Index row = 0
-        while row < view.rows:
-            text.clear()
-            row = self.scaler.get().write(values, view, row, text)
-            file.write(text)
-            PyErr_CheckSignals()
+        self.survey.add(pins.floats(labels, view.rows), view)
+        self.stored += len(entries.data)
 
-    def written(self):
-        return self.scaler.get().written()
+    def prepare(self, limits, label_limits):
+        cdef optional[Extent] labels
+        if label_limits is not None:
+            labels = as_extent(label_limits)
+        self.scaler.reset(new CoreScaler(self.survey, self.saved, as_extent(limits), labels))
+        return self.scaler.get().unknown()
+
+    cdef CoreScaler* prepared(self) except NULL:
+        if self.scaler.get() == NULL:
+            raise RuntimeError("The scaler is not prepared.")
+        return self.scaler.get()
+
+    def ranges(self):
+        return write_ranges(self.prepared().ranges())
+
+    def write(self, labels, entries, file, context):
+        cdef CoreScaler* scaler = self.prepared()
+        cdef Call call = Call(context)
+        cdef Matrix view = call.matrix(entries)
+        cdef const double* values = call.floats(labels, view.rows)
+        cdef ScaledText scaled
+        cdef Index row = 0
+        with call:
+            while row < view.rows:
+                with nogil:
+                    scaled = scaler.write(values, view, row, dereference(call.team))
+                file.write(scaled.text)
+                row += scaled.rows
+                self.written += scaled.entries

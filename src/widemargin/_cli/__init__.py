@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from importlib import import_module
 
 from widemargin._cli.arguments import parse
@@ -43,13 +42,3 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return 1
-
-
-def _one_word(command: str) -> int:
-    return main([command, *sys.argv[1:]])
-
-
-# widemargin-train and the like, for scripts that take a program's path.
-main_train, main_predict, main_scale = (
-    partial(_one_word, c) for c in ("train", "predict", "scale")
-)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
@@ -68,8 +69,8 @@ def parse(argv: Sequence[str]) -> Namespace:
     ):
         command = commands.add_parser(name, help=text, description=text)
         add_arguments(command)
-        text = "threads to use (default: all cores)" if name != "scale" else "has no effect here"
-        command.flag("--jobs", "jobs", JOBS, None, text)
+        command.add_argument("-q", dest="quiet", action="store_true", help="no progress or summary")
+        command.flag("--jobs", "jobs", JOBS, None, "threads to use (default: all cores)")
     commands.add_parser("run", help="Run a Python script with our machines in sklearn.svm.")
     options = parser.parse_args([part for word in argv for part in _for_argparse(word)])
     for letter, name, convert, choice, users in USED_BY if options.command == "train" else ():
@@ -79,6 +80,7 @@ def parse(argv: Sequence[str]) -> Namespace:
             setattr(options, name, convert(word) if used else train.get_default(name))
         except ArgumentTypeError as error:
             train.error(f"argument {letter}: {error}")
+    options.verbose = sys.stderr.isatty() and not options.quiet
     return options
 
 
@@ -107,14 +109,12 @@ def _train(parser: Parser) -> None:
     pair = {"nargs": 2, "action": "append", "metavar": ("LABEL", "WEIGHT")}
     flag("-w", "weights", FINITE, None, weight, **pair)
     flag("-v", "folds", FOLDS, None, "cross-validate in this many folds, and write no model")
-    parser.add_argument("-q", dest="quiet", action="store_true", help="no progress or summary")
     parser.add_argument("training_file")
     parser.add_argument("model_file", nargs="?", help="default: the training file's name + .model")
 
 
 def _predict(parser: Parser) -> None:
     parser.flag("-b", "probability", SWITCH, 0, "1 to write probabilities too")
-    parser.add_argument("-q", dest="quiet", action="store_true", help="no progress or summary")
     parser.add_argument("test_file")
     parser.add_argument("model_file")
     parser.add_argument("output_file")

@@ -1,24 +1,36 @@
 """The rows of a data file, as a stream and as matrices. Column j is index j."""
 
 import os
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
 from widemargin._cli.sources import text_size
+from widemargin._common.context import Context
 from widemargin._common.progress import progress_bar
 from widemargin._common.sparse import NARROW_COLUMNS, Csr
-from widemargin._common.types import Floats, Matrix
-from widemargin._libsvm.text import Rows, Text
+from widemargin._common.types import Bools, Floats, Ints, Matrix
+from widemargin._core import DataReader
 
+# Read at a time: enough rows to keep many threads busy, in some tens of megabytes.
+BLOCK_CHARACTERS = 1 << 22
 # Dense arrays spare the import of scipy.sparse. They are used where the core would not gain from
 # sparsity: if one value in this many is stored, or if the rows are narrow and take at most 64 MB.
 VALUES_AN_ENTRY = 4
 MOST_NARROW_VALUES = 1 << 23
 BAR = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False}
+
+
+class Rows(NamedTuple):
+    y: Floats
+    entries: Csr
+    lines: Ints  # where each row stands in the file
+
+    def refuse(self, bad: Bools, cause: str) -> None:
+        if bad.any():
+            raise ValueError(f"line {self.lines[bad.argmax()]}: {cause}")
 
 
 @contextmanager
@@ -41,20 +53,22 @@ def check_output(output: str, *inputs: str) -> None:
         raise ValueError(f"{output}: it is an input, so it cannot be the output too")
 
 
-def shows_progress(quiet: bool) -> bool:
-    return sys.stderr.isatty() and not quiet
-
-
-def data_blocks(file: TextIO, path: str, quiet: bool) -> Iterator[Rows]:
-    text, empty = Text(file), True
-    with progress_bar(shows_progress(quiet), path, total=text_size(path), **BAR) as bar:
-        for rows in text.blocks(1, "label"):
-            if len(rows.lines) > 0:
-                empty = False
-                yield rows
+def read_blocks(
+    file: TextIO, path: str, context: Context, verbose: bool, whole: bool = False
+) -> Iterator[Rows]:
+    """The `whole` file is one block."""
+    reader = DataReader()
+    with progress_bar(verbose, path, total=text_size(path), **BAR) as bar:
+        while True:
+            reader.add(text := file.read(BLOCK_CHARACTERS) + file.readline(), context)
+            if not (whole and text):
+                y, parts, lines = reader.take()
+                yield from [Rows(y, Csr(*parts), lines)] if len(y) > 0 else []
+            if not text:
+                break
             if bar is not None:
-                bar.update(text.characters - bar.n)
-    if empty:
+                bar.update(len(text))
+    if reader.count == 0:
         raise ValueError("the file has no rows")
 
 

@@ -5,7 +5,6 @@ from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import shows_progress
 from widemargin._cli.predict import outputs
 from widemargin._common import fitting
 from widemargin._common.calibration import assign_folds
@@ -27,15 +26,15 @@ SEED = 0
 
 
 class Job:
-    def __init__(self, flags: Namespace, examples: Examples) -> None:
-        self.context, self._examples = Context.start(flags.jobs), examples
+    def __init__(self, flags: Namespace, examples: Examples, context: Context) -> None:
+        self._context, self._examples = context, examples
         self._machine = Machine(KINDS[flags.svm_type], flags.tol, flags.C, flags.nu, flags.epsilon)
         gamma = flags.gamma or 1 / max(examples.shape[1] - 1, 1)
         self._kernel = Kernel.of(KERNELS[flags.kernel_type], gamma, flags.coef0, flags.degree)
-        cache = cache_bytes(flags.cache_size, self.context.threads)
+        cache = cache_bytes(flags.cache_size, self._context.threads)
         self._options = Options(-1, bool(flags.shrinking), cache)
         self._calibrates = bool(flags.probability and examples.classes)
-        self._verbose = shows_progress(flags.quiet)
+        self._verbose = flags.verbose
         if (largest := self._feasible_nu(examples.tasks[0])) < flags.nu:
             raise ValueError(f"nu={flags.nu} is infeasible: these classes allow at most {largest}")
 
@@ -62,7 +61,7 @@ class Job:
         if self._examples.classes is not None and np.count_nonzero(task.present()) < 2:
             return np.full(X.shape[0], self._examples.classes.labels[task.present().argmax()])
         fitted = self._fit(task, False)
-        return outputs(self._machine.kind, fitted, X, self._calibrates, self.context)[:, 0]
+        return outputs(self._machine.kind, fitted, X, self._calibrates, self._context)[:, 0]
 
     def _fit(self, task: Task, verbose: bool) -> KernelFit:
         machine = self._machine._replace(nu=self._feasible_nu(task))
@@ -70,7 +69,7 @@ class Job:
         trainer = LocalKernelTrainer(settings, self._examples._replace(tasks=[task]))
         fitted, messages = fitting.fit(
             trainer,
-            self.context,
+            self._context,
             "the fit",
             probability=self._calibrates,
             seed=SEED,

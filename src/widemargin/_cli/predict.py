@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import about, as_matrix, check_output, data_blocks, serials_and_kernel
+from widemargin._cli.data import about, as_matrix, check_output, read_blocks, serials_and_kernel
 from widemargin._cli.measures import Tally
 from widemargin._cli.sources import open_data
 from widemargin._common.atomic import replacing
@@ -23,19 +23,19 @@ REGRESSORS = MachineKind.epsilon_svr, MachineKind.nu_svr
 def run(options: Namespace) -> None:
     path, probability = options.test_file, options.probability
     check_output(options.output_file, path, options.model_file)
-    kind, fitted = read_model(options.model_file, True, as_matrix)
+    tally, context = Tally(), Context.start(options.jobs)
+    kind, fitted = read_model(options.model_file, True, as_matrix, context)
     model, notes = fitted.model, fitted.model.imported or Imported()
     means = fitted.calibration, notes.noise_scale, notes.density_marks
     if probability and all(each is None for each in means):
         raise ValueError(f"{options.model_file}: -b 1 needs a model that was trained with -b 1")
 
-    tally, context = Tally(), Context.start(options.jobs)
     with about(path), open_data(path) as file, replacing(options.output_file) as output:
         if probability and fitted.classes is not None:
             output.write(b"labels " + write_table([fitted.classes.labels[model.label_order]]))
         elif probability and kind == MachineKind.one_class:
             output.write(b"label normal outlier\n")
-        for rows in data_blocks(file, path, options.quiet):
+        for rows in read_blocks(file, path, context, options.verbose):
             if model.kernel.name == "precomputed":
                 X = serials_and_kernel(rows)[1]
             else:
@@ -43,7 +43,7 @@ def run(options: Namespace) -> None:
             for batch in row_batches(X.shape[0], model.classes if probability else 1):
                 table = outputs(kind, fitted, X[batch], probability, context)
                 output.write(write_table(table, exact=False))
-                tally.add(table[:, 0], rows.leading[batch, 0])
+                tally.add(table[:, 0], rows.y[batch])
 
     if options.quiet:
         return

@@ -4,61 +4,39 @@ import sys
 import warnings
 from argparse import Namespace
 
-import numpy as np
-
-from widemargin._cli.data import about, check_output, data_blocks
+from widemargin._cli.data import about, check_output, read_blocks
 from widemargin._cli.sources import open_data
-from widemargin._common.types import Floats
-from widemargin._core import Scaler, Survey
-from widemargin._libsvm.ranges import Ranges, read_ranges, write_ranges
+from widemargin._common.atomic import replacing
+from widemargin._common.context import Context
+from widemargin._core import Scaler
+from widemargin._libsvm.reader import DECODING
 
 
 def run(options: Namespace) -> None:
-    _check(options)
-    path, survey, saved = options.data_file, Survey(), None
-    if options.restore_file:
-        with about(options.restore_file):
-            saved = read_ranges(options.restore_file)
-    with about(path), open_data(path, rewinds=True) as file:
-        for rows in data_blocks(file, path, False):
-            survey.add(rows.leading, rows.entries)
-        ranges = _ranges(options, survey, saved)
-        scaler = Scaler(ranges, survey)
-        if options.save_file:
-            write_ranges(ranges, options.save_file)
-        file.seek(0)
-        for rows in data_blocks(file, path, sys.stdout.isatty()):
-            scaler.write(rows.leading, rows.entries, sys.stdout.buffer)
-    if (written := scaler.written()) > (stored := survey.stored()):
-        advice = "-l 0 keeps zeros at zero, if no value is negative"
-        warnings.warn(f"the {stored} stored values became {written}; {advice}", stacklevel=1)
-
-
-def _check(options: Namespace) -> None:
-    if options.lower >= options.upper:
-        raise ValueError("the lower limit (-l) must be below the upper (-u)")
-    if options.target_limits and options.target_limits[0] >= options.target_limits[1]:
-        raise ValueError("the lower limit of -y must be below the upper")
+    path, limits = options.data_file, (options.lower, options.upper)
+    if any(lower >= upper for lower, upper in (limits, options.target_limits or limits)):
+        raise ValueError("each lower limit (-l, -y) must be below its upper limit")
     if options.save_file and options.restore_file:
         raise ValueError("-s and -r cannot be used together")
+    scaler, context = Scaler(), Context.start(options.jobs)
     if options.save_file:
-        check_output(options.save_file, options.data_file)
+        check_output(options.save_file, path)
+    if options.restore_file:
+        with about(options.restore_file), open(options.restore_file, **DECODING) as saved:
+            scaler.restore(saved.read(), context)
 
-
-def _ranges(options: Namespace, survey: Survey, saved: Ranges | None) -> Ranges:
-    features = _varying(survey.features())
-    targets = options.target_limits and (options.target_limits, survey.labels())
-    if saved is None:
-        return Ranges((options.lower, options.upper), features, targets)
-    known = _varying(saved.features)[:, 0]
-    if len(unknown := np.setdiff1d(features[:, 0], known, assume_unique=True)) > 0:
-        warnings.warn(
-            f"{options.restore_file} has no range for {len(unknown)} of the features in "
-            f"{options.data_file} (first: index {unknown[0]:.0f}), so they are left out",
-            stacklevel=1,
-        )
-    return saved._replace(targets=saved.targets or targets)
-
-
-def _varying(features: Floats) -> Floats:
-    return features[features[:, 1] != features[:, 2]]
+    with about(path), open_data(path, rewinds=True) as file:
+        for rows in read_blocks(file, path, context, options.verbose):
+            scaler.measure(rows.y, rows.entries)
+        if unknown := scaler.prepare(limits, options.target_limits):
+            lack = f"{options.restore_file} has no range for {len(unknown)} of the features"
+            warnings.warn(f"{lack} (first: index {unknown[0]}), so they are left out", stacklevel=1)
+        if options.save_file:
+            with replacing(options.save_file) as output:
+                output.write(scaler.ranges())
+        file.seek(0)
+        for rows in read_blocks(file, path, context, options.verbose and not sys.stdout.isatty()):
+            scaler.write(rows.y, rows.entries, sys.stdout.buffer, context)
+    if scaler.written > scaler.stored:
+        growth = f"the {scaler.stored} stored values became {scaler.written}"
+        warnings.warn(f"{growth}; -l 0 keeps zeros at zero, if no value is negative", stacklevel=1)

@@ -9,7 +9,7 @@ from importlib import import_module
 from io import TextIOWrapper
 from typing import IO, TextIO
 
-from widemargin._libsvm.text import DECODING
+from widemargin._libsvm.reader import DECODING
 
 STANDARD_INPUT = "-"
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}

@@ -6,11 +6,19 @@ from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import about, as_matrix, check_output, data_blocks, serials_and_kernel
+from widemargin._cli.data import (
+    Rows,
+    about,
+    as_matrix,
+    check_output,
+    read_blocks,
+    serials_and_kernel,
+)
 from widemargin._cli.job import KERNELS, KINDS, Job
 from widemargin._cli.measures import Tally
 from widemargin._cli.predict import REGRESSORS
 from widemargin._cli.sources import STANDARD_INPUT, open_data
+from widemargin._common.context import Context
 from widemargin._common.task import Classes, Examples, Task
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import MachineKind
@@ -18,7 +26,6 @@ from widemargin._kernel.imported import Imported
 from widemargin._kernel.kernels import check_domain
 from widemargin._libsvm.density import SIDE, density_marks
 from widemargin._libsvm.layout import are_ints
-from widemargin._libsvm.text import Rows
 from widemargin._libsvm.writer import write_model
 
 # LIBSVM's estimate of a regressor's noise: its folds, and how many deviations make an outlier.
@@ -34,8 +41,8 @@ def run(options: Namespace) -> None:
             raise ValueError("standard input has no name, so the model file needs one")
         check_output(output, path)
     with about(path):
-        examples, y, serials = _read(options)
-        job = Job(options, examples)
+        examples, y, serials = _read(options, context := Context.start(options.jobs))
+        job = Job(options, examples, context)
         if options.folds:
             tally = Tally()
             tally.add(job.held_out_predictions(options.folds), y)
@@ -48,7 +55,7 @@ def run(options: Namespace) -> None:
         elif options.probability and kind in REGRESSORS:
             notes = notes._replace(noise_scale=_noise(y - job.held_out_predictions(NOISE_FOLDS)))
         elif options.probability:
-            marks = density_marks(fitted.model.predictor.decide(examples.X, job.context))
+            marks = density_marks(fitted.model.predictor.decide(examples.X, context))
             if (notes := notes._replace(density_marks=marks)).density_marks is None:
                 warnings.warn(f"-b 1 is ignored: it needs {SIDE} rows on each side", stacklevel=1)
     write_model(kind, fitted, output, notes, serials)
@@ -56,15 +63,15 @@ def run(options: Namespace) -> None:
         print(f"Total nSV = {len(fitted.model.support)}")
 
 
-def _read(options: Namespace) -> tuple[Examples, Floats, Ints | None]:
+def _read(options: Namespace, context: Context) -> tuple[Examples, Floats, Ints | None]:
     """Also the labels as written, and a precomputed kernel's serial numbers."""
     with open_data(options.training_file) as file:
-        rows = Rows.joined(list(data_blocks(file, options.training_file, options.quiet)))
+        (rows,) = read_blocks(file, options.training_file, context, options.verbose, whole=True)
     if len(rows.entries.data) == 0:
         raise ValueError("no row has a feature; expected 'label index:value index:value ...'")
     precomputed = KERNELS[options.kernel_type] == "precomputed"
     X, serials = _gram_matrix(rows) if precomputed else (as_matrix(rows.entries), None)
-    kind, y, weights = KINDS[options.svm_type], rows.leading[:, 0], np.ones(len(rows.lines))
+    kind, y, weights = KINDS[options.svm_type], rows.y, np.ones(len(rows.lines))
     if options.weights and kind != MachineKind.c_svc:
         warnings.warn("-w is for C-SVC (-s 0) alone, and is ignored", stacklevel=1)
     if not kind.name.endswith("svc"):

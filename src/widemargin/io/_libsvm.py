@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from widemargin._common.atomic import FilePath
+from widemargin._common.context import Context
+from widemargin._common.sparse import Csr
 from widemargin._common.types import Ints
 from widemargin._core import MachineKind
 from widemargin._estimators.base import BaseMachine, adopt, machine_name, record_of
@@ -50,7 +52,7 @@ def load_libsvm(path: FilePath, *, zero_based: bool = False) -> Any:
         If the file is truncated, corrupted or inconsistent, or if it uses index 0 without
         ``zero_based``. It says which.
     """
-    kind, fitted = read_model(path, bool(zero_based))
+    kind, fitted = read_model(path, bool(zero_based), Csr.to_scipy, Context.start(None))
     kernel = fitted.model.kernel
     parameters = {name: getattr(kernel, name) for name in kernel.spec.parameters}
     if fitted.calibration is not None:
