@@ -3,6 +3,7 @@
 
 #include "dense/cholesky.h"
 #include "linear/newton_system.h"
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
@@ -48,10 +49,10 @@ class CholeskySystem final : public NewtonSystem {
       changed += held_[i] != 0 ? 1 : 0;
       curved += curvature[i] != 0 ? 1 : 0;
     }
-    if (changed < curved) problem_.design.add_gram(held_.data(), gram_);
+    if (changed < curved) problem_.design.stored()->add_gram(held_.data(), gram_);
     if (changed >= curved || has_cancelled(ramp_width)) {
       gram_.reset(gram_.size());
-      problem_.design.add_gram(curvature.data(), gram_);
+      problem_.design.stored()->add_gram(curvature.data(), gram_);
       std::ranges::fill(peak_, 0.0);
     }
     for (Index j = 0; j < gram_.size(); ++j) peak_[j] = std::max(peak_[j], gram_[j][j]);
@@ -87,7 +88,7 @@ class CholeskySystem final : public NewtonSystem {
           return curvature[b * stride + i] / (counts[i] * ramp_width);
         });
         gram_.reset(gram_.size());
-        design->add_gram(held_.data(), gram_);
+        design->stored()->add_gram(held_.data(), gram_);
         add_pair(a * gram_.size(), b * gram_.size());
       }
     }

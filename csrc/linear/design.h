@@ -17,7 +17,9 @@ namespace widemargin::linear {
 // A Gram matrix and its factor take 64 MB at this size.
 constexpr Index kLargestGram = 2048;
 
+class NewtonSystem;
 class StoredDesign;
+struct Problem;
 
 // Methods may be called from several threads at once, and the thread count must change no bit.
 class Design {
@@ -38,14 +40,13 @@ class Design {
 
   // out = A vector.
   virtual void multiply(const double* vector, double* out) const = 0;
-  // sum += A' weights. Here and below, rows of weight zero should cost nothing.
+  // sum += A' weights. Rows of weight zero should cost nothing.
   virtual void add_transposed(const double* weights, double* sum) const = 0;
-  // sum += A' diag(weights) A, for weights of any sign.
-  virtual void add_gram(const double* weights, dense::Symmetric& sum) const = 0;
 
-  // This design, if its entries can be read cheaply. Without that, all steps are by Cholesky, and
-  // there is no L1 penalty.
+  // This design, if its entries can be read cheaply. Without that there is no L1 penalty, and all
+  // steps are Newton's, by the design's own system.
   [[nodiscard]] virtual const StoredDesign* stored() const { return nullptr; }
+  [[nodiscard]] virtual std::unique_ptr<NewtonSystem> own_system(const Problem& problem) const;
 
  protected:
   // The samples at the positions where `mask` is not zero.

@@ -97,27 +97,10 @@ class IterativeSystem final : public NewtonSystem {
 
   Direction solve(const Quadratic& quadratic, Vector left, double accuracy) override {
     Hessian hessian(problem_, quadratic.curvature, quadratic.ramp_width);
-    Vector step(left.size());
-    Vector direction(left.size());
-    Vector image(left.size());
-    hessian.precondition(left, direction);
-    double size = dot(left, direction);
-    const double goal = squared(accuracy) * size;
-    int iteration = 0;
-    for (; iteration < kMostIterations && size > goal; ++iteration) {
-      hessian.multiply(direction, image);
-      const double length = size / dot(direction, image);
-      if (!(length > 0 && length < kInfinity)) break;
-      add_scaled(step, length, direction);
-      add_scaled(left, -length, image);
-      if (quadratic.deadline.has_passed()) break;
-      hessian.precondition(left, image);
-      const double next = dot(left, image);
-      const double kept = next / size;
-      for (Index j = 0; j < std::ssize(left); ++j) direction[j] = image[j] + kept * direction[j];
-      size = next;
-    }
-    return {std::move(step), iteration < kMostIterations};
+    return conjugate_gradients(
+        [&](const Vector& vector, Vector& out) { hessian.multiply(vector, out); },
+        [&](const Vector& vector, Vector& out) { hessian.precondition(vector, out); },
+        std::move(left), accuracy, quadratic.deadline);
   }
 
  private:
@@ -125,6 +108,31 @@ class IterativeSystem final : public NewtonSystem {
 };
 
 }  // namespace
+
+Direction conjugate_gradients(const Operator& multiply, const Operator& precondition, Vector left,
+                              double accuracy, const Deadline& deadline) {
+  Vector step(left.size());
+  Vector direction(left.size());
+  Vector image(left.size());
+  precondition(left, direction);
+  double size = dot(left, direction);
+  const double goal = squared(accuracy) * size;
+  int iteration = 0;
+  for (; iteration < kMostIterations && size > goal; ++iteration) {
+    multiply(direction, image);
+    const double length = size / dot(direction, image);
+    if (!(length > 0 && length < kInfinity)) break;
+    add_scaled(step, length, direction);
+    add_scaled(left, -length, image);
+    if (deadline.has_passed()) break;
+    precondition(left, image);
+    const double next = dot(left, image);
+    const double kept = next / size;
+    for (Index j = 0; j < std::ssize(left); ++j) direction[j] = image[j] + kept * direction[j];
+    size = next;
+  }
+  return {std::move(step), iteration < kMostIterations};
+}
 
 std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem) {
   return std::make_unique<IterativeSystem>(problem);

@@ -92,7 +92,7 @@ class MultiplierMethod {
     }
     const double closeness =
         std::clamp(std::sqrt(start.gap() / start.primal_objective), kLeastFirstFraction, 1.0);
-    return useful(smoothing * closeness);
+    return useful(smoothing * std::min(closeness, options_.first_smoothing));
   }
 
   [[nodiscard]] double useful(double smoothing) const {

@@ -4,6 +4,7 @@
 // each row's block of it also takes away the mean over that row's curved outputs.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "linear/deadline.h"
@@ -36,6 +37,13 @@ class NewtonSystem {
 
 std::unique_ptr<NewtonSystem> make_cholesky_system(const Problem& problem);
 std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem);
+
+// Writes a matrix times its first argument into its second.
+using Operator = std::function<void(const Vector&, Vector&)>;
+
+// Solves multiply(step) = left, where `precondition` is close to the inverse.
+Direction conjugate_gradients(const Operator& multiply, const Operator& precondition, Vector left,
+                              double accuracy, const Deadline& deadline);
 
 // What stands in for P at a free intercept whose diagonal entry is otherwise `diagonal`. Without it
 // the matrix is singular when no row is curved, or when all intercepts can shift together.

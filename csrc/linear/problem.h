@@ -70,6 +70,9 @@ struct Options {
   double tol = 0;  // on the duality gap, relative to the objective
   Index max_steps = 0;
   Method method = Method::automatic;
+  // The most that Newton's method starts with of its usual smoothing. The gap of a start without
+  // duals does not show how close its model is.
+  double first_smoothing = 1;
 };
 
 // A primal point and a dual one. Solvers improve it in place.

@@ -105,12 +105,17 @@ void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const O
   const bool reached =
       steps > 0 && solve_by_coordinate_descent(problem, loss, goal, steps, deadline, iterate);
   if (reached && options.tol >= std::max(goal, kTightTolerance)) return;
-  auto system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
+  auto system = problem.design.own_system(problem);
+  if (!system) system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
   solve_by_newton(problem, loss, *make_l2_penalty(problem, std::move(system)), options, deadline,
                   iterate);
 }
 
 }  // namespace
+
+std::unique_ptr<NewtonSystem> Design::own_system(const Problem& /*problem*/) const {
+  return nullptr;
+}
 
 void solve(const Problem& problem, double nonzeros, Options options,
            std::atomic<bool>& must_advance, Iterate& iterate) {

@@ -17,9 +17,10 @@ class StoredDesign final : public Design {
   [[nodiscard]] std::unique_ptr<Design> where(const double* mask) const override;
   void multiply(const double* vector, double* out) const override;
   void add_transposed(const double* weights, double* sum) const override;
-  void add_gram(const double* weights, dense::Symmetric& sum) const override;
   [[nodiscard]] const StoredDesign* stored() const override { return this; }
 
+  // sum += A' diag(weights) A, for weights of any sign. Rows of weight zero cost nothing.
+  void add_gram(const double* weights, dense::Symmetric& sum) const;
   // The Gram matrix of some columns alone. They ascend.
   void add_gram(const double* weights, std::span<const Index> columns, dense::Symmetric& sum) const;
 

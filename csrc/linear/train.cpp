@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "linear/scales.h"
 #include "linear/solve.h"
 #include "linear/stored_samples.h"
 
@@ -15,9 +16,6 @@ namespace {
 // Sums of squared multipliers and dual weights must stay within float64.
 constexpr double kLargestCost = 1e80;
 constexpr double kLeastCost = 1e-120;
-// A free intercept's column, relative to a typical row. Only coordinate descent feels it: a larger
-// one makes the rows more parallel, and a smaller one the intercept slow.
-constexpr double kFreeConstant = 0.3;
 
 using Entries = std::vector<std::pair<Index, double>>;
 
@@ -45,8 +43,10 @@ class Formulation {
         free_intercept_(has_free_intercept(objective)),
         rows_(rows_with_weight(task)),
         samples_(samples),
-        constant_(free_intercept_ ? free_constant() : objective.intercept_scaling),
-        target_centre_(free_intercept_ && task.targets != nullptr ? middle_target() : 0) {}
+        constant_(free_intercept_ ? free_constant(samples, rows_) : objective.intercept_scaling),
+        target_centre_(free_intercept_ && task.targets != nullptr
+                           ? middle_target(targets(), objective.epsilon)
+                           : 0) {}
 
   [[nodiscard]] Index problems() const { return std::max<Index>(std::ssize(task_.contrasts), 1); }
   [[nodiscard]] Index outputs() const {
@@ -143,22 +143,10 @@ class Formulation {
     problem.squared_length[i] = samples_.squared_length(row) + squared(constant_);
   }
 
-  [[nodiscard]] double free_constant() const {
-    double sum = 0;
-    for (const Index row : rows_) sum += samples_.squared_length(row);
-    constexpr double kLeastSum = 1e-200;
-    return sum > kLeastSum ? kFreeConstant * std::sqrt(sum / static_cast<double>(rows_.size())) : 1;
-  }
-
-  // Centred targets keep their digits. If the tube can hold them all, this centre does that.
-  [[nodiscard]] double middle_target() const {
+  [[nodiscard]] Vector targets() const {
     Vector targets;
     for (const Index row : rows_) targets.push_back(task_.targets[row]);
-    const auto [least, greatest] = std::ranges::minmax(targets);
-    if (greatest - least <= 2 * objective_.epsilon) return least + (greatest - least) / 2;
-    const auto middle = targets.begin() + std::ssize(targets) / 2;
-    std::ranges::nth_element(targets, middle);
-    return *middle;
+    return targets;
   }
 
   // What centring the columns and targets takes from a model's intercept.
