@@ -33,8 +33,11 @@ PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector
   double norm = 0;
   double largest = 1;
   for (Index j = 0; j < std::ssize(model) - (problem.free_intercept ? 1 : 0); ++j) {
-    norm += std::abs(model[j]);
-    largest = std::max(largest, std::abs(dual_weights[j]));
+    // Both branches are seldom taken, so no addition waits for the one before.
+    if (model[j] != 0) [[unlikely]]
+      norm += std::abs(model[j]);
+    if (std::abs(dual_weights[j]) > largest) [[unlikely]]
+      largest = std::abs(dual_weights[j]);
   }
   const double scaled_term =
       (sums.dual_term_size - (sums.dual_term_size - sums.dual_term) / largest) / largest;
@@ -69,9 +72,9 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
 }
 
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals) {
-  Certificate proof{{}, problem.residuals(model), {}};
+  Certificate proof{{}, problem.residuals(model), {}, {}};
   if (problem.free_intercept) loss.balance(duals);
-  const Vector dual_weights = problem.dual_weights(duals);
+  const Vector& dual_weights = proof.dual_weights = problem.dual_weights(duals);
   const LossSums sums =
       loss.measure({proof.residuals.data(), duals.data(), duals.data(), nullptr, nullptr, 0});
   proof.bounds = bound(problem, sums, model, dual_weights);

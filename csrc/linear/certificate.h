@@ -26,6 +26,7 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
 struct Certificate {
   Bounds bounds;
   Vector residuals;
+  Vector dual_weights;
   Vector duals;           // as repaired
   double norm_bound = 0;  // no shorter model gives every row a margin of 1
 };

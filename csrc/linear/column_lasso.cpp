@@ -175,6 +175,8 @@ class ColumnLasso {
 
 }  // namespace
 
-void solve_by_columns(Lasso& lasso) { take_turns<ColumnLasso>(lasso, kPassesACycle); }
+bool solve_by_columns(Lasso& lasso, int cycles) {
+  return take_turns<ColumnLasso>(lasso, cycles, kPassesACycle);
+}
 
 }  // namespace widemargin::linear

@@ -39,6 +39,7 @@ DualPasses::DualPasses(const Problem& problem, const Loss& loss, Iterate& iterat
   std::iota(all_outputs_.begin(), all_outputs_.end(), 0);
   // The first pass chooses among each row's outputs when it comes to that row.
   for (Index i = 0; i < problem.rows(); ++i) {
+    design_.team().check_now_and_then(i);
     rows_.push_back({i, 0, 0});
     if (problem.outputs == 1) admit(rows_.back());
   }

@@ -91,6 +91,6 @@ class GramLasso {
 
 }  // namespace
 
-void solve_by_gram(Lasso& lasso) { take_turns<GramLasso>(lasso, kPassesACycle); }
+void solve_by_gram(Lasso& lasso) { take_turns<GramLasso>(lasso, kMostCycles, kPassesACycle); }
 
 }  // namespace widemargin::linear

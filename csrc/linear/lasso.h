@@ -38,24 +38,28 @@ inline double best_weight(double weight, double correlation, double l1_weight, d
   return wanted - std::clamp(wanted, -l1_weight / diagonal, l1_weight / diagonal);
 }
 
+// Any number of cycles lowers the model, and the next model may differ anyway.
+constexpr int kMostCycles = 10;
+
 // Coordinate descent finds the signs, but crawls towards the values where columns are correlated,
-// so it takes turns with a solve for the values. A pass returns the largest violation it met.
+// so it takes turns with a solve for the values. A pass returns the largest violation it met. True
+// if the goal is reached.
 template <class Solver>
-void take_turns(Lasso& lasso, int passes_a_cycle) {
-  // Any number of cycles lowers the model, and the next model may differ anyway.
-  constexpr int kMostCycles = 10;
+bool take_turns(Lasso& lasso, int cycles, int passes_a_cycle) {
   Solver solver(lasso);
-  for (int cycle = 0; cycle < kMostCycles && !lasso.deadline.has_passed(); ++cycle) {
+  for (int cycle = 0; cycle < cycles && !lasso.deadline.has_passed(); ++cycle) {
     for (int passes = 0; passes < passes_a_cycle; ++passes) {
-      if (solver.pass() <= lasso.goal) return;
+      if (solver.pass() <= lasso.goal) return true;
     }
     solver.solve_with_fixed_signs();
   }
+  return false;
 }
 
 // Finds the values by Cholesky steps, and forms the Gram matrix.
 void solve_by_gram(Lasso& lasso);
-// Finds them by conjugate gradients, on a copy of the columns' curved rows.
-void solve_by_columns(Lasso& lasso);
+// Finds them by conjugate gradients, on a copy of the columns' curved rows. True if that reaches
+// the goal.
+bool solve_by_columns(Lasso& lasso, int cycles);
 
 }  // namespace widemargin::linear

@@ -15,6 +15,10 @@ constexpr double kSafeStiffness = 1000;
 constexpr double kSafeGradient = 300;
 // A step may bring in this many weights, or as many as are in use.
 constexpr Index kLeastNewcomers = 64;
+// On more sparse columns than this, a Gram matrix is far slower than passes over the columns. So
+// those are used until they fail to solve a step in this many cycles.
+constexpr Index kLargestSureGram = 128;
+constexpr int kTrialCycles = 4;
 
 class L2Penalty final : public Penalty {
  public:
@@ -72,8 +76,7 @@ class L1Penalty final : public Penalty {
           std::max(lasso.goal, l1_violation(model[j], quadratic.dual_weights[j], l1_weight(j)));
     }
     lasso.goal *= accuracy;
-    const bool fits = std::ssize(lasso.columns) <= kLargestGram;
-    (gram_ && fits ? solve_by_gram : solve_by_columns)(lasso);
+    solve(lasso);
     for (Index k = 0; k < std::ssize(lasso.columns); ++k) {
       direction[lasso.columns[k]] = lasso.weights[k] - model[lasso.columns[k]];
     }
@@ -102,6 +105,17 @@ class L1Penalty final : public Penalty {
   [[nodiscard]] double longest_step() const override { return 1; }
 
  private:
+  void solve(Lasso& lasso) {
+    if (!gram_ || std::ssize(lasso.columns) > kLargestGram) {
+      solve_by_columns(lasso, kMostCycles);
+    } else if (columns_suffice_ && lasso.design.is_sparse() &&
+               std::ssize(lasso.columns) > kLargestSureGram) {
+      columns_suffice_ = solve_by_columns(lasso, kTrialCycles);
+    } else {
+      solve_by_gram(lasso);
+    }
+  }
+
   [[nodiscard]] double l1_weight(Index j) const { return problem_.is_free(j) ? 0 : 1; }
 
   [[nodiscard]] std::vector<Index> working_set(const Quadratic& quadratic) const {
@@ -125,6 +139,7 @@ class L1Penalty final : public Penalty {
 
   const Problem& problem_;
   bool gram_;
+  bool columns_suffice_ = true;
 };
 
 }  // namespace

@@ -1,28 +1,211 @@
 #include "linear/predict.h"
 
 #include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <functional>
 #include <numeric>
+#include <span>
+#include <vector>
 
-#include "linear/stored_design.h"
+#include "base/buffer.h"
+#include "base/parallel.h"
+#include "dense/vector.h"
+#include "simd/dispatch.h"
+#include "simd/scores.h"
 
 namespace widemargin::linear {
+namespace {
 
-void score(const Matrix& queries, const Matrix& coefficients, double* scores, Team& team) {
-  const Index outputs = coefficients.rows;
-  const Index grain =
-      ceil_div(Index{1} << 16, queries.stored() / std::max<Index>(queries.rows, 1) + 1);
-  team.for_each_piece({0, queries.rows}, grain, [&](Range piece) {
-    std::vector<Index> rows(piece.size());
-    std::iota(rows.begin(), rows.end(), piece.begin);
-    const StoredDesign design(queries, std::move(rows), 0, team);
-    Vector column(piece.size());
-    for (Index output = 0; output < outputs; ++output) {
-      design.multiply(coefficients.float64 + output * queries.columns, column.data());
-      for (Index k = 0; k < piece.size(); ++k) {
-        scores[(piece.begin + k) * outputs + output] = column[k];
+// Coefficients that are not stored by feature are copied so, this many outputs at a time.
+constexpr Index kPackedOutputs = 24;
+constexpr Index kMostPackedValues = Index{1} << 25;
+// Under sparse queries that copy must pay. Looking up one entry's weight costs as much as copying
+// this many, if it takes a search.
+constexpr Index kCopiesASearch = 16;
+// Queries stored by column are read in slabs: runs long enough to prefetch, and few at a time.
+constexpr Index kSlabRows = 2040;
+constexpr Index kSlabFeatures = 8;
+// A task's rows: some tiles' worth at least, and few enough that their sums stay in cache.
+constexpr Index kLeastRows = 8;
+constexpr Index kMostSums = Index{1} << 15;
+
+// The coefficients of some outputs.
+class Outputs {
+ public:
+  Outputs(const Matrix& coefficients, Range range) : all_(coefficients), range_(range) {}
+
+  [[nodiscard]] Index first() const { return range_.begin; }
+  [[nodiscard]] Index size() const { return range_.size(); }
+
+  // Writes the weights of these features, one feature after another.
+  void copy(Range features, double* out) const {
+    if (!all_.is_sparse()) {
+      for (Index j = features.begin; j < features.end; ++j) {
+        for (Index m = range_.begin; m < range_.end; ++m)
+          *out++ = all_.float64[m * all_.columns + j];
+      }
+      return;
+    }
+    std::fill_n(out, features.size() * size(), 0.0);
+    for (Index m = 0; m < size(); ++m) {
+      const std::int32_t* end = all_.column_of + all_.row_start[first() + m + 1];
+      const std::int32_t* at = all_.column_of + all_.row_start[first() + m];
+      for (at = std::lower_bound(at, end, features.begin); at < end && *at < features.end; ++at) {
+        out[(*at - features.begin) * size() + m] = all_.float64[at - all_.column_of];
       }
     }
-  });
+  }
+
+ private:
+  const Matrix& all_;
+  Range range_;
+};
+
+class Scorer {
+ public:
+  Scorer(const OrderedMatrix& queries, Index outputs, const double* intercepts, double* scores,
+         Team& team)
+      : queries_(queries.matrix),
+        by_columns_(queries.by_columns),
+        outputs_(outputs),
+        intercepts_(intercepts),
+        scores_(scores),
+        team_(team),
+        tiles_(simd::dispatch<simd::Scores>(team.isa())) {}
+
+  // `by_feature` has all these outputs' weights. If it is null, those in use are looked up.
+  bool run(const Outputs& outputs, const double* by_feature) const {
+    const Index stride = round_up(outputs.size(), simd::kOutputPadding);
+    const Index products = (queries_.stored() / queries_.rows + 1) * stride / simd::kOutputPadding;
+    const Index wanted = by_columns_ ? kSlabRows : static_cast<Index>(kTaskCycles) / products;
+    const Index grain = round_up(std::min(wanted, kMostSums / stride) + 1, kLeastRows);
+    std::atomic<bool> sound = true;
+    team_.for_each_piece({0, queries_.rows}, grain, [&](Range rows) {
+      Vector sums(rows.size() * stride);
+      if (!(add(rows, outputs, by_feature, sums.data(), stride) &&
+            write(rows, outputs, sums.data(), stride))) {
+        sound = false;
+      }
+    });
+    return sound;
+  }
+
+ private:
+  bool add(Range rows, const Outputs& outputs, const double* by_feature, double* sums,
+           Index stride) const {
+    const Index size = by_feature == nullptr ? 0 : queries_.columns * outputs.size();
+    const simd::FeatureWeights weights{by_feature, outputs.size(), by_feature + size};
+    if (!queries_.is_sparse()) {
+      if (queries_.float32 != nullptr) {
+        add_dense(queries_.float32, tiles_.float32, rows, weights, sums, stride);
+      } else {
+        add_dense(queries_.float64, tiles_.float64, rows, weights, sums, stride);
+      }
+      return true;
+    }
+    for (Index row = rows.begin; row < rows.end; ++row, sums += stride) {
+      const Index first = queries_.row_start[row];
+      const std::span features(queries_.column_of + first, queries_.row_start[row + 1] - first);
+      std::uint32_t last = 0;  // a negative index becomes a large one
+      for (const std::int32_t j : features) last = std::max(last, static_cast<std::uint32_t>(j));
+      if (last >= std::min(queries_.columns, Index{1} << 31)) return false;
+      if (by_feature == nullptr) {
+        add_by_lookup(queries_.float64 + first, features, outputs, sums);
+      } else {
+        tiles_.sparse_row(queries_.float64 + first, features.data(), std::ssize(features), weights,
+                          sums);
+      }
+    }
+    return true;
+  }
+
+  template <class T, class Tiles>
+  void add_dense(const T* values, Tiles tiles, Range rows, simd::FeatureWeights weights,
+                 double* sums, Index stride) const {
+    const Index width = queries_.columns;
+    if (!by_columns_) {
+      return tiles({values + rows.begin * width, rows.size(), width, width, 1}, weights, sums,
+                   stride);
+    }
+    for (Index j = 0; j < width; j += kSlabFeatures) {
+      const T* slab = values + j * queries_.rows + rows.begin;
+      const simd::FeatureWeights from_here{weights.values + j * weights.outputs, weights.outputs,
+                                           weights.end};
+      tiles({slab, rows.size(), std::min(kSlabFeatures, width - j), 1, queries_.rows}, from_here,
+            sums, stride);
+    }
+  }
+
+  void add_by_lookup(const double* values, std::span<const std::int32_t> features,
+                     const Outputs& outputs, double* sums) const {
+    Vector found(features.size() * outputs.size());
+    std::vector<std::int32_t> places(features.size());
+    std::iota(places.begin(), places.end(), 0);
+    for (const Index at : places) {
+      outputs.copy({features[at], Index{features[at]} + 1}, &found[at * outputs.size()]);
+    }
+    tiles_.sparse_row(values, places.data(), std::ssize(places),
+                      {found.data(), outputs.size(), found.data() + found.size()}, sums);
+  }
+
+  bool write(Range rows, const Outputs& outputs, const double* sums, Index stride) const {
+    bool finite = true;
+    for (Index row = rows.begin; row < rows.end; ++row, sums += stride) {
+      double* out = scores_ + row * outputs_ + outputs.first();
+      for (Index m = 0; m < outputs.size(); ++m) {
+        out[m] = sums[m] + intercepts_[outputs.first() + m];
+        finite &= std::isfinite(out[m]);
+      }
+    }
+    return finite;
+  }
+
+  const Matrix& queries_;
+  bool by_columns_;
+  Index outputs_;
+  const double* intercepts_;
+  double* scores_;
+  Team& team_;
+  const simd::Scores& tiles_;
+};
+
+bool has_ordered_rows(const Matrix& queries) {
+  return !queries.is_sparse() ||
+         (queries.row_start[0] == 0 &&
+          std::is_sorted(queries.row_start, queries.row_start + queries.rows + 1));
+}
+
+bool copying_pays(const Matrix& queries, const Matrix& coefficients, Index outputs) {
+  const Index worth = queries.stored() * (coefficients.is_sparse() ? kCopiesASearch : 1);
+  return !queries.is_sparse() ||
+         (queries.columns <= worth && queries.columns * outputs <= kMostPackedValues);
+}
+
+}  // namespace
+
+bool score(const OrderedMatrix& queries, const OrderedMatrix& coefficients,
+           const double* intercepts, double* scores, Team& team) {
+  if (queries.matrix.rows == 0) return true;
+  if (!has_ordered_rows(queries.matrix)) return false;
+  const Matrix& model = coefficients.matrix;
+  const Scorer scorer(queries, model.rows, intercepts, scores, team);
+  if (!model.is_sparse() && (coefficients.by_columns || model.rows == 1)) {
+    return scorer.run({model, {0, model.rows}}, model.float64);
+  }
+  Buffer<double> packed;
+  for (Index first = 0; first < model.rows; first += kPackedOutputs) {
+    const Outputs outputs(model, {first, std::min(first + kPackedOutputs, model.rows)});
+    const bool copies = copying_pays(queries.matrix, model, outputs.size());
+    if (copies) {
+      packed.reserve(model.columns * outputs.size());
+      sweep({0, model.columns}, 2.0 * kPackedOutputs, team, [&](Range features) {
+        outputs.copy(features, packed.data() + features.begin * outputs.size());
+      });
+    }
+    if (!scorer.run(outputs, copies ? packed.data() : nullptr)) return false;
+  }
+  return true;
 }
 
 }  // namespace widemargin::linear

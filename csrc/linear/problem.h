@@ -15,6 +15,7 @@
 // of the loss. Under the penalty |w|^2 / 2, they equal w at the optimum.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 
 #include "base/report.h"
@@ -50,6 +51,9 @@ struct Problem {
   [[nodiscard]] std::vector<Index> free_unknowns() const;
   [[nodiscard]] double largest_dual() const { return hard || damping > 0 ? kInfinity : 1; }
 
+  // The same rows with other columns.
+  [[nodiscard]] Problem on(const Design& other) const;
+
   // The inner product of the penalty: that of two models without their free intercepts.
   [[nodiscard]] double inner(const Vector& a, const Vector& b) const;
   // scores = A model, and sum += A' weights, for each output.
@@ -62,8 +66,7 @@ struct Problem {
   [[nodiscard]] double stiffness() const;
 };
 
-// Lets small test problems reach the paths of large ones. The names that the Python layer uses are
-// in src/widemargin/_linear_training.py, in this order.
+// Lets small test problems reach the paths of large ones.
 enum class Method : std::uint8_t { automatic, cholesky, conjugate_gradients, descent };
 
 struct Options {
@@ -73,6 +76,9 @@ struct Options {
   // The most that Newton's method starts with of its usual smoothing. The gap of a start without
   // duals does not show how close its model is.
   double first_smoothing = 1;
+  // The first problem to find this set, and its own start not optimal, clears it and advances
+  // whatever the time; see deadline.h.
+  std::atomic<bool>* must_advance = nullptr;
 };
 
 // A primal point and a dual one. Solvers improve it in place.

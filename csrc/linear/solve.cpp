@@ -6,6 +6,7 @@
 #include "linear/certificate.h"
 #include "linear/coordinate_descent.h"
 #include "linear/newton.h"
+#include "linear/working_sets.h"
 
 namespace widemargin::linear {
 namespace {
@@ -59,6 +60,7 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
 void make_feasible(const Problem& problem, const Loss& loss, Vector& duals) {
   Vector row(problem.outputs);
   for (Index i = 0; i < problem.rows(); ++i) {
+    problem.design.team().check_now_and_then(i);
     for (Index m = 0; m < problem.outputs; ++m) row[m] = duals[m * problem.stride() + i];
     std::swap(row[0], row[loss.own_output(i)]);
     loss.clip(i, row);
@@ -73,10 +75,12 @@ bool is_zero(const Vector& values) {
 
 // Drops what is worse than zero from the start. True if that leaves nothing to do, as the start is
 // optimal or the time is up; the iterate is then concluded.
-bool vet_start(const Problem& problem, const Loss& loss, double tol,
-               std::atomic<bool>& must_advance, Deadline& deadline, Iterate& iterate) {
+bool vet_start(const Problem& problem, const Loss& loss, const Options& options, Deadline& deadline,
+               Iterate& iterate) {
   const bool cold = is_zero(iterate.model) && is_zero(iterate.duals);
-  if (cold && !must_advance && !deadline.has_passed()) return false;
+  const double tol = options.tol;
+  const bool owes = options.must_advance != nullptr && *options.must_advance;
+  if (cold && !owes && !deadline.has_passed()) return false;
   if (!cold) make_feasible(problem, loss, iterate.duals);
   Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
   if (!cold && !proof.bounds.within(tol)) {
@@ -90,7 +94,8 @@ bool vet_start(const Problem& problem, const Loss& loss, double tol,
     if (bad_model || bad_duals) proof = certify(problem, loss, iterate.model, iterate.duals);
   }
   if (!proof.bounds.within(tol)) {
-    if (must_advance.exchange(false)) deadline.require_progress_from(proof.bounds.gap());
+    if (owes && options.must_advance->exchange(false))
+      deadline.require_progress_from(proof.bounds.gap());
     if (!deadline.has_passed()) return false;
   }
   conclude(problem, proof, tol, Status::max_time, iterate);
@@ -117,16 +122,14 @@ std::unique_ptr<NewtonSystem> Design::own_system(const Problem& /*problem*/) con
   return nullptr;
 }
 
-void solve(const Problem& problem, double nonzeros, Options options,
-           std::atomic<bool>& must_advance, Iterate& iterate) {
+void solve(const Problem& problem, double nonzeros, Options options, Iterate& iterate) {
   const bool own_limit = options.max_steps > kOwnStepLimit;
   if (own_limit) options.max_steps = kOwnStepLimit;
   const auto loss = problem.outputs == 1 ? make_hinge_loss(problem) : make_simplex_loss(problem);
   Deadline deadline(problem.design.team());
-  if (vet_start(problem, *loss, options.tol, must_advance, deadline, iterate)) return;
+  if (vet_start(problem, *loss, options, deadline, iterate)) return;
   if (problem.l1) {
-    const bool gram = options.method == Method::automatic || options.method == Method::cholesky;
-    solve_by_newton(problem, *loss, *make_l1_penalty(problem, gram), options, deadline, iterate);
+    solve_l1(problem, *loss, options, deadline, iterate);
   } else {
     solve_l2(problem, *loss, nonzeros, options, deadline, iterate);
   }

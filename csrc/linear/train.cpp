@@ -19,48 +19,71 @@ constexpr double kLeastCost = 1e-120;
 
 using Entries = std::vector<std::pair<Index, double>>;
 
-std::vector<Index> rows_with_weight(const Task& task) {
+// In any of the tasks.
+std::vector<Index> rows_with_weight(std::span<const Task> tasks, Index count) {
   std::vector<Index> rows;
-  rows.reserve(task.data.rows);
-  for (Index row = 0; row < task.data.rows; ++row) {
-    if (task.weights[row] > 0) rows.push_back(row);
+  rows.reserve(count);
+  for (Index row = 0; row < count; ++row) {
+    if (std::ranges::any_of(tasks, [&](const Task& task) { return task.weights[row] > 0; })) {
+      rows.push_back(row);
+    }
   }
   if (rows.empty()) throw std::invalid_argument("No row has any weight.");
   return rows;
+}
+
+Index problems_of(const Task& task) { return std::max<Index>(std::ssize(task.contrasts), 1); }
+
+Index outputs_of(const Task& task) {
+  return task.targets == nullptr && task.contrasts.empty() ? task.classes : 1;
 }
 
 bool has_free_intercept(const Objective& objective) {
   return objective.free_intercept && objective.intercept_scaling > 0;
 }
 
-// Turns a task into problems, and their models to and from the caller's coefficients.
+// Turns one of a task's problems into a Problem, and its model to and from the caller's
+// coefficients.
 class Formulation {
  public:
-  Formulation(const Objective& objective, const Task& task, const Samples& samples, Team& team)
+  Formulation(const Objective& objective, const Task& task, Index index, Index rows,
+              const Samples& samples, Team& team)
       : objective_(objective),
         task_(task),
+        contrast_(task.contrasts.empty() ? nullptr : &task.contrasts[index]),
         team_(team),
         free_intercept_(has_free_intercept(objective)),
-        rows_(rows_with_weight(task)),
+        rows_(rows_with_weight({&task, 1}, rows)),
         samples_(samples),
         constant_(free_intercept_ ? free_constant(samples, rows_) : objective.intercept_scaling),
         target_centre_(free_intercept_ && task.targets != nullptr
                            ? middle_target(targets(), objective.epsilon)
-                           : 0) {}
-
-  [[nodiscard]] Index problems() const { return std::max<Index>(std::ssize(task_.contrasts), 1); }
-  [[nodiscard]] Index outputs() const {
-    return task_.targets == nullptr && task_.contrasts.empty() ? task_.classes : 1;
+                           : 0) {
+    if (contrast_ == nullptr || contrast_->negative < 0) return;
+    std::erase_if(rows_, [&](Index row) {
+      return task.labels[row] != contrast_->positive && task.labels[row] != contrast_->negative;
+    });
   }
 
-  [[nodiscard]] std::unique_ptr<Design> design(Index index) const {
-    return samples_.design(rows_of(contrast_of(index)), constant_, team_);
+  // The 1 or -1 of a contrast whose other side has no weight, and else zero.
+  [[nodiscard]] double only_side() const {
+    if (contrast_ == nullptr) return 0;
+    const auto has_weight = [&](bool positive) {
+      return (positive ? contrast_->positive_factor : contrast_->negative_factor) > 0 &&
+             std::ranges::any_of(rows_, [&](Index row) {
+               return (task_.labels[row] == contrast_->positive) == positive;
+             });
+    };
+    return (has_weight(true) ? 1 : 0) - (has_weight(false) ? 1 : 0);
   }
 
-  [[nodiscard]] Problem pose(Index index, const Design& design) const {
-    const Contrast* contrast = contrast_of(index);
+  [[nodiscard]] std::unique_ptr<Design> design() const {
+    return samples_.design(rows_, constant_, team_);
+  }
+
+  [[nodiscard]] Problem pose(const Design& design) const {
     Problem problem{.design = design,
-                    .outputs = outputs(),
+                    .outputs = outputs_of(task_),
                     .epsilon = objective_.epsilon,
                     .classifies = task_.targets == nullptr,
                     .hard = std::isinf(objective_.C),
@@ -71,7 +94,10 @@ class Formulation {
       by_row->resize(problem.stride());
     }
     problem.target.resize(problem.outputs * problem.stride());
-    for (Index i = 0; i < problem.rows(); ++i) pose_row(i, contrast, problem);
+    for (Index i = 0; i < problem.rows(); ++i) {
+      team_.check_now_and_then(i);
+      pose_row(i, problem);
+    }
     const double largest = std::ranges::max(problem.cost);
     if (!(largest <= kLargestCost && largest >= kLeastCost)) {
       throw std::invalid_argument(
@@ -110,26 +136,13 @@ class Formulation {
   }
 
  private:
-  [[nodiscard]] const Contrast* contrast_of(Index index) const {
-    return task_.contrasts.empty() ? nullptr : &task_.contrasts[index];
-  }
-
-  [[nodiscard]] std::vector<Index> rows_of(const Contrast* contrast) const {
-    if (contrast == nullptr || contrast->negative < 0) return rows_;
-    std::vector<Index> rows;
-    std::ranges::copy_if(rows_, std::back_inserter(rows), [&](Index row) {
-      return task_.labels[row] == contrast->positive || task_.labels[row] == contrast->negative;
-    });
-    return rows;
-  }
-
-  void pose_row(Index i, const Contrast* contrast, Problem& problem) const {
+  void pose_row(Index i, Problem& problem) const {
     const Index row = problem.design.rows()[i];
     const double bound = problem.largest_dual();
     double weight = task_.weights[row];
-    if (contrast != nullptr) {
-      const bool positive = task_.labels[row] == contrast->positive;
-      weight *= positive ? contrast->positive_factor : contrast->negative_factor;
+    if (contrast_ != nullptr) {
+      const bool positive = task_.labels[row] == contrast_->positive;
+      weight *= positive ? contrast_->positive_factor : contrast_->negative_factor;
       problem.target[i] = positive ? 1 : -1;
       (positive ? problem.high : problem.low)[i] = problem.target[i] * bound;
     } else if (problem.classifies) {
@@ -156,6 +169,7 @@ class Formulation {
 
   const Objective& objective_;
   const Task& task_;
+  const Contrast* contrast_;
   Team& team_;
   bool free_intercept_;
   std::vector<Index> rows_;
@@ -178,37 +192,60 @@ Entries multipliers_of(const Problem& problem, const double* duals) {
   return entries;
 }
 
-}  // namespace
+// One of the problems of a task.
+struct Job {
+  const Task& task;
+  Index index;
+  Index first_output;  // among those of all the tasks
+};
 
-Trained train(const Objective& objective, const Task& task, const Start& start,
-              const Options& options, double* coefficients, double* intercepts, Team& team) {
-  const StoredSamples samples(task.data, rows_with_weight(task), has_free_intercept(objective),
-                              team);
-  return train(objective, task, samples, start, options, coefficients, intercepts, team);
+Report run(const Job& job, const Formulation& formulation, const Samples& samples,
+           const Start& start, const Options& options, const Destination& destination,
+           std::vector<Entries>& multipliers) {
+  double* coefficients = destination.coefficients + job.first_output * samples.features();
+  double* intercepts = destination.intercepts + job.first_output;
+  if (const double side = formulation.only_side(); side != 0) {
+    std::fill_n(coefficients, samples.features(), 0.0);
+    *intercepts = side;
+    return {.status = Status::optimal};
+  }
+  const auto design = formulation.design();
+  const Problem problem = formulation.pose(*design);
+  Iterate iterate = formulation.read(start, job.first_output, problem);
+  solve(problem, samples.nonzeros(), options, iterate);
+  for (Index m = 0; m < problem.outputs; ++m) {
+    intercepts[m] = formulation.write(&iterate.model[m * design->width()],
+                                      coefficients + m * samples.features());
+    if (!destination.wants_multipliers) continue;
+    multipliers[job.first_output + m] =
+        multipliers_of(problem, &iterate.duals[m * problem.stride()]);
+  }
+  if (problem.free_intercept && problem.outputs > 1)
+    centre({intercepts, intercepts + problem.outputs});
+  return iterate.report;
 }
 
-Trained train(const Objective& objective, const Task& task, const Samples& samples,
-              const Start& start, const Options& options, double* coefficients, double* intercepts,
-              Team& team) {
-  const Formulation formulation(objective, task, samples, team);
-  Trained trained{std::vector<Report>(formulation.problems()), {0}, {}, {}};
-  std::vector<Entries> multipliers(formulation.problems() * formulation.outputs());
-  std::atomic<bool> must_advance = start.coefficients != nullptr;
-  team.for_each(formulation.problems(), [&](Index index) {
-    const auto design = formulation.design(index);
-    const Problem problem = formulation.pose(index, *design);
-    const Index first = index * problem.outputs;
-    Iterate iterate = formulation.read(start, first, problem);
-    solve(problem, samples.nonzeros(), options, must_advance, iterate);
-    for (Index m = 0; m < problem.outputs; ++m) {
-      intercepts[first + m] = formulation.write(&iterate.model[m * problem.design.width()],
-                                                coefficients + (first + m) * samples.features());
-      if (!task.wants_multipliers) continue;
-      multipliers[first + m] = multipliers_of(problem, &iterate.duals[m * problem.stride()]);
+}  // namespace
+
+Trained train(const Objective& objective, const Matrix& data, const std::vector<Task>& tasks,
+              const Start& start, Options options, const Destination& destination, Team& team) {
+  const StoredSamples samples(data, rows_with_weight(tasks, data.rows),
+                              has_free_intercept(objective), team);
+  std::vector<Job> jobs;
+  Index outputs = 0;
+  for (const Task& task : tasks) {
+    for (Index index = 0; index < problems_of(task); ++index, outputs += outputs_of(task)) {
+      jobs.push_back({task, index, outputs});
     }
-    if (problem.free_intercept && problem.outputs > 1)
-      centre({intercepts, intercepts + task.classes});
-    trained.reports[index] = iterate.report;
+  }
+  std::atomic<bool> must_advance = start.coefficients != nullptr;
+  options.must_advance = &must_advance;
+  Trained trained{std::vector<Report>(jobs.size()), {0}, {}, {}};
+  std::vector<Entries> multipliers(outputs);
+  team.for_each(std::ssize(jobs), [&](Index at) {
+    const Job& job = jobs[at];
+    const Formulation formulation(objective, job.task, job.index, data.rows, samples, team);
+    trained.reports[at] = run(job, formulation, samples, start, options, destination, multipliers);
     team.note_problem_done();
   });
   for (const Entries& entries : multipliers) {

@@ -7,9 +7,7 @@
 #include "base/matrix.h"
 #include "base/report.h"
 #include "base/team.h"
-#include "linear/predict.h"
 #include "linear/problem.h"
-#include "linear/samples.h"
 
 namespace widemargin::linear {
 
@@ -22,7 +20,8 @@ struct Objective {
   bool free_intercept = false;
 };
 
-// One class against another, or against the rest. The factors multiply each side's weights.
+// One class against another, or against the rest. The factors multiply each side's weights. If a
+// side has no weight, the model is the constant 1 or -1 that the other side asks for.
 struct Contrast {
   std::int32_t positive;
   std::int32_t negative;  // -1 for the rest
@@ -30,16 +29,14 @@ struct Contrast {
   double negative_factor;
 };
 
-// With targets, one regression. With contrasts, one problem for each; both sides must have weight.
-// With neither, one Crammer-Singer problem, with an output for each class.
+// With targets, one regression. With contrasts, one problem for each. With neither, one
+// Crammer-Singer problem, with an output for each class.
 struct Task {
-  Matrix data;
   const double* weights = nullptr;  // a row of weight zero is left out
   const double* targets = nullptr;
   const std::int32_t* labels = nullptr;  // 0 ... classes - 1
   Index classes = 0;
   std::vector<Contrast> contrasts;
-  bool wants_multipliers = false;
 };
 
 // An earlier solution, with a row for each output of each problem. The model or the multipliers may
@@ -50,6 +47,13 @@ struct Start {
   Matrix multipliers;  // CSR, outputs by samples; or no rows
 };
 
+// Where the model goes: a row of coefficients and an intercept for each output of each problem.
+struct Destination {
+  double* coefficients = nullptr;
+  double* intercepts = nullptr;
+  bool wants_multipliers = false;
+};
+
 struct Trained {
   std::vector<Report> reports;
   // The multipliers in CSR, outputs by samples, if they are wanted.
@@ -58,13 +62,9 @@ struct Trained {
   std::vector<double> multipliers;
 };
 
-// Writes a row of `coefficients` and a value of `intercepts` for each output of each problem.
-Trained train(const Objective& objective, const Task& task, const Start& start,
-              const Options& options, double* coefficients, double* intercepts, Team& team);
-
-// The same on other features than the columns of task.data, of which only `rows` is read.
-Trained train(const Objective& objective, const Task& task, const Samples& samples,
-              const Start& start, const Options& options, double* coefficients, double* intercepts,
-              Team& team);
+// The problems of all the tasks are solved side by side. Tasks that give weight to the same rows
+// get the models that each would get alone.
+Trained train(const Objective& objective, const Matrix& data, const std::vector<Task>& tasks,
+              const Start& start, Options options, const Destination& destination, Team& team);
 
 }  // namespace widemargin::linear

@@ -14,7 +14,7 @@ namespace {
 // A squared loss is its own smoothing, with duals 2 * excess and no outer bound.
 constexpr double kSquaredDamping = 0.5;
 
-void add_hessian(const linear::Design& design, const Vector& curvatures, Sums& sums) {
+void add_hessian(const linear::StoredDesign& design, const Vector& curvatures, Sums& sums) {
   if (!sums.has_hessian()) {
     for (Index i = 0; i < design.size(); ++i) {
       if (curvatures[i] == 0) continue;
@@ -35,7 +35,7 @@ void add_hessian(const linear::Design& design, const Vector& curvatures, Sums& s
 
 }  // namespace
 
-Vector sum_rows(const linear::Design& design, const Batch& batch, const Probe& probe) {
+Vector sum_rows(const linear::StoredDesign& design, const Batch& batch, const Probe& probe) {
   const Loss& loss = probe.loss;
   const bool is_squared = loss.squared != 0;
   const double damping = is_squared ? kSquaredDamping : probe.smoothing;

@@ -6,7 +6,7 @@
 
 #include "base/matrix.h"
 #include "dense/vector.h"
-#include "linear/design.h"
+#include "linear/stored_design.h"
 #include "partitioned/loss.h"
 
 namespace widemargin::partitioned {
@@ -53,11 +53,11 @@ struct Probe {
   Loss loss;
   const double* point;  // a weight for each column of the design
   double smoothing;
-  bool hessian;  // it must be true unless the design is stored
+  bool hessian;
 };
 
 // The design has a row for each of the batch.
-Vector sum_rows(const linear::Design& design, const Batch& batch, const Probe& probe);
+Vector sum_rows(const linear::StoredDesign& design, const Batch& batch, const Probe& probe);
 
 // The same, where the design is `data` and a constant column.
 Vector sum_rows(const Matrix& data, double constant, const Batch& batch, const Probe& probe,

@@ -141,13 +141,12 @@ class Method(IntEnum):
 def train_linear(
     objective: Any,
     data: Any,
-    task: Any,
-    contrasts: Sequence[Any],
+    jobs: Sequence[tuple[Any, Sequence[Any]]],
     start: Any,
     options: Any,
     context: Any,
 ) -> tuple[_Floats, _Floats, tuple[Any, Any, Any], NDArray[np.void]]: ...
-def linear_scores(queries: Any, coef: _Floats, context: Any) -> _Floats: ...
+def linear_scores(queries: Any, coef: Any, intercept: Any, context: Any) -> _Floats | None: ...
 
 # text.pxi
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -107,3 +108,14 @@ def test_narrow_data_is_not_copied(dtype):
         print((status("VmHWM") - before) * 1024, X.nbytes)
     """).split()
     assert int(growth) < int(size) / 2
+
+
+@each_kind
+@each_shape
+def test_slices_of_no_time_at_all_still_finish(make, data):
+    X, y = data[0], targets(make(), data[1])
+    model = make(max_time=1e-9, warm_start=True)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        assert any(model.fit(X, y).fit_status_ == 0 for _ in range(150))
+    oracle.assert_optimal(model, X, y)

@@ -17,11 +17,11 @@ double linear_gradient(const Data& data, linear::Method method, bool float32, Te
       float32 ? Matrix{data.rows, data.features, nullptr, rounded.data()} : data.view();
   const std::vector<double> weights(data.rows, 1);
   const std::vector<std::int32_t> labels = noisy_labels(data);
-  const linear::Task task{view, weights.data(), nullptr, labels.data(), 2, {{1, 0, 1, 1}}};
+  const linear::Task task{weights.data(), nullptr, labels.data(), 2, {{1, 0, 1, 1}}};
   std::vector<double> w(data.features);
   double intercept = 0;
-  linear::train({.intercept_scaling = 0, .squared = true}, task, {},
-                {.tol = 1e-12, .max_steps = 1000, .method = method}, w.data(), &intercept, team);
+  linear::train({.intercept_scaling = 0, .squared = true}, view, {task}, {},
+                {.tol = 1e-12, .max_steps = 1000, .method = method}, {w.data(), &intercept}, team);
 
   std::vector<double> slopes = w;
   for (Index i = 0; i < data.rows; ++i) {

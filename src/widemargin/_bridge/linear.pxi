@@ -22,18 +22,21 @@ cdef extern from "linear/train.h" namespace "widemargin::linear" nogil:
         double negative_factor
 
     cdef cppclass LinearTask "widemargin::linear::Task":
-        Matrix data
         const double* weights
         const double* targets
         const int32_t* labels
         Index classes
         vector[Contrast] contrasts
-        cpp_bool wants_multipliers
 
     cdef cppclass Start:
         const double* coefficients
         const double* intercepts
         Matrix multipliers
+
+    cdef cppclass Destination:
+        double* coefficients
+        double* intercepts
+        cpp_bool wants_multipliers
 
     cdef cppclass LinearOptions "widemargin::linear::Options":
         double tol
@@ -47,24 +50,31 @@ cdef extern from "linear/train.h" namespace "widemargin::linear" nogil:
         vector[double] multipliers
 
     LinearTrained solve_linear "widemargin::linear::train"(
-        const Objective&, const LinearTask&, const Start&, const LinearOptions&, double*, double*,
-        Team&
+        const Objective&, const Matrix&, const vector[LinearTask]&, const Start&, LinearOptions,
+        const Destination&, Team&
     ) except +
 
-    void score(const Matrix&, const Matrix&, double*, Team&) except +
+
+cdef extern from "linear/predict.h" namespace "widemargin::linear" nogil:
+    cdef cppclass OrderedMatrix:
+        Matrix matrix
+        cpp_bool by_columns
+
+    cpp_bool score_linear "widemargin::linear::score"(
+        const OrderedMatrix&, const OrderedMatrix&, const double*, double*, Team&
+    ) except +
 
 
-cdef LinearTask as_linear_task(Pins pins, data, task, contrasts) except *:
+cdef LinearTask as_linear_task(Pins pins, rows, task, contrasts) except *:
     cdef LinearTask converted
-    converted.data = pins.matrix(data)
-    rows = converted.data.rows
     converted.weights = pins.floats(task.weights, rows)
     converted.classes = task.classes
     if converted.classes > 0:
         converted.labels = <const int32_t*>pins.pointer(task.targets, INT32, rows)
     else:
         converted.targets = pins.floats(task.targets, rows)
-    converted.contrasts = [contrast._asdict() for contrast in contrasts]
+    for positive, negative, positive_factor, negative_factor in contrasts:
+        converted.contrasts.push_back(Contrast(positive, negative, positive_factor, negative_factor))
     return converted
 
 
@@ -81,12 +91,15 @@ cdef Start as_linear_start(Pins pins, start, functions, columns) except *:
     return converted
 
 
-def train_linear(objective, data, task, contrasts, start, options, context):
+def train_linear(objective, data, jobs, start, options, context):
     cdef Call call = Call(context)
     cdef Objective parameters = objective._asdict()
-    cdef LinearTask examples = as_linear_task(call, data, task, contrasts)
-    examples.wants_multipliers = options.multipliers
-    functions = len(contrasts) or task.classes or 1
+    cdef Matrix view = call.matrix(data)
+    cdef vector[LinearTask] tasks
+    functions = 0
+    for task, contrasts in jobs:
+        tasks.push_back(as_linear_task(call, view.rows, task, contrasts))
+        functions += len(contrasts) or task.classes or 1
     cdef Start earlier = as_linear_start(call, start, functions, data.shape[1])
 
     cdef LinearOptions limits
@@ -95,12 +108,14 @@ def train_linear(objective, data, task, contrasts, start, options, context):
     limits.method = options.method
 
     coef, intercept = empty((functions, data.shape[1])), empty(functions)
-    cdef double* weights = <double*>address(coef)
-    cdef double* constants = <double*>address(intercept)
+    cdef Destination destination
+    destination.coefficients = <double*>address(coef)
+    destination.intercepts = <double*>address(intercept)
+    destination.wants_multipliers = options.multipliers
     cdef LinearTrained trained
     with call, nogil:
         trained = solve_linear(
-            parameters, examples, earlier, limits, weights, constants, dereference(call.team)
+            parameters, view, tasks, earlier, limits, destination, dereference(call.team)
         )
     multipliers = (
         copy_out(trained.multipliers.data(), trained.samples.size(), FLOAT64),
@@ -110,14 +125,30 @@ def train_linear(objective, data, task, contrasts, start, options, context):
     return coef, intercept, multipliers, as_reports(trained.reports)
 
 
-def linear_scores(queries, coef, context):
+cdef OrderedMatrix as_ordered(Pins pins, data) except *:
+    cdef OrderedMatrix view
+    view.by_columns = isinstance(data, ndarray) and data.flags.fnc
+    view.matrix = pins.matrix(data.T if view.by_columns else data)
+    view.matrix.rows, view.matrix.columns = data.shape
+    return view
+
+
+def linear_scores(queries, coef, intercept, context):
+    """None if the queries are malformed or not finite, or the scores overflow."""
     cdef Call call = Call(context)
-    cdef Matrix view = call.matrix(queries)
-    cdef Matrix weights = call.matrix(np.asarray(coef, FLOAT64))
-    if weights.columns != view.columns:
-        raise ValueError(f"X has {view.columns} features, but coef_ has {weights.columns}.")
-    scores = empty((view.rows, weights.rows))
+    cdef OrderedMatrix rows = as_ordered(call, queries)
+    if isinstance(coef, ndarray):
+        coef = (coef if coef.ndim == 2 else coef.reshape(1, -1)).astype(FLOAT64, copy=False)
+    cdef OrderedMatrix weights = as_ordered(call, coef)
+    features, functions = weights.matrix.columns, weights.matrix.rows
+    if features != rows.matrix.columns:
+        raise ValueError(f"X has {rows.matrix.columns} features, but coef_ has {features}.")
+    if not (isinstance(intercept, ndarray) and intercept.size == functions):
+        intercept = np.full(functions, intercept)
+    cdef const double* constants = call.floats(intercept, functions)
+    scores = empty((rows.matrix.rows, functions))
     cdef double* out = <double*>address(scores)
+    cdef cpp_bool sound
     with call, nogil:
-        score(view, weights, out, dereference(call.team))
-    return scores
+        sound = score_linear(rows, weights, constants, out, dereference(call.team))
+    return scores if sound else None

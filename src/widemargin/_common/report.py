@@ -16,6 +16,7 @@ PublicReport: TypeAlias = np.recarray[Any, Any]
 IMPORTED = max(Status) + 1  # solved by another library
 STATUSES = {status.name: int(status) for status in sorted(Status)} | {"imported": IMPORTED}
 OBJECTIVES = ("primal_objective", "dual_objective", "duality_gap")
+SCORES_OVERFLOW = "The decision values overflow: X is far beyond the training scale."
 
 # Why a fit stopped short, and what to try. {scale} is the size of the largest of {values}.
 STATUS_HINTS = {
@@ -103,5 +104,5 @@ def refuse_overflow(*parts: Floats) -> None:
 
 def finite_scores(scores: Floats) -> Floats:
     if not np.isfinite(scores).all():
-        raise ValueError("The decision values overflow: X is far beyond the training scale.")
+        raise ValueError(SCORES_OVERFLOW)
     return scores

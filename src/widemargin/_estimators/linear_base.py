@@ -60,8 +60,14 @@ class LinearMachine(
         coef = self._record().coef
         # A model that was set by hand has no width on record; the product checks that of coef_.
         measured = hasattr(self, "n_features_in_")
-        X = check_matrix(self if measured else clone(self), X, reset=not measured)
-        return decide(X, coef, self.intercept_, Context.start(self.n_jobs))
+        checked = self if measured else clone(self)
+        rows = check_matrix(checked, X, reset=not measured, finite=False)
+        try:
+            return decide(rows, coef, self.intercept_, Context.start(self.n_jobs))
+        except ValueError as error:
+            fault = error
+        check_matrix(checked, X, reset=False)  # names the cause, if it lies in X
+        raise fault
 
     # The fitted attributes, which docs.py describes. Programs set these by hand, too.
 

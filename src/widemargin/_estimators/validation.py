@@ -17,21 +17,36 @@ SMALL_ARRAY = 1 << 16
 FLOATS = (np.float64, np.float32)
 
 
-def check_matrix(estimator: Any, X: Data, *, reset: bool) -> Matrix:
-    """X as the core takes it. `reset` records its width and names; otherwise they must match."""
-    if is_small_and_plain(X, 2, FLOATS) and not hasattr(estimator, "feature_names_in_"):
+def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -> Matrix:
+    """X as the core takes it. `reset` records its width and names; otherwise they must match.
+
+    `finite=False` is for a caller that finds bad values and bad sparse indices by itself. X then
+    keeps its memory order, and its indices may be unsorted.
+    """
+    ready = is_small_and_plain(X, 2, FLOATS) if finite else _is_plain_matrix(X)
+    if ready and not hasattr(estimator, "feature_names_in_"):
         if reset:
             estimator.n_features_in_ = X.shape[1]
         if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return np.ascontiguousarray(X)
+            return np.ascontiguousarray(X) if finite else X
     return validate_data(
         estimator,
         canonical_csr(X) if sp.issparse(X) else X,
         reset=reset,
         accept_sparse="csr",
         dtype=list(FLOATS),
-        order="C",
+        order="C" if finite else None,
+        ensure_all_finite=finite,
     )
+
+
+def _is_plain_matrix(X: Any) -> bool:
+    if type(X) in (sp.csr_matrix, sp.csr_array):
+        if X.indices.dtype != np.int32 or X.data.size != X.indptr[-1]:
+            return False
+    elif type(X) is not np.ndarray:
+        return False
+    return X.dtype in FLOATS and len(X.shape) == 2 and 0 not in X.shape
 
 
 def is_small_and_plain(array: Any, dimensions: int, dtypes: tuple[type, ...]) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 
 from widemargin._common.pairs import REST
-from widemargin._common.report import OBJECTIVES, Reports
+from widemargin._common.report import Reports
 from widemargin._common.types import Bools, Floats
 from widemargin._core import REPORT
 from widemargin._linear.model import LinearModel
@@ -23,18 +23,16 @@ class LinearSolution(NamedTuple):
 Solve: TypeAlias = Callable[[Sequence[Contrast], LinearModel | None], LinearSolution]
 
 
+def between_two(factors: Floats) -> Contrast:
+    return Contrast(1, 0, factors[1], factors[0])
+
+
 def solve_classes(
     solve: Solve, totals: Floats, factors: Floats, crammer_singer: bool, start: LinearModel | None
 ) -> LinearSolution:
     """A function for each class, but one for two. `totals` are the classes' sample weights."""
     if len(totals) == 2:
-        # Crammer and Singer's two functions are -w / 2 and w / 2: half the hinge problem at 2 C.
-        scale = 2 if crammer_singer else 1
-        negative, positive = scale * factors
-        solution = solve([Contrast(1, 0, positive, negative)], start)
-        for name in OBJECTIVES if crammer_singer else ():
-            solution.reports[name] /= scale
-        return solution
+        return solve([between_two(factors)], start)
 
     present = totals * factors > 0
     start = None if start is None else start.take(present)

@@ -1,6 +1,7 @@
 """Trains a linear machine on rows in memory, with the core's solvers."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import numpy as np
 import scipy
@@ -9,14 +10,16 @@ from widemargin import _core
 from widemargin._common.calibration import NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
 from widemargin._common.progress import counting_on
-from widemargin._common.report import Reports, blank_reports
+from widemargin._common.report import OBJECTIVES, Reports, blank_reports
 from widemargin._common.sparse import UsedColumns
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Ints, Matrix, Seed
-from widemargin._linear.classes import LinearSolution, solve_classes
+from widemargin._linear.classes import LinearSolution, between_two, solve_classes
 from widemargin._linear.model import LinearFit, LinearModel, decide, relative_gaps
 from widemargin._linear.settings import Contrast, LinearOptions, LinearSettings, Objective
 from widemargin._linear.trainer import LinearTrainer
+
+Job: TypeAlias = tuple[Task, Sequence[Contrast]]
 
 
 class LinearSolver:
@@ -41,10 +44,16 @@ class LinearSolver:
 
         The task's class weights are not applied: a contrast carries its own.
         """
+        return self.solve_all([(task, contrasts)], context, start)
+
+    def solve_all(
+        self, jobs: Sequence[Job], context: Context, start: LinearModel | None = None
+    ) -> LinearSolution:
+        """Side by side, with the functions of one job after those of another."""
         if start is not None and self._columns is not None:
             start = start._replace(coef=start.coef[:, self._columns])
         coef, intercept, parts, reports = _core.train_linear(
-            self.objective, self._X, task, contrasts, start, self.options, context
+            self.objective, self._X, jobs, start, self.options, context
         )
         if self._columns is not None:
             coef, compact = np.zeros((len(coef), self.shape[1])), coef
@@ -69,69 +78,63 @@ class LocalLinearTrainer(LinearTrainer):
         return np.flatnonzero(np.logical_not(present))
 
     def solve(self, start: LinearModel | None, context: Context) -> LinearSolution:
-        tasks = self.examples.tasks
-        if len(tasks) == 1:
-            return self._solve_task(tasks[0], start, context)
-        solutions = []
-        for output, task in enumerate(tasks):
-            own = None if start is None else start.take(np.arange(len(tasks)) == output)
-            solutions.append(self._solve_task(task, own, counting_on(context, output)))
-        models, reports = zip(*solutions, strict=True)
-        coef, intercept, multipliers = zip(*models, strict=True)
-        stacked = None if multipliers[0] is None else scipy.sparse.vstack(multipliers, "csr")
-        model = LinearModel(np.vstack(coef), np.concatenate(intercept), stacked)
-        return LinearSolution(model, np.concatenate(reports))
+        return self._solve(self.examples.tasks, start, context)
 
     def calibrate(
         self, fitted: LinearFit, seed: Seed, context: Context
     ) -> tuple[Calibration, Reports]:
         X, tasks = self.examples.X, self.examples.tasks
-        whole = LinearModel(np.asarray(fitted.coef), np.zeros(self.functions) + fitted.intercept)
         own = np.arange(tasks[0].classes) if tasks[0].classes > 2 else np.array([1])
+        weighted = tasks[0].weights > 0
+        whole = np.zeros((X.shape[0], self.functions))  # it stays for the rows never held out
+        whole[weighted] = decide(
+            X if weighted.all() else X[weighted], fitted.coef, fitted.intercept, context
+        )
         sigmoids, reports = [], [blank_reports(0)]
-        for output, task in enumerate(tasks):
+        for task, scores in zip(tasks, np.hsplit(whole, len(tasks)), strict=True):
             folds = assign_folds(task.labels, task.row_weights(), seed)
-            scores, kept = np.zeros((len(folds), len(own))), task.row_weights() > 0
-            for fold in np.unique(folds[kept]):
-                model = whole.take(np.arange(self.functions) // len(own) == output)
-                if fold != NEVER_HELD_OUT:
-                    # Not from the full model: a start within tol would be kept, with all it saw.
-                    others = task._replace(weights=np.where(folds == fold, 0, task.weights))
-                    shown = counting_on(context, sum(map(len, reports)))
-                    model, solved = self._solve_task(others, None, shown)
-                    reports.append(solved)
-                rows = np.flatnonzero((folds == fold) & kept)
-                scores[rows] = decide(X[rows], model.coef, model.intercept, context)
+            held = [folds == fold for fold in np.unique(folds[folds != NEVER_HELD_OUT])]
+            # The folds of two classes are solved side by side; more classes are so already.
+            for batch in [held] if held and len(own) == 1 else [[rows] for rows in held]:
+                others = [task._replace(weights=np.where(rows, 0, task.weights)) for rows in batch]
+                # Not from the full model: a start within tol would be kept, with all that it saw.
+                shown = counting_on(context, sum(map(len, reports)))
+                (coef, intercept, _), solved = self._solve(others, None, shown)
+                reports.append(solved)
+                for rows, part in zip(
+                    batch, np.arange(len(coef)).reshape(len(batch), -1), strict=True
+                ):
+                    scores[rows] = decide(X[rows], coef[part], intercept[part], context)
             sigmoids.append(_core.fit_sigmoids(scores, task, own, context))
         slopes, offsets = np.hstack(sigmoids)
         return Calibration.of(slopes, offsets, tasks), np.concatenate(reports)
 
-    def _solve_task(
-        self, task: Task, start: LinearModel | None, context: Context
+    def _solve(
+        self, tasks: Sequence[Task], start: LinearModel | None, context: Context
     ) -> LinearSolution:
+        """Regressions, tasks of two classes, or one task of more."""
+        task, joint = tasks[0], self.settings.crammer_singer
+
         def solve(contrasts: Sequence[Contrast], start: LinearModel | None) -> LinearSolution:
-            posed = _among_present(task) if task.classes and not contrasts else task
+            posed = task if contrasts else _among_present(task)
             return self._solver.solve(posed, contrasts, context, start)
 
-        if task.class_weights is None:
-            solution = solve([], start)
-        elif task.classes == 2 and not (present := task.present()).all():
-            solution = self._constant(1.0 if present[1] else -1.0)
-        else:
-            joint = self.settings.crammer_singer
+        if task.class_weights is not None and task.classes > 2:
             solution = solve_classes(solve, task.class_totals(), task.class_weights, joint, start)
+        else:
+            # Crammer-Singer's two functions are -w / 2 and w / 2: half the hinge problem at 2 C.
+            scale = 2 if joint else 1
+            jobs = [(task, _two_sides(task, scale)) for task in tasks]
+            solution = self._solver.solve_all(jobs, context, start)
+            for name in OBJECTIVES if joint else ():
+                solution.reports[name] /= scale
         if context.on_progress is not None:
             context.on_progress(len(solution.reports), relative_gaps(solution.reports).max())
         return solution
 
-    def _constant(self, score: float) -> LinearSolution:
-        """For an indicator that has one value in all the rows."""
-        rows, columns = self.shape
-        multipliers = (
-            scipy.sparse.csr_array((1, rows)) if self._solver.options.multipliers else None
-        )
-        model = LinearModel(np.zeros((1, columns)), np.array([score]), multipliers)
-        return LinearSolution(model, np.zeros(1, _core.REPORT))
+
+def _two_sides(task: Task, scale: float) -> list[Contrast]:
+    return [] if task.class_weights is None else [between_two(scale * task.class_weights)]
 
 
 def _among_present(task: Task) -> Task:

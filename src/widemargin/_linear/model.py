@@ -8,8 +8,8 @@ from widemargin import _core
 from widemargin._common import pairs
 from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
-from widemargin._common.report import Reports, finite_scores
-from widemargin._common.sparse import dense, is_sparse
+from widemargin._common.report import SCORES_OVERFLOW, Reports
+from widemargin._common.sparse import canonical_csr, dense, is_sparse
 from widemargin._common.task import Classes
 from widemargin._common.types import Bools, Floats, Ints, Matrix
 
@@ -66,13 +66,12 @@ class LinearFit(NamedTuple):
 
 
 def decide(X: Matrix, coef: Matrix, intercept: Floats | float, context: Context) -> Floats:
-    """Decision values, rows by functions."""
-    with np.errstate(over="ignore", invalid="ignore"):
-        if is_sparse(coef):
-            scores: Floats = dense(X @ coef.T)
-        else:
-            scores = _core.linear_scores(X, np.atleast_2d(coef), context)
-        return finite_scores(scores.reshape(X.shape[0], -1) + intercept)
+    """Decision values, rows by functions. It is quickest if `coef` is in Fortran order."""
+    weights = canonical_csr(coef.reshape(-1, coef.shape[-1])) if is_sparse(coef) else coef
+    scores = _core.linear_scores(X, weights, intercept, context)
+    if scores is None:
+        raise ValueError(SCORES_OVERFLOW)
+    return scores
 
 
 def relative_gaps(reports: Reports) -> Floats:

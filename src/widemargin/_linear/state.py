@@ -34,6 +34,7 @@ def _weights_state(values: Any) -> Any:
 def restore(fields: Fields, features: int | None) -> LinearFit:
     flat = getattr(fields.raw("coef"), "ndim", None) == 1
     coef = fields.matrix("coef", (features,) if flat else (None, features))
+    coef = coef if is_sparse(coef) else np.asfortranarray(coef)
     require(0 not in coef.shape, "coef is empty")
     functions = 1 if flat else coef.shape[0]
     intercept: Any = None

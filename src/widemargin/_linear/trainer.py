@@ -67,7 +67,7 @@ class LinearTrainer(ABC):
         self._refuse_inseparable(reports)
         refuse_overflow(coef, intercept)
         return LinearFit(
-            coef[0] if self.classes is None and len(coef) == 1 else coef,
+            coef[0] if self.classes is None and len(coef) == 1 else np.asfortranarray(coef),
             intercept if objective.intercept_scaling or intercept.any() else 0.0,
             self.classes,
             reports,

@@ -1,0 +1,53 @@
+"""Wide problems that plain coordinate descent does not finish. Steps are counted, not timed."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+
+from tests.support import linear_oracle as oracle
+from widemargin import LinearSVC, LinearSVR
+
+
+def word_counts(rows=400, words=2500):
+    """Zipf's law, over documents of very different lengths, some of which quote others."""
+    rng, y = np.random.default_rng(0), np.arange(rows) % 4
+    rates = 1 / np.arange(1, words + 1) * rng.lognormal(0, 0.3, (4, words))
+    counts = rng.poisson(rng.lognormal(2.5, 1, (rows, 1)) * rates[y]).astype(float)
+    counts[:20] += counts[20:40] * 3
+    return sp.csr_array(counts), y
+
+
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize("kind", ["hinge", "crammer_singer", "epsilon"])
+def test_word_counts_converge(kind, penalize_intercept):
+    X, y = word_counts()
+    model = oracle.KINDS[kind](penalize_intercept=penalize_intercept, warm_start=True)
+    y = oracle.targets(model, y)
+    oracle.assert_optimal(model.fit(X, y), X, y)
+    assert model.n_iter_ < 200
+
+
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+def test_crammer_singer_on_many_classes(penalize_intercept):
+    rng, y = np.random.default_rng(0), np.arange(1000) % 100
+    X = rng.normal(size=(100, 24))[y] + rng.normal(size=(1000, 24))
+    model = oracle.KINDS["crammer_singer"](penalize_intercept=penalize_intercept, warm_start=True)
+    oracle.assert_optimal(model.fit(X, y), X, y)
+    assert model.n_iter_ < 300
+
+
+@pytest.mark.parametrize("form", [sp.csr_array, np.float32, np.asarray])
+@pytest.mark.parametrize("tol", [1e-4, 1e-10])
+def test_l1_on_working_sets_of_columns(form, tol):
+    X, y = word_counts()
+    X = form(X.toarray())
+    model = LinearSVC(penalty="l1", C=0.3, tol=tol, warm_start=True).fit(X, y)
+    oracle.assert_optimal(model, X, y)
+    assert 0 < np.count_nonzero(model.coef_) < len(y) * 4
+
+
+def test_the_default_regression_interpolates_counts():
+    X, y = word_counts()
+    model = LinearSVR(warm_start=True).fit(X, y)
+    oracle.assert_optimal(model, X, y)
+    assert np.median(np.abs(model.predict(X) - y)) < 1e-4
