@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from widemargin import _moved
+from widemargin._common import imports as _imports
 from widemargin._common import threadpool as _threadpool
-from widemargin._interop import skl2onnx_hook as _skl2onnx_hook
 from widemargin._version import __version__
 
 if TYPE_CHECKING:
@@ -72,5 +72,6 @@ def __dir__() -> list[str]:
 
 
 _moved.install()
-_threadpool.register()
-_skl2onnx_hook.install()
+# Neither package has entry points, and both take time to import.
+_imports.after_import("threadpoolctl", _threadpool.register)
+_imports.after_import("skl2onnx", lambda: import_module("widemargin.io._onnx.converter"))

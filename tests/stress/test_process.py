@@ -54,10 +54,11 @@ def test_threadpoolctl_lists_and_limits_our_threads(eight_cores, monkeypatch):
 
 
 @linux_only
-def test_a_limit_set_before_the_first_estimator_is_loaded_holds():
+@pytest.mark.parametrize("imports", ["threadpoolctl, widemargin", "widemargin, threadpoolctl"])
+def test_a_limit_set_before_the_first_estimator_is_loaded_holds(imports):
     output = run_python(
-        """
-        import os, sys, threadpoolctl, widemargin
+        f"""
+        import os, sys, {imports}
         assert "numpy" not in sys.modules
         with threadpoolctl.threadpool_limits(1):
             import numpy as np

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
-from threadpoolctl import ThreadpoolController
-
 from widemargin import _core
 
 if LINUX := sys.platform == "linux":
@@ -82,6 +80,8 @@ def _given_cpus() -> set[int]:
 
 
 def _openmp_places() -> Iterator[set[int]]:
+    from threadpoolctl import ThreadpoolController  # slow to import, and seldom needed
+
     for controller in ThreadpoolController().select(user_api="openmp").lib_controllers:
         runtime = controller.dynlib
         for place in range(getattr(runtime, "omp_get_num_places", int)()):  # since OpenMP 4.5

@@ -1,11 +1,8 @@
 """Lets threadpoolctl list and limit our threads. It loads neither NumPy nor the estimators."""
 
-import ctypes
 from importlib import import_module
 from importlib.util import find_spec
 from os.path import basename
-
-import threadpoolctl
 
 from widemargin._version import __version__
 
@@ -18,6 +15,10 @@ class _NoLimit(int):
 
 
 def register() -> None:
+    import ctypes
+
+    import threadpoolctl
+
     spec = find_spec("widemargin._core")
     if spec is None or spec.origin is None:
         raise ImportError("widemargin's core is not built: install the package with pip.")
