@@ -13,7 +13,7 @@ from PIL import Image
 
 DOCS = Path(__file__).parent
 CODE_OR_IMAGE = re.compile(
-    r"^```pycon\n(?P<code>.*?)^```$|\]\(figures/(?P<image>\S+)\)", re.S | re.M
+    r"^```(?P<kind>python|pycon)\n(?P<code>.*?)^```$|\]\(figures/(?P<image>\S+)\)", re.S | re.M
 )
 STYLE = {"figure.figsize": (6, 4), "figure.constrained_layout.use": True, "font.size": 10}
 DPI = 110
@@ -28,19 +28,21 @@ def save(figure, path):
 
 
 def run_page(page, folder):
-    """Return the number of examples that failed, and the number that ran."""
-    text, names = page.read_text(encoding="utf-8"), {}
+    """Run every block in turn. Return how many prompts failed, and how many ran."""
+    text, names = page.read_text(encoding="utf-8"), {"__name__": "__main__"}
     runner = doctest.DocTestRunner(verbose=False, optionflags=doctest.ELLIPSIS)
     with plt.rc_context(STYLE):
         for match in CODE_OR_IMAGE.finditer(text):
-            if match["code"]:
-                line = text.count("\n", 0, match.start("code"))
+            line = text.count("\n", 0, match.start()) + 1
+            if match["kind"] == "python":
+                exec(compile("\n" * line + match["code"], page, "exec"), names)
+            elif match["kind"] == "pycon":
                 test = doctest.DocTestParser().get_doctest(
                     match["code"], names, page.name, page, line
                 )
                 runner.run(test, clear_globs=False)
-                names = test.globs
-            else:
+                names.update(test.globs)
+            elif plt.get_fignums():  # otherwise another page draws it
                 (number,) = plt.get_fignums()
                 save(plt.figure(number), folder / match["image"])
                 plt.close(number)

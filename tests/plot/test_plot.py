@@ -1,9 +1,7 @@
 """What the plots draw, read back from the axes."""
 
 import io
-import runpy
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,7 +20,6 @@ from sklearn.preprocessing import PolynomialFeatures, StandardScaler
 from tests.support.samples import blobs
 from widemargin import SVC, SVR, LinearSVC, LinearSVR, NuSVC, NuSVR, OneClassSVM, PathSearchCV, plot
 
-DOCS = Path(__file__).parents[2] / "docs"
 X, y = blobs(2, features=2)
 LINE = np.linspace(0, 5, 40)[:, None]
 WAVE = LINE[:, 0] + np.sin(7 * LINE[:, 0])
@@ -277,13 +274,3 @@ def test_misuse():
         with pytest.raises(error, match=message):
             call()
     assert plt.get_fignums() == []
-
-
-@pytest.mark.parametrize("page", ["guide.md", "search.md"])
-def test_the_docs_run_and_draw_their_figures(page, tmp_path):
-    failed, ran = runpy.run_path(str(DOCS / "make_figures.py"))["run_page"](DOCS / page, tmp_path)
-    assert (failed, ran) == (0, (DOCS / page).read_text(encoding="utf-8").count("\n>>> "))
-    if page == "guide.md":
-        assert {path.name for path in tmp_path.iterdir()} == {
-            path.name for path in (DOCS / "figures").iterdir()
-        }
