@@ -1,5 +1,6 @@
-"""Each hostile problem ends in a verified optimum, a ConvergenceWarning or a ValueError."""
+"""Each hostile problem ends in a verified optimum, a ConvergenceWarning or a known refusal."""
 
+import re
 import warnings
 from collections import Counter
 
@@ -12,7 +13,29 @@ from tests.support import hooks, hostile, linear_oracle, oracle
 from tests.support.effort import LONG
 from widemargin._kernel.settings import Overrides
 
-PROBLEMS, BATCH = (20_000 if LONG else 1000), 250
+PROBLEMS = 20_000 if LONG else 1000
+
+REFUSALS = (
+    "C times the largest weight must lie between",
+    "X has values beyond 1e60",
+    "The kernel values exceed 1e120",
+    "The scale of X is too extreme",
+    "The model overflows float64",
+    r"nu \* sum\(sample_weight\) is below",
+    r"nu=\S+ is infeasible",
+    "The 'C' parameter of NuSVR must be .* Got inf",
+    "Classes . and . cannot be separated",
+    "With this kernel, no function that float64 can hold",
+    "y has only one class",
+    "All sample weights are zero",
+)
+# Of the first 1,000 problems. Refusals follow from the input, but a problem at the edge of float64
+# may be verified on one instruction set and warned of on another.
+SHARES = {
+    "kernel": {"refused": 0.083, "verified": 0.716},
+    "linear": {"refused": 0.113, "verified": 0.829},
+}
+ROOM = 0.02
 
 pytestmark = pytest.mark.skipif(
     np.finfo(np.longdouble).eps > 1e-18, reason="the check needs more digits than float64"
@@ -80,7 +103,9 @@ def outcome(seed, family="kernel"):
         warnings.simplefilter("always", ConvergenceWarning)
         try:
             hooks.fit(model, sp.csr_array(X) if seed % 5 == 0 else X, y, weights, **options)
-        except ValueError:
+        except ValueError as error:
+            if not re.match("|".join(REFUSALS), str(error)):
+                raise
             return "refused"
     assert np.isfinite(model.intercept_).all()
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
@@ -103,14 +128,19 @@ def test_rare_problems_end_as_they_should(seed, expected):
     assert outcome(seed) == expected
 
 
-@pytest.mark.parametrize("first", range(0, PROBLEMS, BATCH))
 @pytest.mark.parametrize("family", FAMILIES)
-def test_no_problem_is_silently_wrong(first, family):
+def test_no_problem_is_silently_wrong(family):
     outcomes = Counter()
-    for seed in range(first, first + BATCH):
+    for seed in range(PROBLEMS):
         try:
             outcomes[outcome(seed, family)] += 1
-        except AssertionError as error:
+        except Exception as error:
             error.add_note(f"The seed is {seed}.")
             raise
-    assert outcomes["verified"] > BATCH / 2
+        if seed == 999:
+            shares, expected = (
+                {name: count / 1000 for name, count in outcomes.items()},
+                SHARES[family],
+            )
+            assert shares["refused"] == pytest.approx(expected["refused"], abs=ROOM / 2)
+            assert shares["verified"] >= expected["verified"] - ROOM
