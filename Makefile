@@ -8,13 +8,20 @@ export PATH := $(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test test-native stress-quick stress lint format docs dist bench clean
+.PHONY: demo test test-native test-ecosystem cross stress-quick stress lint format docs dist bench clean
 
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
 
 test: test-native .venv/has-test
-	$(BIN)/pytest -n auto
+	$(BIN)/pytest -n auto --ignore tests/ecosystem
+
+# Inside other people's libraries, which are large to install.
+test-ecosystem: .venv/has-ecosystem
+	$(BIN)/pytest -n auto tests/ecosystem
+
+cross: .venv/has-cross
+	.ci/cross-build
 
 # The core's own checks, without Python.
 test-native: .venv/has-native
@@ -29,7 +36,8 @@ stress-quick: .venv/has-stress
 	tests/stress/sanitize.sh address -n auto \
 	    tests/kernel/test_{solver,tiles,warm_start,sparse,prediction,given_kernels}.py \
 	    tests/linear/test_{solvers,classes}.py tests/estimators/test_margins.py \
-	    tests/stress/test_hostile.py
+	    tests/stress/test_hostile.py tests/cli/test_text.py tests/io/test_bad_libsvm.py \
+	    tests/distributed/test_{kernel,linear}.py
 	tests/stress/sanitize.sh thread tests/stress/test_concurrency.py tests/kernel/test_solver.py \
 	    tests/{estimators,linear}/test_limits.py tests/linear/test_solvers.py \
 	    -k '(threads or ctrl_c or share_rows) and not memory'
@@ -86,8 +94,8 @@ clean:
 	touch $@
 
 # These tools need no installed package.
-.venv/has-dist: pyproject.toml | .venv/pyvenv.cfg
-	$(BIN)/pip install --quiet --group dist
+.venv/has-dist .venv/has-cross: .venv/has-%: pyproject.toml | .venv/pyvenv.cfg
+	$(BIN)/pip install --quiet --group $*
 	touch $@
 
 .venv/has-native: | .venv/pyvenv.cfg
