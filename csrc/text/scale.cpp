@@ -11,7 +11,7 @@ namespace widemargin::text {
 namespace {
 
 // Sparse rows may grow a thousandfold, so the text is bounded in bytes, not in rows.
-constexpr Index kBytesAtOnce = Index{1} << 22;
+constexpr Index kBytesAtOnce = Index{1} << 20;
 constexpr Index kBytesATask = Index{1} << 16;
 constexpr Index kBytesAnEntry = 12;
 

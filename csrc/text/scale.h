@@ -48,7 +48,7 @@ class Scaler {
   // The indices that vary in the survey, but have no saved range.
   [[nodiscard]] const std::vector<Index>& unknown() const { return unknown_; }
 
-  // The rows from `first` on, or as many as make some megabytes.
+  // The rows from `first` on, or as many as make about a megabyte.
   ScaledText write(const double* labels, const Matrix& entries, Index first, Team& team) const;
 
  private:

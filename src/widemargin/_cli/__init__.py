@@ -1,10 +1,12 @@
 """The command line: LIBSVM's svm-train, svm-predict and svm-scale. See docs/command-line.md."""
 
+import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from types import ModuleType
 
 from widemargin._cli.arguments import parse
 from widemargin._cli.run import run
@@ -28,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}")
-            import_module(f"{__name__}.{options.command}").run(options)
+            _load(options.command, own_process=argv is None).run(options)
             sys.stdout.flush()
     except KeyboardInterrupt:
         return INTERRUPTED
@@ -42,3 +44,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         return 0
     return 1
+
+
+def _load(command: str, own_process: bool) -> ModuleType:
+    """Imports take most of a small job's time, and a fifth of that can be saved."""
+    if own_process:
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # unused, its threads would only spin
+        gc.disable()
+    module = import_module(f"{__name__}.{command}")
+    if own_process:
+        gc.freeze()  # so that no collection goes through the modules, not even at exit
+        gc.enable()
+    return module
