@@ -10,6 +10,7 @@ from sklearn import svm
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
@@ -53,8 +54,10 @@ def table_and_model(machine):
             "is_new": X[:, 2] > 0,
         }
     )
+    encoder = OneHotEncoder(handle_unknown="ignore")
     columns = make_column_transformer(
-        (OneHotEncoder(handle_unknown="ignore"), ["city", "rooms"]),
+        (make_pipeline(SimpleImputer(strategy="most_frequent"), encoder), ["city"]),
+        (encoder, ["rooms"]),
         (make_pipeline(SimpleImputer(), StandardScaler()), ["length (cm)"]),
         (MinMaxScaler(), ["seconds"]),
         ("passthrough", ["is_new"]),
@@ -63,6 +66,7 @@ def table_and_model(machine):
 
 
 def feed(table, dtype):
+    table = table.fillna({"city": ""})
     kinds = {name: object if name in ("city", "id") else dtype for name in table}
     return {name: table[[name]].to_numpy(kind) for name, kind in kinds.items()}
 
@@ -72,7 +76,7 @@ def feed(table, dtype):
 def test_a_column_transformer_over_a_frame(kernel, dtype):
     table, model = table_and_model(SVC(kernel=kernel, probability=True, random_state=0))
     session = open_session(io.to_onnx(model, table.head(), dtype=dtype))
-    table.loc[0, "city"] = "Rome"
+    table.loc[0, "city"], table.loc[1, "city"] = "Rome", np.nan
     predictions, scores, probabilities = session.run(None, feed(table, dtype))
     assert predictions.tolist() == model.predict(table).tolist()
     np.testing.assert_allclose(scores, model.decision_function(table), atol=TOLERANCES[dtype])
@@ -81,6 +85,13 @@ def test_a_column_transformer_over_a_frame(kernel, dtype):
     inputs = feed(table.head(2), dtype)
     inputs["seconds"] = np.array([[np.nan], [1.7e9]], dtype)  # a column without an imputer
     assert [label in model.classes_ for label in session.run(None, inputs)[0]] == [False, True]
+
+
+def test_text():
+    texts, y = np.array(["red fish", "blue fish", "red red", "one blue"], object), [0, 1, 0, 1]
+    model = make_pipeline(TfidfVectorizer(lowercase=False), LinearSVC()).fit(texts, y)
+    _, scores = open_session(io.to_onnx(model)).run(None, {"X": texts[:, None]})
+    np.testing.assert_allclose(scores, model.decision_function(texts), atol=1e-6)
 
 
 def test_a_search():

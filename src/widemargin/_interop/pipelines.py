@@ -67,9 +67,11 @@ def refuse_own_outputs(machine: Any, verb: str) -> None:
 
 def output_count(machine: Any) -> int:
     """The number of columns that y had."""
-    fitted = record_of(machine)
-    if fitted.classes is not None:
-        return int(fitted.classes.indicators or 1)
-    if isinstance(fitted, LinearFit):
-        return int(fitted.coef.shape[0]) if fitted.coef.ndim == 2 else 1
-    return len(fitted.model.intercept)
+    classes = record_of(machine).classes
+    return function_count(machine) if classes is None else int(classes.indicators or 1)
+
+
+def function_count(machine: Any) -> int:
+    if isinstance(record_of(machine), LinearFit):
+        return int(machine.coef_.shape[0]) if machine.coef_.ndim == 2 else 1
+    return len(machine.intercept_)

@@ -33,7 +33,8 @@ def write(file: BinaryIO, state: dict[str, Any]) -> None:
     for block in encoder.blocks:
         checksum = zlib.crc32(block, checksum)
     sizes = SIZES.pack(MAGIC, len(header), encoder.size, checksum)
-    for block in PREFIX.pack(sizes, zlib.crc32(sizes)) + header, *encoder.blocks:
+    file.write(PREFIX.pack(sizes, zlib.crc32(sizes)) + header)
+    for block in encoder.blocks:
         file.write(block)
 
 

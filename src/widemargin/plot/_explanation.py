@@ -70,10 +70,8 @@ def _chosen_outputs(explanation: Any, output: int | str | None, *, needs_one: bo
     names = _output_names(explanation)
     if output is None and (len(names) == 1 or not needs_one):
         return list(range(len(names)))
-    if isinstance(output, str) and output in names:
-        return [names.index(output)]
-    if output in range(len(names)):
-        return [int(output)]
+    if matches := [place for place, name in enumerate(names) if output in (place, name)]:
+        return matches[:1]
     raise ValueError(f"output must be one of the {len(names)} outputs, such as 0 or {names[0]!r}.")
 
 

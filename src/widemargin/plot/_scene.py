@@ -45,7 +45,7 @@ class Scene:
         features = [f"feature {j}" for j in range(width)] if features is None else features
         target = getattr(y, "name", None)
         self.names = [*features, "target" if target in (None, "") else target]
-        self.ticks = list(np.linspace(*self._corners(), resolution).T)  # the mesh, by feature
+        self.ticks = [np.linspace(low, high, resolution) for low, high in self._corners().T]
         self._mesh = self._transform(np.reshape(np.meshgrid(*self.ticks), (width, -1)).T)
         self.dot_size = max(DOT * min(FEW_ROWS / len(self.y), 1), LEAST_DOT)
         # How far a row that lies on the margin may seem to be from it.

@@ -47,12 +47,12 @@ def add_legend(ax: Axes, entries: Entries) -> None:
     box, labels = ax.get_window_extent(), ax.xaxis.get_tightbbox()
     depth = box.y0 - labels.y0 if labels else 0
     below = offset_copy(ax.transAxes, figure, y=-depth / figure.dpi)
-    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    layout = LEGEND | {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
     if len(entries) > LONGEST_LEGEND:  # the classes come first, and the marks last
         entries = [*entries[: LONGEST_LEGEND - 5], (Patch(visible=False), "..."), *entries[-4:]]
     handles, names = zip(*entries, strict=True)
     for columns in range(MOST_LEGEND_COLUMNS, 0, -1):
-        legend = ax.legend(handles, ["entry"] * len(names), ncols=columns, **place, **LEGEND)
+        legend = ax.legend(handles, ["entry"] * len(names), ncols=columns, **layout)
         # Set afterwards, or a leading _ would hide a name and a $ would start a formula.
         for text, name in zip(legend.get_texts(), names, strict=True):
             text.set(text=str(name), **PLAIN_TEXT)

@@ -28,7 +28,8 @@ def export(stages: Stages, X: Data, dtype: Any) -> ModelProto:
         model.graph.output.append(describe(name, kind, ["rows"] + [columns] * (columns > 1)))
     model.graph.node.extend(graph.nodes)
     model.graph.initializer.extend(graph.constants)
-    opsets = {opset.domain: opset.version for opset in model.opset_import} | {"": OPSET}
+    opsets = {opset.domain: opset.version for opset in model.opset_import}
+    opsets[""] = max(opsets.get("", 0), OPSET)
     del model.opset_import[:]
     model.opset_import.extend(helper.make_opsetid(*opset) for opset in opsets.items())
     model.graph.name, model.ir_version = type(stages.machine).__name__, IR_VERSION

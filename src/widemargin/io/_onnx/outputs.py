@@ -10,7 +10,7 @@ from widemargin._common.types import Bools, Ints, Labels
 from widemargin._core import LEAST_PAIR_PROBABILITY, LEAST_PROBABILITY
 from widemargin._estimators.base import record_of, wants_probabilities
 from widemargin._estimators.probabilities import predicts_most_probable
-from widemargin._interop.pipelines import refuse_own_outputs
+from widemargin._interop.pipelines import function_count, refuse_own_outputs
 from widemargin._linear.model import LinearFit
 from widemargin.io._onnx.graph import Value
 from widemargin.io._onnx.scores import kernel_scores, linear_scores
@@ -25,12 +25,11 @@ class Output(NamedTuple):
 def outputs_of(machine: Any, X: Value) -> dict[str, Output]:
     """Predictions, scores and any probabilities. A row that `predict` would refuse gets NaN."""
     refuse_own_outputs(machine, "exported")
-    fitted, X = record_of(machine), X.cast(np.float64)
+    fitted, columns, X = record_of(machine), function_count(machine), X.cast(np.float64)
     if isinstance(fitted, LinearFit):
-        columns = fitted.coef.shape[0] if fitted.coef.ndim == 2 else 1
-        scores = linear_scores(X, fitted.coef.reshape(columns, -1), machine.intercept_)
+        scores = linear_scores(X, machine.coef_.reshape(columns, -1), machine.intercept_)
     else:
-        scores, columns = kernel_scores(X, fitted.model), len(fitted.model.intercept)
+        scores = kernel_scores(X, fitted.model)
         X = X.apply("Sqrt") if fitted.model.kernel.name == "chi2" else X
     flaw = (X * 0.0).sum(1, keepdims=True) + (scores * 0.0).sum(1, keepdims=True)  # 0 or NaN
     if fitted.classes is not None:

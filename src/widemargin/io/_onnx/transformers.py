@@ -1,9 +1,10 @@
 """A Pipeline's transformers in ONNX, by skl2onnx."""
 
+from copy import copy
 from typing import Any
 
 import numpy as np
-from onnx import ModelProto, helper
+from onnx import ModelProto, helper, shape_inference
 from skl2onnx import convert_sklearn
 from skl2onnx.common import data_types
 from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
@@ -14,9 +15,8 @@ from sklearn.pipeline import make_pipeline
 from widemargin._common.types import Data
 from widemargin._interop.pipelines import Stages
 from widemargin.io._onnx.converter import joining
-from widemargin.io._onnx.graph import OPSET
 
-OPSETS = {"": OPSET, "ai.onnx.ml": 3}  # of the same release of ONNX
+OPSETS = {"": 18, "ai.onnx.ml": 3}  # the oldest that all of its converters write
 OUTPUTS = ("predictions", "scores", "probabilities")
 
 
@@ -28,6 +28,13 @@ def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
         target_opset=OPSETS,
         custom_conversion_functions={SimpleImputer: _impute},
     )
+    model.graph.output[0].ClearField("type")  # a mere guess, and the machine takes any
+    try:
+        shape_inference.infer_shapes(model, check_type=True, strict_mode=True)
+    except shape_inference.InferenceError as error:  # some of its converters mix the two precisions
+        raise ValueError(
+            f"skl2onnx cannot convert these transformers in {dtype}: {error}"
+        ) from None
     for (name, _), declared in zip(inputs, model.graph.input, strict=True):
         if name in OUTPUTS:
             raise ValueError(f"The column {name!r} has the name of an output. Rename it.")
@@ -41,9 +48,8 @@ def _inputs(stages: Stages, X: Data, dtype: Any) -> list[tuple[str, Any]]:
     numbers = data_types.DoubleTensorType if dtype == np.float64 else data_types.FloatTensorType
     first, names = stages.transformers[0], stages.feature_names
     if not isinstance(first, ColumnTransformer) or names is None:
-        is_text = X is not None and not any(map(_is_numeric, _columns(X)))
-        kind = data_types.StringTensorType if is_text else numbers
         width = getattr(first, "n_features_in_", None)  # a vectoriser takes one text a row
+        kind = numbers if width and _is_numeric(X) else data_types.StringTensorType
         return [("X", kind([None, width or 1]))]
     if not hasattr(X, "columns"):
         raise ValueError(
@@ -54,20 +60,20 @@ def _inputs(stages: Stages, X: Data, dtype: Any) -> list[tuple[str, Any]]:
     return [(name, kind([None, 1])) for name, kind in zip(names, kinds, strict=True)]
 
 
-def _columns(X: Data) -> list[Any]:
-    return [X[name] for name in X.columns] if hasattr(X, "columns") else [X]
-
-
-def _is_numeric(column: Any) -> bool:
-    return not any(isinstance(value, str) for value in np.asarray(column).ravel())
+def _is_numeric(values: Any) -> bool:
+    if str(getattr(values, "dtype", "")).lower().startswith("str"):  # though all may be missing
+        return False
+    return not any(isinstance(value, str) for value in np.asarray(values).ravel())
 
 
 def _impute(scope: Any, operator: Any, container: Any) -> None:
-    """ONNX's Imputer has no float64, and skl2onnx's converter overlooks two of the options."""
+    """Adds float64 and missing text to skl2onnx's converter, and refuses what it overlooks."""
     imputer, (source, *_) = operator.raw_operator, operator.inputs
     is_text = isinstance(source.type, data_types.StringTensorType)
     if imputer.add_indicator or (not is_text and np.isnan(imputer.statistics_.astype(float)).any()):
         raise ValueError("skl2onnx cannot convert a SimpleImputer that adds or drops columns.")
+    if is_text and not isinstance(imputer.missing_values, str):  # ONNX's text has no NaN
+        operator.raw_operator = copy(imputer).set_params(missing_values="")
     if not isinstance(source.type, data_types.DoubleTensorType):
         convert_sklearn_imputer(scope, operator, container)
         return
