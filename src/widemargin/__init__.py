@@ -74,4 +74,9 @@ def __dir__() -> list[str]:
 _moved.install()
 # Neither package has entry points, and both take time to import.
 _imports.after_import("threadpoolctl", _threadpool.register)
-_imports.after_import("skl2onnx", lambda: import_module("widemargin.io._onnx.converter"))
+_imports.after_import(
+    "skl2onnx",
+    lambda: import_module("widemargin.io._onnx.converter"),
+    # Its own converters must get the classes whose private parts they read.
+    around=lambda: import_module("widemargin._interop.patch").lifted(),
+)

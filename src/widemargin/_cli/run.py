@@ -31,5 +31,5 @@ def run(words: Sequence[str]) -> int:
     if options.is_module:
         runpy.run_module(options.script, run_name="__main__", alter_sys=True)
     else:
-        runpy.run_path(options.script, run_name="__main__")
+        runpy.run_path(os.path.abspath(options.script), run_name="__main__")
     return 0
