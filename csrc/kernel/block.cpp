@@ -1,128 +1,217 @@
 #include "kernel/block.h"
 
 #include <algorithm>
-#include <numeric>
-#include <span>
+#include <array>
+#include <cmath>
 #include <stdexcept>
-#include <vector>
+#include <utility>
 
-#include "base/buffer.h"
-#include "kernel/formula.h"
+#include "base/parallel.h"
 #include "kernel/row_sums.h"
-#include "kernel/source.h"
 #include "simd/tiles.h"
 
 namespace widemargin {
 namespace {
 
-// The rows of one task: whole chunks of terms and whole panels, and few enough to stay in L2.
-constexpr Index kBandRows = std::lcm(simd::kTermChunk, simd::kPadding);
-// A value that follows from dot products errs by about this many roundoffs at most: three digits.
-constexpr double kLargestErrorScale = 2e3;
+using simd::Link;
+using simd::Metric;
 
-Index padded(Index count) { return round_up(count, simd::kPadding); }
+constexpr double kLookupCost = 4;  // in cycles, with the link
+// A value under exp errs by about gamma times the rows' sizes, in roundoffs.
+constexpr double kLargestExponent = 1e5;
+constexpr double kLargestExponentForLastDigits = 1e2;
 
-// Rows that tiles may write to. Those of a block have no padding.
-class Band {
- public:
-  Band(Index count, Index length) : values_(count * padded(length)), rows_(count) {
-    for (Index t = 0; t < count; ++t) rows_[t] = values_.data() + t * padded(length);
+// The sum of a row's |x_k|, of which twice the largest bounds either sum in an exponent.
+double largest_l1_norm(const Matrix& data) {
+  double largest = 0;
+  for (Index row = 0; row < data.rows; ++row) {
+    double sum = 0;
+    data.for_each_entry(row, [&](Index, double x) { sum += std::abs(x); });
+    largest = std::max(largest, sum);
   }
-
-  [[nodiscard]] double* const* rows() const { return rows_.data(); }
-
- private:
-  Buffer<double> values_;
-  std::vector<double*> rows_;
-};
-
-// Computes the lower half, a band at a time, and mirrors it.
-void compute(const Matrix& data, const Kernel& kernel, bool centred, double* out, Team& team) {
-  const Index count = data.rows;
-  std::vector<Index> samples(count);
-  std::iota(samples.begin(), samples.end(), 0);
-  const SourceNeeds needs{.weights_sum_to_zero = centred, .last_digits = false};
-  const auto source = make_source(data, samples, kernel, needs, team);
-  const auto columns = source->columns<double>(samples, team);
-  const Index bands = ceil_div(count, kBandRows);
-  team.for_each(bands, [&](Index turn) {
-    team.check();
-    const Index first = (bands - 1 - turn) * kBandRows;  // the longest first
-    const Index size = std::min(kBandRows, count - first);
-    const Index end = first + size;
-    const Band band(size, end);
-    double* const* rows = band.rows();
-    columns->fill_rows(std::span(samples).subspan(first, size), {0, padded(end)}, rows, team);
-    for (Index t = 0; t < size; ++t) std::copy_n(rows[t], end, out + (first + t) * count);
-    for (Index p = 0; p < first; ++p) {
-      for (Index t = 0; t < size; ++t) out[p * count + first + t] = rows[t][p];
-    }
-  });
+  return largest;
 }
 
-// Whether the values can follow from `base`, whose diagonal holds the rows' sizes. Large ones are
-// left to compute(), which refuses those that are too large.
-bool suits(const KernelFormula& formula, const double* base, Index count) {
-  constexpr double kLargestNorm = 1e30;
-  if (base == nullptr || formula.metric != simd::Metric::dot) return false;
-  for (Index row = 0; row < count; ++row) {
-    const Rounding rounding = formula.rounding(base[row * count + row], 1);
-    const bool accurate = rounding.error_scale64 <= kLargestErrorScale * rounding.norm;
-    if (!(accurate && rounding.norm <= kLargestNorm)) return false;
-  }
-  return true;
-}
-
-// Tiles of no features, seeded with the dot products, apply the link alone.
-void derive(const KernelFormula& formula, const double* base, Index count, double* out,
-            Team& team) {
-  std::vector<double> biases(round_up(count, kBandRows));
-  for (Index row = 0; row < count; ++row) biases[row] = formula.bias(base[row * count + row]);
-  const simd::Formula<double> link{formula.metric, formula.link, formula.scale,
-                                   formula.kernel.degree};
-  const double no_features = 0;
-  simd::Panels<double> panels{};
-  panels.values = &no_features;
-  panels.biases = biases.data();
-  team.for_each_piece({0, count}, kBandRows, [&](Range piece) {
-    team.check();
-    const Band band(simd::kTermChunk, count);
-    double* const* rows = band.rows();
-    for (Index first = piece.begin; first < piece.end; first += simd::kTermChunk) {
-      simd::Terms<double> terms{};
-      terms.count = std::min(simd::kTermChunk, piece.end - first);
-      terms.values = &no_features;
-      terms.biases = biases.data() + first;
-      for (Index t = 0; t < terms.count; ++t) {
-        std::copy_n(base + (first + t) * count, count, rows[t]);
-        std::fill(rows[t] + count, rows[t] + padded(count), 0);
-      }
-      tiles_for<double>(team.isa()).fill_rows(link, terms, panels, 0, padded(count), rows, true);
-      for (Index t = 0; t < terms.count; ++t)
-        std::copy_n(rows[t], count, out + (first + t) * count);
-    }
-  });
-}
+KernelFormula base_formula(KernelKind kind) { return formula_of({.kind = kind}).expanded(); }
 
 }  // namespace
 
-void base_block(const Matrix& data, const Kernel& kernel, double* out, Team& team) {
-  const KernelFormula formula = formula_of(kernel).expanded();
-  if (formula.metric != simd::Metric::dot) {
-    throw std::invalid_argument("This kernel does not follow from dot products.");
+class KernelBlock::BlockColumns final : public Columns<double> {
+ public:
+  BlockColumns(const KernelBlock& block, const KernelFormula& formula,
+               std::span<const Index> place_of, std::span<const Index> samples)
+      : block_(block),
+        formula_(formula),
+        place_of_(place_of),
+        places_(round_up(std::ssize(samples), simd::kPadding)),
+        biases_(places_.size()) {
+    for (Index p = 0; p < std::ssize(samples); ++p) places_[p] = place_of[samples[p]];
+    std::ranges::transform(places_, biases_.begin(), [&](Index place) { return bias(place); });
   }
-  compute(data, Kernel{.kind = KernelKind::linear}, formula.centring == Centring::always, out,
-          team);
+
+  void swap(std::span<const Swap> swaps, Team& /*team*/) override {
+    for (const auto [front, back] : swaps) {
+      std::swap(places_[front], places_[back]);
+      std::swap(biases_[front], biases_[back]);
+    }
+  }
+
+  void fill_rows(std::span<const Index> samples, Range range, double* const* rows,
+                 Team& team) override {
+    const auto chunk_cycles =
+        kLookupCost * static_cast<double>(simd::kTermChunk * range.size() + 1);
+    const Index grain = simd::kTermChunk * (static_cast<Index>(kTaskCycles / chunk_cycles) + 1);
+    const simd::Tiles<double>& tiles = tiles_for<double>(team.isa());
+    team.for_each_piece({0, std::ssize(samples)}, grain, [&](Range piece) {
+      for (Index t = piece.begin; t < piece.end; t += tiles.height)
+        fill_tile(samples.subspan(t, std::min(tiles.height, piece.end - t)), range, rows + t,
+                  tiles);
+    });
+  }
+
+  void fill_square(std::span<const Index> samples, double* const* rows, Team& team) override {
+    fill_by_symmetry(samples, rows, kLookupCost, team);
+  }
+
+  [[nodiscard]] bool holds_rows() const override { return true; }
+
+ private:
+  [[nodiscard]] double bias(Index place) const { return formula_.bias(block_.sizes_[place]); }
+
+  // A tile of no features, seeded with the base, applies the link alone.
+  void fill_tile(std::span<const Index> samples, Range range, double* const* rows,
+                 const simd::Tiles<double>& tiles) const {
+    std::array<double, simd::kTermChunk> own_biases{};
+    for (Index t = 0; t < std::ssize(samples); ++t) {
+      const Index place = place_of_[samples[t]];
+      const double* base = block_.values_.data() + place * block_.stride_;
+      std::transform(places_.begin() + range.begin, places_.begin() + range.end,
+                     rows[t] + range.begin, [base](Index p) { return base[p]; });
+      own_biases[t] = bias(place);
+    }
+    if (formula_.link == Link::identity) return;
+    const double no_features = 0;
+    simd::Terms<double> terms{};
+    terms.count = std::ssize(samples);
+    terms.values = &no_features;
+    terms.biases = own_biases.data();
+    simd::Panels<double> panels{};
+    panels.values = &no_features;
+    panels.biases = biases_.data();
+    tiles.fill_rows({formula_.metric, formula_.link, formula_.scale, formula_.kernel.degree}, terms,
+                    panels, range.begin, range.end, rows, true);
+  }
+
+  const KernelBlock& block_;
+  KernelFormula formula_;
+  std::span<const Index> place_of_;
+  std::vector<Index> places_;
+  std::vector<double> biases_;
+};
+
+class KernelBlock::BlockSource final : public Source {
+ public:
+  BlockSource(const KernelBlock& block, const Kernel& kernel, std::span<const Index> place_of)
+      : block_(block), formula_(formula_of(kernel).expanded()), place_of_(place_of) {}
+
+  [[nodiscard]] SourceTraits traits() const override {
+    return {.value_cost = kLookupCost,
+            .bytes_per_sample = 16,
+            .whole_size = 0,
+            .wants_cache = false,
+            .wants_float32 = false,
+            .calling_thread_only = false,
+            .relies_on_zero_sum = formula_.link == Link::identity};
+  }
+
+  [[nodiscard]] Rounding rounding(Index sample) const override {
+    Rounding rounding = formula_.rounding(block_.sizes_[place_of_[sample]], block_.sum_error_);
+    if (formula_.sizes_are_l1())
+      rounding.error_scale64 += 4 * formula_.kernel.gamma * block_.largest_size_;
+    return rounding;
+  }
+
+  [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
+    if (formula_.link != Link::identity) return 0;
+    Expansion of_block = expansion;
+    for (Index& sample : of_block.samples) sample = block_.order_[place_of_[sample]];
+    return block_.source_->lost_constant(of_block);
+  }
+
+ private:
+  std::unique_ptr<Columns<float>> columns32(std::span<const Index> /*samples*/,
+                                            Team& /*team*/) const override {
+    throw std::logic_error("a shared block is never rounded to float32");
+  }
+
+  std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
+                                             Team& /*team*/) const override {
+    return std::make_unique<BlockColumns>(block_, formula_, place_of_, samples);
+  }
+
+  const KernelBlock& block_;
+  KernelFormula formula_;
+  std::span<const Index> place_of_;
+};
+
+KernelBlock::KernelBlock(const Matrix& data, std::span<const Index> order, KernelKind kind,
+                         Team& team)
+    : formula_(base_formula(kind)),
+      order_(order.begin(), order.end()),
+      place_(data.rows),
+      stride_(round_up(data.rows, simd::kPadding)),
+      values_(data.rows * stride_),
+      sizes_(data.rows),
+      sum_error_(4 +
+                 std::sqrt(static_cast<double>(data.stored()) / static_cast<double>(data.rows))) {
+  std::vector<double*> rows(data.rows);
+  for (Index place = 0; place < data.rows; ++place) {
+    place_[order[place]] = place;
+    rows[place] = values_.data() + place * stride_;
+  }
+  // Tiles give a distance only under exp. At this gamma its logarithm gives the distance back.
+  const bool distances = formula_.metric != Metric::dot;
+  largest_size_ = distances ? largest_l1_norm(data) : 0;
+  const Kernel kernel{.kind = distances ? kind : KernelKind::linear,
+                      .gamma = largest_size_ > 0 ? 0.5 / largest_size_ : 1};
+  const SourceNeeds needs{.weights_sum_to_zero = formula_.centring != Centring::never,
+                          .last_digits = false};
+  source_ = make_source(data, order_, kernel, needs, team);
+  source_->fill_square(order_, rows.data(), team);
+  sweep({0, data.rows}, distances ? 20 * static_cast<double>(data.rows) : 1, team,
+        [&](Range piece) {
+          team.check();
+          for (Index place = piece.begin; place < piece.end; ++place) {
+            for (double& value : std::span(rows[place], distances ? data.rows : 0))
+              value = -std::log(value) / kernel.gamma;
+            sizes_[place] = rows[place][place];
+          }
+        });
+  largest_size_ = std::max(largest_size_, std::ranges::max(sizes_));
 }
 
-void kernel_block(const Matrix& data, const Kernel& kernel, const double* base, double* out,
-                  Team& team) {
-  const KernelFormula formula = formula_of(kernel).expanded();
-  if (suits(formula, base, data.rows)) {
-    derive(formula, base, data.rows, out, team);
-  } else {
-    compute(data, kernel, false, out, team);
-  }
+bool KernelBlock::serves(const Kernel& kernel, SourceNeeds needs) const {
+  if (kernel.is_given()) return false;
+  const KernelFormula formula = base_formula(kernel.kind);
+  const bool centred = formula.centring != Centring::never;
+  if (formula.metric != formula_.metric || centred != (formula_.centring != Centring::never))
+    return false;
+  if (formula.link == Link::identity) return needs.weights_sum_to_zero;
+  const double limit = needs.last_digits ? kLargestExponentForLastDigits : kLargestExponent;
+  return formula.link != Link::exp2 || kernel.gamma * largest_size_ <= limit;
+}
+
+SourceFactory KernelBlock::factory(std::span<const Index> rows) const {
+  std::vector<Index> place_of(rows.size());
+  std::ranges::transform(rows, place_of.begin(), [&](Index row) { return place_.at(row); });
+  return [this, place_of = std::move(place_of)](const Matrix& data, std::span<const Index> samples,
+                                                const Kernel& kernel, SourceNeeds needs,
+                                                Team& team) -> std::unique_ptr<Source> {
+    if (data.rows != std::ssize(place_of))
+      throw std::invalid_argument("The data does not have the rows of the shared block.");
+    if (!serves(kernel, needs)) return make_cpu_source(data, samples, kernel, needs, team);
+    return std::make_unique<BlockSource>(*this, kernel, place_of);
+  };
 }
 
 }  // namespace widemargin

@@ -22,7 +22,7 @@ struct Calibrated {
 Calibrated calibrate(Session& session, const Request& request, const std::int32_t* fold_of,
                      Index folds, Team& team);
 
-// Lists of sorted rows, one for each fold, end to end.
+// Lists of rows, one for each fold, end to end.
 struct RowLists {
   const Index* rows = nullptr;
   const Index* starts = nullptr;
@@ -34,7 +34,7 @@ struct RowLists {
 
 struct Folds {
   Index count = 0;
-  RowLists left_out;
+  RowLists left_out;                      // sorted
   RowLists scored;                        // these must have weight in the training set
   const double* gammas = nullptr;         // if each fold has its own
   const double* class_weights = nullptr;  // likewise, folds by classes

@@ -76,7 +76,13 @@ def fit_sigmoids(
 class Session:
     kernel: Any
     def __init__(
-        self, kernel: Any, data: Any, tasks: Sequence[Any], settings: Any, context: Any
+        self,
+        kernel: Any,
+        data: Any,
+        tasks: Sequence[Any],
+        settings: Any,
+        context: Any,
+        sources: Sources | None = None,
     ) -> None: ...
     def train(self, settings: Any, problems: Any, start: Any, context: Any) -> dict[str, Any]: ...
     def calibrate(
@@ -88,10 +94,11 @@ class Session:
 
 # block.pxi
 
-def base_block(kernel: Any, data: Any, context: Any) -> _Floats: ...
-def fill_kernel_block(
-    kernel: Any, data: Any, base: _Floats | None, out: _Floats, context: Any
-) -> None: ...
+class Sources: ...
+
+class KernelBlock:
+    def __init__(self, kind: KernelKind, data: Any, keys: Any, context: Any) -> None: ...
+    def sources(self, rows: NDArray[np.integer[Any]]) -> Sources: ...
 
 # model.pxi
 

@@ -7,6 +7,7 @@
 #include "check.h"
 #include "conformance.h"
 #include "data.h"
+#include "kernel/block.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/row_cache.h"
 #include "kernel/reuse/stored_source.h"
@@ -36,6 +37,23 @@ void check_native(const Kernel& kernel, const Data& data, const Matrix& view, Te
     check_conformance(*make_source(view, all, kernel, {false, last_digits}, team), all, gram, team);
   }
 }
+
+const Check block("sources over a shared block", [](Team& team) {
+  for (const KernelKind kind : kNativeKernels) {
+    if (kind == KernelKind::linear) continue;  // whose values are those of centred rows
+    for (const Index rows : {1, 13, 65}) {
+      const Data data(rows, 7, 100);
+      const Kernel kernel{kind, 0.1, 0.5, 3};
+      describe(case_name(kernel, data));
+      const std::vector<Index> all = data.all_rows();
+      const std::vector<Index> backwards(all.rbegin(), all.rend());
+      const KernelBlock shared(data.view(), backwards, kind, team);
+      const SourceFactory factory = shared.factory(all);
+      const auto source = make_source(data.view(), all, kernel, {false, false}, team, factory);
+      check_conformance(*source, all, Gram(kernel, data), team);
+    }
+  }
+});
 
 // The row counts lie around the edges of tiles. Mostly zero data takes the compressed tiles.
 const Check dense("dense and compressed sources", [](Team& team) {

@@ -1,13 +1,10 @@
 """Shared kernel matrices change a search's time, and nothing else."""
 
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from scipy.spatial.distance import cdist
-from sklearn.metrics import pairwise_kernels
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler
 
@@ -15,8 +12,11 @@ from tests.support.samples import documents, targets_for
 from tests.support.searches import both, mixed_blobs
 from widemargin import SVC, SVR, NuSVC, NuSVR, PathSearchCV, _core
 from widemargin._common.context import Context
-from widemargin._kernel.kernels import Kernel
+from widemargin._estimators.base import settings_of
+from widemargin._kernel.kernels import KERNELS
+from widemargin._kernel.local import LocalKernelTrainer
 from widemargin._search import sharing
+from widemargin._search.folds import Rows
 
 TOL = 1e-9
 GRID = {"C": [0.5, 8], "gamma": [0.05, 0.4]}
@@ -25,7 +25,8 @@ GRID = {"C": [0.5, 8], "gamma": [0.05, 0.4]}
 @pytest.fixture
 def always(monkeypatch):
     """Share even where it does not pay."""
-    monkeypatch.setattr(sharing, "worth_sharing", lambda X, fits, classes, budget: list(fits))
+    monkeypatch.setattr(sharing, "pays", lambda *_, **__: True)
+    monkeypatch.setattr(sharing, "ROWS_A_COLUMN", np.inf)
 
 
 def decisions(model, X, y):
@@ -41,7 +42,7 @@ def assert_shared(estimator, grid, X, y, fit_params=None, **options):
 
 
 @pytest.mark.usefixtures("always")
-@pytest.mark.parametrize("kernel", sharing.SHAREABLE)
+@pytest.mark.parametrize("kernel", sharing.BLOCKS)
 @pytest.mark.parametrize("form", [np.asarray, np.float32, sp.csr_matrix])
 def test_each_kernel(kernel, form):
     X, y = mixed_blobs()
@@ -88,6 +89,12 @@ def test_far_clusters_lose_no_digits(form):
 
 
 @pytest.mark.usefixtures("always")
+def test_the_linear_kernel_far_from_the_origin():
+    X, y = mixed_blobs()
+    assert_shared(SVC(kernel="linear", tol=1e-7), {"C": [0.1, 1]}, X + 1e4, y)
+
+
+@pytest.mark.usefixtures("always")
 def test_hugely_wide_rows():
     X, y = documents(60)
     X = sp.csr_array((X.data, X.indices.astype(np.int64) << 22, X.indptr), (60, 1 << 34))
@@ -125,36 +132,28 @@ def test_a_scorer_gets_a_real_model_that_outlives_the_matrix():
             np.testing.assert_allclose(values, alone.decision_function(X[test]), atol=1e-6)
 
 
-def test_wide_data_computes_its_dot_products_once(monkeypatch):
-    bases, real = [], _core.fill_kernel_block
-    monkeypatch.setattr(_core, "fill_kernel_block", lambda *a: bases.append(a[2]) or real(*a))
-    X, y = mixed_blobs(rows=250, features=800)
-    grid = {"C": [1, 2, 4, 8], "gamma": [1e-4, 1e-3]}
+def test_wide_data_computes_one_block_for_every_fold_and_gamma(monkeypatch):
+    blocks, real = [], _core.KernelBlock
+    monkeypatch.setattr(_core, "KernelBlock", lambda *a: blocks.append(a[0]) or real(*a))
+    X, y = mixed_blobs(rows=30, features=800)
+    grid = {"C": [1, 8], "gamma": [1e-4, "scale"], "kernel": ["rbf", "linear"]}
     assert "24 fits used" in PathSearchCV(SVC(), grid, cv=3, refit=False).fit(X, y).summary()
-    assert len(bases) == 2
-    assert bases[0] is bases[1] is not None
+    assert blocks == [_core.KernelKind.rbf]
 
 
-@pytest.mark.parametrize("name", sharing.SHAREABLE)
-@pytest.mark.parametrize("shape", ["dense", "float32", "far", "sparse"])
-def test_a_block_is_the_kernel_on_any_threads_with_or_without_a_base(name, shape):
-    X = abs(documents(203)[0] if shape == "sparse" else mixed_blobs(7, 29, 5)[0])
-    X = X.astype(np.float32) if shape == "float32" else X
-    if shape == "far":
-        X[::2] += 1e4
-    kernel, points = Kernel.of(name, 0.05, 0.5, 3), sp.csr_array(X, dtype=float).toarray()
-    if name == "rbf":
-        expected = np.exp(-0.05 * cdist(points, points, "sqeuclidean"))
-    else:
-        options = {"gamma": 0.05, "coef0": 0.5, "degree": 3}
-        expected = pairwise_kernels(points, metric=name, filter_params=True, **options)
-    one, three = np.empty((2, 203, 203))
-    derivable = name in sharing.BASES
-    for base in [None, *([_core.base_block(kernel, X, Context.start(2))] if derivable else [])]:
-        _core.fill_kernel_block(kernel, X, base, one, Context.start(1))
-        _core.fill_kernel_block(kernel, X, base, three, Context.start(3))
-        np.testing.assert_allclose(one, expected, 1e-11, 1e-13)
-        np.testing.assert_array_equal(one, three.T)
+@pytest.mark.parametrize("name", sharing.BLOCKS)
+def test_a_trainer_takes_its_values_from_the_block(name):
+    X, y = abs(mixed_blobs(2)[0]), mixed_blobs(2)[1]
+    machine, context = SVC(kernel=name, gamma=0.02, tol=TOL), Context.start(2)
+    block = _core.KernelBlock(KERNELS[sharing.BLOCKS[name]].kind, X, y, context)
+    rows = np.arange(39, 5, -1)
+    # Other rows than the block's show where the values come from. The linear kernel reads both.
+    shuffled = Rows(X[rows] if name == "linear" else X[: len(rows)], y[rows], {}).checked_for(
+        machine
+    )
+    trainer = LocalKernelTrainer(settings_of(machine, context), shuffled, block.sources(rows))
+    expected = machine.fit(X[rows], y[rows]).report_.dual_objective
+    np.testing.assert_allclose(trainer.train(None, context).reports["dual_objective"], expected)
 
 
 @pytest.mark.usefixtures("always")
@@ -165,31 +164,16 @@ def test_several_outputs(machine):
 
 
 @pytest.mark.usefixtures("always")
-@pytest.mark.parametrize("matrices", [0.9, 1.1, 2.1])
-def test_the_matrices_keep_to_the_cache_budget(matrices):
-    X, y = mixed_blobs(2, rows=800)
-    size = 8 * len(X) ** 2
-    search = PathSearchCV(SVC(cache_size=matrices * size / 2**20), GRID, cv=5, n_jobs=1)
-    tracemalloc.start()
-    try:
-        search.fit(X, y)
-        peak = tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-    assert int(peak / size) == int(matrices)
+@pytest.mark.parametrize("blocks", [0.9, 1.1])
+def test_the_block_keeps_to_the_cache_budget(blocks):
+    X, y = mixed_blobs(2, rows=100)
+    search = PathSearchCV(SVC(cache_size=blocks * 8 * len(X) ** 2 / 2**20), GRID).fit(X, y)
+    assert ("shared kernel matrix" in search.summary()) == (blocks > 1)
 
 
 def test_what_is_worth_sharing():
-    fits = {Kernel("rbf", gamma): 20 for gamma in (1, 2, 3)}
     narrow, wide = (np.broadcast_to(0.0, (4000, width)) for width in (57, 784))
-    assert sharing.worth_sharing(wide, fits, 2, 2**29) == list(fits)
-    assert sharing.worth_sharing(narrow, fits, 10, 2**29) == []
-    assert sharing.worth_sharing(wide, fits, 2, 2**20) == []
-    assert sharing.worth_sharing(wide, dict.fromkeys(fits, 1), 2, 2**29) == []
-
-
-def test_the_linear_kernel_is_shared_on_wide_rows_near_the_origin():
-    X, fits = np.random.default_rng(0).normal(size=(2500, 400)), {Kernel("linear"): 200}
-    assert sharing.worth_sharing(X, fits, 2, 2**29) == list(fits)
-    assert sharing.worth_sharing(X + 1e5, fits, 2, 2**29) == []
-    assert sharing.worth_sharing(X[:, :300], fits, 2, 2**29) == []
+    assert sharing.pays(wide, "rbf", 60, 2)
+    assert not sharing.pays(wide, "rbf", 3, 2)
+    assert not sharing.pays(narrow, "rbf", 60, 10)
+    assert sharing.pays(narrow[:400], "rbf", 400, 2, warm=True)

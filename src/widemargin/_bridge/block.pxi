@@ -1,35 +1,44 @@
-# Whole kernel matrices. Each is a C-ordered float64 array, with a row and a column for each row of
-# the data.
+# A block of kernel values that many fits share.
+
+cdef extern from "<span>" nogil:
+    cdef cppclass IndexSpan "std::span<const widemargin::Index>":
+        IndexSpan()
+        IndexSpan(const Index*, size_t)
+
 
 cdef extern from "kernel/block.h" namespace "widemargin" nogil:
-    void core_base_block "widemargin::base_block"(
-        const Matrix&, const Kernel&, double*, Team&
-    ) except +
-    void core_kernel_block "widemargin::kernel_block"(
-        const Matrix&, const Kernel&, const double*, double*, Team&
-    ) except +
+    cdef cppclass SourceFactory:
+        pass
+
+    SourceFactory cpu_sources "widemargin::make_cpu_source"
+
+    cdef cppclass CoreKernelBlock "widemargin::KernelBlock":
+        CoreKernelBlock(const Matrix&, IndexSpan, KernelKind, Team&) except +
+        SourceFactory factory(IndexSpan) except +
 
 
-def base_block(kernel, data, context):
-    cdef Call call = Call(context)
-    cdef Matrix view = call.matrix(data)
-    cdef Kernel function = as_kernel(kernel)
-    base = empty((view.rows, view.rows))
-    cdef double* values = <double*>address(base)
-    with call, nogil:
-        core_base_block(view, function, values, dereference(call.team))
-    return base
+cdef class Sources:
+    """Where a session gets its kernel values."""
+
+    cdef SourceFactory factory
+    cdef object owner  # of what the factory points to
 
 
-def fill_kernel_block(kernel, data, base, out, context):
-    cdef Call call = Call(context)
-    cdef Matrix view = call.matrix(data)
-    cdef Kernel function = as_kernel(kernel)
-    cdef const double* stored = NULL
-    if base is not None:
-        stored = call.floats(base, view.rows * view.rows)
-    if out.dtype != FLOAT64 or out.shape != (view.rows, view.rows):
-        raise ValueError(f"The block must be float64, and {view.rows} by {view.rows}.")
-    cdef double* values = <double*>address(out)
-    with call, nogil:
-        core_kernel_block(view, function, stored, values, dereference(call.team))
+cdef class KernelBlock(Pins):
+    cdef unique_ptr[CoreKernelBlock] block
+
+    def __init__(self, KernelKind kind, data, keys, context):
+        """Rows with equal `keys` are kept together."""
+        cdef Matrix view = self.matrix(data)
+        order = np.argsort(keys, kind="stable")
+        cdef IndexSpan rows = IndexSpan(<const Index*>self.pointer(order, INDEX, view.rows), view.rows)
+        cdef Call call = Call(context)
+        with call, nogil:
+            self.block.reset(new CoreKernelBlock(view, rows, kind, dereference(call.team)))
+
+    def sources(self, rows):
+        cdef Pins pins = Pins()
+        cdef Sources sources = Sources()
+        cdef const Index* first = <const Index*>pins.pointer(rows, INDEX, len(rows))
+        sources.factory, sources.owner = self.block.get().factory(IndexSpan(first, len(rows))), self
+        return sources

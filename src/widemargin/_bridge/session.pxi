@@ -24,7 +24,9 @@ cdef extern from "train/session.h" namespace "widemargin" nogil:
         Options options
 
     cdef cppclass CoreSession "widemargin::Session":
-        CoreSession(TrainingSet, const Kernel&, const Machine&, Index, Team&) except +
+        CoreSession(
+            TrainingSet, const Kernel&, const Machine&, Index, Team&, SourceFactory
+        ) except +
 
 
 cdef extern from "train/train.h" namespace "widemargin" nogil:
@@ -72,11 +74,12 @@ cdef class Session(Pins):
 
     cdef unique_ptr[CoreSession] core
     cdef object function
+    cdef Sources sources
     cdef Call call  # the one under way
     cdef Index rows, outputs, classes
     cdef readonly object kernel
 
-    def __init__(self, kernel, data, tasks, settings, context):
+    def __init__(self, kernel, data, tasks, settings, context, Sources sources=None):
         cdef Kernel formula = as_kernel(kernel)
         cdef Machine machine = as_machine(settings.machine)
         cdef Index cache_bytes = settings.options.cache_bytes
@@ -91,11 +94,16 @@ cdef class Session(Pins):
             raise ValueError(f"Expected {self.rows} rows, but got {examples.data.rows}.")
         for task in tasks:
             examples.outputs.push_back(self.as_output(task))
+        cdef SourceFactory factory = cpu_sources
+        if sources is not None:
+            self.sources, factory = sources, sources.factory
         cdef Call call = Call(context)
         self.call = call
         with call, nogil:
             self.core.reset(
-                new CoreSession(examples, formula, machine, cache_bytes, dereference(call.team))
+                new CoreSession(
+                    examples, formula, machine, cache_bytes, dereference(call.team), factory
+                )
             )
 
     cdef Output as_output(self, task) except *:

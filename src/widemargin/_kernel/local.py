@@ -23,19 +23,23 @@ from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 
 
 class Folds(NamedTuple):
-    """Each fold's rows, sorted, and what it has in place of the whole fit's settings."""
+    """Each fold's rows, and what it has in place of the whole fit's settings."""
 
-    left_out: Sequence[Ints]
+    left_out: Sequence[Ints]  # each sorted
     scored: Sequence[Ints]
     gammas: Floats | None = None
     class_weights: Floats | None = None  # folds by classes
 
 
 class LocalKernelTrainer(KernelTrainer):
-    def __init__(self, settings: KernelSettings, examples: Examples) -> None:
+    """`sources` may give the kernel values from elsewhere, such as a block that fits share."""
+
+    def __init__(
+        self, settings: KernelSettings, examples: Examples, sources: _core.Sources | None = None
+    ) -> None:
         outputs, largest = len(examples.tasks), examples.largest_target()
         super().__init__(settings, examples.shape, examples.classes, outputs, largest)
-        self.examples = examples
+        self.examples, self.sources = examples, sources
         self._session: _core.Session | None = None
 
     def train(self, previous: KernelFit | None, context: Context) -> KernelFit:
@@ -108,7 +112,7 @@ class LocalKernelTrainer(KernelTrainer):
         """The session keeps its kernel values for as long as the kernel is the same."""
         if self._session is None or self._session.kernel != kernel:
             data, tasks = core_data(self.examples.X, kernel), self.examples.tasks
-            self._session = _core.Session(kernel, data, tasks, self.settings, context)
+            self._session = _core.Session(kernel, data, tasks, self.settings, context, self.sources)
         return self._session
 
 

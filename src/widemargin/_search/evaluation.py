@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 from joblib.parallel import get_active_backend
 from sklearn.pipeline import Pipeline
-from sklearn.utils import gen_batches, gen_even_slices
+from sklearn.utils import gen_even_slices
 from sklearn.utils.parallel import Parallel, delayed
 
 from widemargin._common.context import thread_count
@@ -23,6 +23,8 @@ from widemargin._search.trial import Outcome
 from widemargin._search.wrappers import rows_inside
 
 Split: TypeAlias = tuple[Ints, Ints]
+
+WAVE_FRACTION = 1 / 8  # of the cache budget, for the transformed folds that are held at once
 
 
 class Evaluation:
@@ -95,10 +97,14 @@ class Evaluation:
         if candidate.preprocessing_key in self._kept:
             yield self._kept[candidate.preprocessing_key]
             return
+        count, resources = len(self.splits), self._scheduler.resources
         few = isinstance(candidate.estimator, Pipeline) and not self._workers
-        count = len(self.splits)
-        for some in gen_batches(count, self._scheduler.threads if few else count):
-            yield self._prepare(candidate, some)
+        first, size = 0, resources.threads if few else count
+        while first < count:
+            yield (folds := self._prepare(candidate, slice(first, first + size)))
+            room = int(WAVE_FRACTION * resources.auto_cache) // max(map(Fold.__sizeof__, folds))
+            first, size = first + size, max(resources.threads, room)
+            folds.clear()
 
     def _prepare(self, candidate: Candidate, some: slice) -> list[Fold]:
         numbers = range(len(self.splits))[some]

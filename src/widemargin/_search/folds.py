@@ -17,6 +17,9 @@ from widemargin._estimators.base import examples_for
 from widemargin._search.candidates import Params, final_step, with_final_step
 from widemargin._search.sklearn_compat import split_params, split_rows
 
+MANY_FOLDS = 20
+NEARLY_ALL = 0.94  # of the rows; twenty folds train on 95%, less some rounding
+
 
 class Rows(NamedTuple):
     X: Data
@@ -113,6 +116,11 @@ def transform(inputs: SearchInputs, fold: Fold) -> Fold:
     with suppress(Exception):  # scoring will meet it again, and report it
         done.held_out = pipeline.predict(fold.rows(inputs, fold.test, {}).X)
     return done
+
+
+def nearly_whole(folds: list[Fold], rows: int) -> bool:
+    """Whether they are so many and so large that a fit to all the rows is a start that pays."""
+    return len(folds) >= MANY_FOLDS and all(len(f.train) >= NEARLY_ALL * rows for f in folds)
 
 
 def size_of(X: Data) -> int:

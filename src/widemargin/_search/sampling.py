@@ -9,14 +9,12 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.utils.multiclass import type_of_target
 
-from widemargin._common.rows import row_count
 from widemargin._common.types import Floats, Ints
 from widemargin._search.auto_grid import AutoGrid
 from widemargin._search.candidates import Params
 from widemargin._search.evaluation import Evaluation, Split
+from widemargin._search.scales import class_indices
 
 LINK_WORK = 8  # of a kernel value, beside its features
 STEP_WORK = 3e4  # of one step of the solver
@@ -72,11 +70,8 @@ def _mean_work(evaluation: Evaluation, given: Params, all_rows: int) -> float:
 
 def _priorities(evaluation: Evaluation) -> Floats:
     """Rows enter a sample from the lowest up: at random, with the classes in proportion."""
-    y = evaluation.inputs.y
-    rows = row_count(y)
-    labels = np.zeros(rows, np.intp)
-    if is_classifier(evaluation.estimator) and type_of_target(y) in ("binary", "multiclass"):
-        labels = np.unique(np.ravel(y), return_inverse=True)[1]
+    labels = class_indices(evaluation.estimator, evaluation.inputs.y)
+    rows = len(labels)
     order = np.lexsort((np.random.default_rng(0).random(rows), labels))
     counts = np.bincount(labels)
     ranks = np.empty(rows)

@@ -1,14 +1,18 @@
 """The size and spread of the features that reach the machine."""
 
-from typing import NamedTuple
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.base import is_classifier
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils import check_array
-from sklearn.utils.sparsefuncs import mean_variance_axis, min_max_axis
+from sklearn.utils.multiclass import type_of_target
 
-from widemargin._common.sparse import UsedColumns, canonical_csr
-from widemargin._common.types import Data, Floats, Matrix
+from widemargin._common.rows import row_count
+from widemargin._common.sparse import UsedColumns, canonical_csr, dense
+from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._estimators.targets import check_weights
 from widemargin._search.folds import Rows
 
@@ -37,6 +41,14 @@ def as_matrix(X: Data) -> Matrix:
     return check_array(canonical_csr(X), accept_sparse="csr", input_name="X")
 
 
+def class_indices(estimator: Any, y: Any) -> Ints:
+    """Each row's class; 0 throughout unless y is one column of labels."""
+    with suppress(TypeError, ValueError):  # the fits will say what is wrong
+        if is_classifier(estimator) and type_of_target(y) in ("binary", "multiclass"):
+            return np.unique(np.ravel(y), return_inverse=True)[1]
+    return np.zeros(row_count(y), np.intp)
+
+
 def width_of(X: Matrix) -> float:
     return float(X.size / X.shape[0])
 
@@ -51,27 +63,15 @@ def measure(training: Rows) -> Scales:
     weights = check_weights(training.weights, X)
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
-    with np.errstate(over="ignore", invalid="ignore"):  # the fits will say so
-        variances, lows, highs = _by_column(without_unused_columns(X), weights / weights.sum())
+    used, uneven = without_unused_columns(X), weights if np.ptp(weights) else None
+    lows, highs = dense(used.min(axis=0)).ravel(), dense(used.max(axis=0)).ravel()
+    with np.errstate(all="ignore"):  # the fits will say if the values overflow
+        variances = StandardScaler(with_mean=False).fit(used, None, uneven).var_ * (highs > lows)
         # Min-max scaling evens out the ranges, and standardising the deviations: either will do.
         unevenness = min(_unevenness(highs - lows), _unevenness(np.sqrt(variances)))
     if sp.issparse(X) and lows.min() >= -1 and highs.max() <= 1:
         unevenness = 1.0  # such as TF-IDF, where a rare word is meant to weigh little
-    return Scales(
-        X.shape[1], width_of(X), float(variances.sum()), float(weights.mean()), unevenness
-    )
-
-
-def _by_column(X: Matrix, shares: Floats) -> tuple[Floats, Floats, Floats]:
-    """The variance, least value and greatest value."""
-    if sp.issparse(X):
-        lows, highs = min_max_axis(X, axis=0)
-        variances = mean_variance_axis(X, axis=0, weights=shares)[1]
-    else:
-        lows, highs = X.min(axis=0), X.max(axis=0)
-        centred = X - shares @ X
-        variances = np.einsum("i,ij,ij->j", shares, centred, centred)
-    return np.where(highs > lows, variances, 0), lows, highs
+    return Scales(X.shape[1], width_of(X), variances.sum(), weights.mean(), unevenness)
 
 
 def _unevenness(widths: Floats) -> float:

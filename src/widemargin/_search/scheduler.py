@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import scipy.sparse as sp
@@ -13,8 +14,9 @@ from widemargin._common.context import cache_bytes, limited
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._search.candidates import Candidate, grouped, is_plain
 from widemargin._search.folds import Fold, SearchInputs, size_of
+from widemargin._search.joint import JointFits
 from widemargin._search.sharing import shared_jobs
-from widemargin._search.trial import Job, Outcome, Resources, run_job
+from widemargin._search.trial import Job, Outcome, Resources, Work, run_job
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,6 +34,7 @@ class FitScheduler:
         self, inputs: SearchInputs, threads: int, on_fits: Callable[[int], Any] = lambda _: None
     ) -> None:
         self.inputs, self.threads, self.on_fits = inputs, threads, on_fits
+        self.resources = Resources(threads, cache_bytes("auto", threads))
         self._ending = False
 
     def map(self, function: Callable[[T], R], items: Sequence[T], most: int = 0) -> list[R]:
@@ -57,35 +60,48 @@ class FitScheduler:
 
     def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
         """Every candidate on every fold, while time lasts. They have the folds' preprocessing."""
-        outcomes: list[Outcome] = []
+        joint, done = JointFits(self.inputs, folds, self.threads), {}
+
+        def left(jobs: list[Job]) -> list[Job]:
+            """The longest first, so that the threads end together."""
+            jobs = [
+                job
+                for job in jobs
+                if any((c.number, job.fold.number) not in done for c in job.path)
+            ]
+            return sorted(jobs, key=lambda job: -job.path[-1].effort)
+
+        def run(jobs: list[Job]) -> None:
+            self._run(joint.work_for(left(jobs)), folds[0], done)
+            self._run([partial(run_job, self.inputs, job) for job in left(jobs)], folds[0], done)
+
         with limited(on_progress=self._check), suppress(Abandoned):
             transformed = any(fold.transformed for fold in folds)
             for same_rows in [[fold] for fold in folds] if transformed else [folds]:
-                for jobs in shared_jobs(self.inputs, same_rows, candidates, self.threads):
-                    self._run(jobs, outcomes)
-            done = {(outcome.fold, outcome.candidate) for outcome in outcomes}
-            jobs = [Job(fold, path) for path in self._paths(folds[0], candidates) for fold in folds]
-            self._run([j for j in jobs if (j.fold.number, j.path[0].number) not in done], outcomes)
-        return outcomes
+                for jobs in shared_jobs(self.inputs, same_rows, candidates, self.resources):
+                    run(jobs)
+            run([Job(fold, path) for path in self._paths(folds[0], candidates) for fold in folds])
+        return list(done.values())
 
     def _check(self, *_: Any) -> None:
         if self._ending or self.inputs.out_of_time():
             raise Abandoned
 
-    def _run(self, jobs: list[Job], outcomes: list[Outcome]) -> None:
+    def _run(self, work: list[Work], fold: Fold, done: dict[tuple[int, int], Outcome]) -> None:
         # Each fit in progress holds a copy of its rows. Large ones take turns, on all the threads.
-        rows = max(size_of(self.inputs.X), *(job.fold.__sizeof__() for job in jobs[:1]), 1)
-        concurrent = max(min(self.threads, len(jobs), cache_bytes("auto", self.threads) // rows), 1)
+        room = self.resources.auto_cache // max(size_of(self.inputs.X), fold.__sizeof__(), 1)
+        resources = self.resources._replace(
+            concurrent_fits=max(min(self.threads, len(work), room), 1)
+        )
 
-        def run(job: Job) -> None:
+        def run(part: Work) -> None:
             self._check()
             with limited(on_progress=self._check):
-                for outcome in run_job(self.inputs, job, Resources(self.threads, concurrent)):
-                    outcomes.append(outcome)
-                    self.on_fits(1)
+                for outcome in part(resources):
+                    self.on_fits((outcome.candidate, outcome.fold) not in done)
+                    done[outcome.candidate, outcome.fold] = outcome
 
-        # The longest go first, so that the threads end together.
-        self.map(run, sorted(jobs, key=lambda job: -job.path[-1].effort), concurrent)
+        self.map(run, work, resources.concurrent_fits)
 
     def _paths(self, fold: Fold, candidates: list[Candidate]) -> list[list[Candidate]]:
         """Warm starts along C pay for the linear machines on dense rows, and nowhere else."""

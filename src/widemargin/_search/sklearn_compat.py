@@ -3,7 +3,8 @@
 from numbers import Real
 from typing import Any, ClassVar
 
-from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _score as call_scorer
 from sklearn.utils import _safe_indexing as take
@@ -56,3 +57,14 @@ def only_predicts(scorer: Any) -> bool:
     """scikit-learn's own scorers only ask for predictions; any other may look at anything."""
     scorers = named.values() if isinstance(named := by_name(scorer), dict) else [scorer]
     return all(isinstance(each, _BaseScorer | _PassthroughScorer) for each in scorers)
+
+
+def parts_of(scorer: Any, classifies: bool) -> tuple[Any, ...] | None:
+    """A scorer's function, sign, options, positive label, and the methods that it would call."""
+    if type(scorer) is _PassthroughScorer:
+        return accuracy_score if classifies else r2_score, 1, {}, None, ["predict"]
+    if type(scorer) is not _Scorer:
+        return None
+    methods = scorer._response_method
+    listed = [methods] if isinstance(methods, str) else methods
+    return scorer._score_func, scorer._sign, scorer._kwargs, scorer._get_pos_label(), listed

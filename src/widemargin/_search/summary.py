@@ -5,26 +5,21 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.utils.multiclass import type_of_target
 
 from widemargin._search.auto_grid import standard_error
 from widemargin._search.candidates import Candidate, Params, describe, grouped
 from widemargin._search.evaluation import Evaluation
+from widemargin._search.metric_advice import metric_name, rare_class_remark
 from widemargin._search.scales import Scales
-from widemargin._search.sklearn_compat import by_name
 from widemargin._search.trial import Outcome
 
 MOST_LISTED = 4  # of one parameter's values
 MOST_NAMED = 5  # candidates in one warning
-RARE = (
-    5  # a class this many times smaller than the largest can be missed at little cost in accuracy
-)
 
 
 def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reasons: list[str]) -> str:
-    candidates, metric = evaluation.candidates, _metric(evaluation, scoring)
+    candidates, metric = evaluation.candidates, metric_name(evaluation, scoring)
     counts = _count(len(candidates), "candidate"), _count(len(evaluation.splits), "fold")
     lines = [f"Tried {' on '.join(counts)}, scored by {metric}."]
     for family, members in grouped(candidates, _family).items():
@@ -39,35 +34,9 @@ def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reasons: l
             f"Chosen: {describe(candidates[best].params)}, with score {scores.mean():.4g} "
             f"+- {standard_error(scores):.2g} (standard error)."
         )
-    lines += [*reasons, _rare_class(evaluation.inputs.y) if metric == "accuracy" else ""]
+    lines += [*reasons, rare_class_remark(evaluation.inputs.y) if metric == "accuracy" else ""]
     lines.append(_scaling_advice(evaluation.scales.get(candidates[best or 0].preprocessing_key)))
     return "\n".join(filter(None, lines))
-
-
-def _metric(evaluation: Evaluation, scoring: Any) -> str:
-    """The name of the one that decides."""
-    if isinstance(refit := evaluation.inputs.refit, str) and not isinstance(scoring, str):
-        scoring = scoring.get(refit) if isinstance(scoring, dict) else refit
-        return scoring if isinstance(scoring, str) else refit
-    if scoring is None:
-        return "accuracy" if is_classifier(evaluation.estimator) else "r2"
-    if isinstance(named := by_name(evaluation.inputs.scorer), dict):
-        return str(next(iter(named)))
-    return str(getattr(scoring, "__name__", scoring))
-
-
-def _rare_class(y: Any) -> str:
-    if type_of_target(y) not in ("binary", "multiclass"):
-        return ""
-    labels, counts = np.unique(y, return_counts=True)
-    if counts.max() < RARE * counts.min():
-        return ""
-    return (
-        f"Accuracy hides a rare class: {labels[counts.argmin()]} has {counts.min():,} of "
-        f"{counts.sum():,} rows, and always answering {labels[counts.argmax()]} scores "
-        f"{counts.max() / counts.sum():.4g}. Try scoring='balanced_accuracy', and "
-        "class_weight='balanced'."
-    )
 
 
 def _remarks(rows: list[list[Outcome]]) -> list[str]:

@@ -1,16 +1,19 @@
 """Fits and scores candidates on one fold."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
 from traceback import format_exc
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from widemargin._common.context import cache_bytes
+from widemargin._common.rows import row_count
+from widemargin._core import KernelBlock
 from widemargin._estimators.base import (
     BaseMachine,
     collecting_shortfalls,
@@ -19,9 +22,9 @@ from widemargin._estimators.base import (
     record_of,
 )
 from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._kernel.local import LocalKernelTrainer
 from widemargin._search.candidates import Candidate, find_machine, with_final_step
-from widemargin._search.folds import Fold, Rows, SearchInputs
-from widemargin._search.gram import Gram, GramTrainer
+from widemargin._search.folds import Fold, SearchInputs
 from widemargin._search.sklearn_compat import call_scorer, only_predicts, split_params, take
 from widemargin._search.wrappers import fitted_machines
 
@@ -29,26 +32,31 @@ from widemargin._search.wrappers import fitted_machines
 class Job(NamedTuple):
     fold: Fold
     path: list[Candidate]  # by rising C: each starts from the one before
-    gram: Gram | None = None
+    block: KernelBlock | None = None
 
 
 class Resources(NamedTuple):
     """The search's threads and cache, which the fits in progress divide."""
 
     threads: int
-    concurrent_fits: int
+    auto_cache: int  # the bytes that cache_size="auto" stands for
+    concurrent_fits: int = 1
+
+    def cache_of(self, machine: Any) -> float | None:
+        """The whole search's bytes; None if the machine has no cache_size that is valid."""
+        size = getattr(machine, "cache_size", None)
+        if isinstance(size, Real) and size > 0:
+            return cache_bytes(float(size), self.threads)
+        return self.auto_cache if size == "auto" else None
 
     def allot(self, step: Any, *, warm: bool = False) -> Any:
         """A fresh copy of `step`, whose machine keeps to one fit's part."""
         step = clone(step)
-        machine = find_machine(step)[1]
-        if isinstance(machine, BaseMachine):
+        if isinstance(machine := find_machine(step)[1], BaseMachine):
             machine.n_jobs = self.threads // self.concurrent_fits
             machine.verbose, machine.warm_start = False, warm
-        if isinstance(machine, KernelMachine):
-            size = machine.cache_size
-            if size == "auto" or (isinstance(size, Real) and size > 0):
-                machine.cache_size = cache_bytes(size, self.threads) / 2**20 / self.concurrent_fits
+        if isinstance(machine, KernelMachine) and (cache := self.cache_of(machine)):
+            machine.cache_size = cache / 2**20 / self.concurrent_fits
         return step
 
 
@@ -63,12 +71,16 @@ class Outcome(NamedTuple):
     shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
     steps_a_row: float = 0.0  # of the kernel solver, in its hardest problem
     support: int = 0  # the number of support vectors
-    shared: bool = False  # whether it used a shared matrix
+    shared: bool = False  # whether it used a shared block
 
     @property
     def unfinished(self) -> bool:
         """Whether the search's time ran out first."""
         return self.test_scores is None and self.error is None
+
+
+# What a thread takes on at a time.
+Work: TypeAlias = Callable[[Resources], Iterable[Outcome]]
 
 
 def run_job(inputs: SearchInputs, job: Job, resources: Resources) -> Iterator[Outcome]:
@@ -88,7 +100,7 @@ def _try(inputs: SearchInputs, job: Job, number: int, step: Any) -> Outcome:
     started = time.perf_counter() - fold.seconds
     try:
         with collecting_shortfalls() as shortfalls:  # a thread's warnings would go astray
-            _fit(step, fold.training(inputs), job.gram)
+            fit_fold(step, inputs, fold, job.block)
     except Exception:
         if inputs.error_score == "raise":
             raise
@@ -106,19 +118,23 @@ def _try(inputs: SearchInputs, job: Job, number: int, step: Any) -> Outcome:
         shortfalls=tuple(dict.fromkeys(shortfalls)),
         steps_a_row=max((fit.reports["steps"].max() for fit in fits), default=0) / len(fold.train),
         support=sum(len(fit.model.support) for fit in fits),
-        shared=job.gram is not None,
+        shared=job.block is not None,
     )
 
 
-def _fit(step: Any, rows: Rows, gram: Gram | None) -> None:
-    if gram is None or not rows.params.keys() <= {"sample_weight"}:
+def fit_fold(step: Any, inputs: SearchInputs, fold: Fold, block: KernelBlock | None) -> None:
+    rows = fold.training(inputs)
+    if block is None or not rows.params.keys() <= {"sample_weight"}:
         step.fit(rows.X, rows.y, **rows.params)
         return
 
-    def on_matrix(draft: Any, settings: Any, _: Any) -> GramTrainer:
-        return GramTrainer(settings, examples_for(draft, rows.X, rows.y, rows.weights), gram)
+    def on_block(draft: Any, settings: Any, _: Any) -> LocalKernelTrainer:
+        sources = block.sources(np.arange(row_count(rows.X)) if fold.transformed else fold.train)
+        return LocalKernelTrainer(
+            settings, examples_for(draft, rows.X, rows.y, rows.weights), sources
+        )
 
-    fit_with(step, on_matrix)
+    fit_with(step, on_block)
 
 
 def _score(inputs: SearchInputs, fold: Fold, step: Any, indices: Any) -> Any:
