@@ -101,7 +101,8 @@ Index check_header(const ModelFile& model) {
             "prob_density_marks do not ascend");
   }
   if (!classifies) {
-    require(!has("label"), "it has labels, but " + quote(model.svm_type) + " is no classifier");
+    require(!has("label") && !has("nr_sv"),
+            "it has classes, but " + quote(model.svm_type) + " is no classifier");
     require(!has("probA") || reals(model, "probA", 1)[0] >= 0, "probA is negative");
     return classes;
   }

@@ -12,7 +12,7 @@ namespace {
 
 // Sparse rows may grow a thousandfold, so the text is bounded in bytes, not in rows.
 constexpr Index kBytesAtOnce = Index{1} << 20;
-constexpr Index kBytesATask = Index{1} << 16;
+constexpr Index kTaskBytes = Index{1} << 16;
 constexpr Index kBytesAnEntry = 12;
 
 void include(double value, Extent& extent) {
@@ -89,7 +89,7 @@ ScaledText Scaler::write(const double* labels, const Matrix& entries, Index firs
                          Team& team) const {
   const Index row_bytes = end_.bytes + kBytesAnEntry * (1 + entries.stored() / entries.rows);
   const Range rows{first, std::min(first + ceil_div(kBytesAtOnce, row_bytes), entries.rows)};
-  std::vector<ScaledText> parts(ceil_div(rows.size(), ceil_div(kBytesATask, row_bytes)));
+  std::vector<ScaledText> parts(ceil_div(rows.size(), ceil_div(kTaskBytes, row_bytes)));
   team.for_each(std::ssize(parts), [&](Index part) {
     const auto edge = [&](Index k) { return first + k * rows.size() / std::ssize(parts); };
     ScaledText out;

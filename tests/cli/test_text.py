@@ -39,8 +39,7 @@ RANGES = "y\n0 1\n-1 1\nx\n-1 1\n0 0 1\n1 0 4\n3 -1 2.5\n"
 def read(text, threads=1):
     reader = _core.DataReader()
     reader.add(text, Context.start(threads))
-    y, parts, lines = reader.take()
-    return y, Csr(*parts), lines
+    return reader.take(Csr)
 
 
 def assert_read_as_by_python(words):

@@ -2,6 +2,7 @@
 
 from libcpp.map cimport map as cpp_map
 from libcpp.optional cimport optional
+from libcpp.span cimport span
 from libcpp.string cimport string
 from libcpp.string_view cimport string_view
 
@@ -44,6 +45,22 @@ cdef extern from "text/model_file.h" namespace "widemargin::text" nogil:
 
     void check_model_start(string_view) except +
     ModelFile read_model_file(string_view, Team&) except +
+
+
+cdef extern from "text/file_order.h" namespace "widemargin::text" nogil:
+    cdef cppclass FileCoefficients "widemargin::text::Coefficients":
+        vector[double] values
+        vector[int32_t] vectors
+        vector[Index] pair_start
+
+    cdef cppclass CoreFileOrder "widemargin::text::FileOrder":
+        CoreFileOrder(span[Index], span[Index]) except +
+        vector[Index] rows() except +
+        vector[Index] places() except +
+        vector[double] signs() except +
+        Index slots()
+        void to_file(const Matrix&, double*) except +
+        FileCoefficients from_file(const double*) except +
 
 
 cdef extern from "text/writer.h" namespace "widemargin::text" nogil:
@@ -105,20 +122,21 @@ cdef class DataReader:
 
     def add(self, str text, context):
         self.lines.rest = utf8_view(text)
-        self.count -= self.rows.lines.size()
+        cdef Index before = self.rows.lines.size()
         cdef Call call = Call(context)
         with call, nogil:
             read_rows(self.lines, self.layout, self.rows, dereference(call.team))
-        self.count += self.rows.lines.size()
+        self.count += self.rows.lines.size() - before
+        return self.rows.lines.size()
 
-    def take(self):
-        arrays = as_arrays(self.rows)
+    def take(self, make_csr):
+        labels, entries, lines = as_arrays(self.rows)
         self.rows.clear()
-        return arrays
+        return labels, make_csr(*entries), lines
 
 
 def read_model(file, context):
-    start = file.read(4096)
+    start = file.read(4096)  # a large file of another kind is refused unread
     check_model_start(utf8_view(start))
     text = start + file.read()
     cdef string_view view = utf8_view(text)
@@ -131,6 +149,45 @@ def read_model(file, context):
         header[line.first.decode()] = copy_out(line.second.data(), line.second.size(), FLOAT64)
     coefficients, vectors, _ = as_arrays(model.vectors)
     return header, coefficients, vectors, model.cut_short
+
+
+cdef class FileOrder:
+    cdef unique_ptr[CoreFileOrder] core
+    cdef readonly object rows, places, signs
+
+    def __init__(self, order, counts):
+        cdef Pins pins = Pins()
+        cdef size_t classes = len(counts)
+        cdef Index* listed = <Index*>pins.pointer(order, INDEX, classes)
+        cdef Index* sizes = <Index*>pins.pointer(counts, INDEX, classes)
+        self.core.reset(
+            new CoreFileOrder(span[Index](listed, classes), span[Index](sizes, classes))
+        )
+        cdef vector[Index] rows = self.core.get().rows()
+        cdef vector[Index] places = self.core.get().places()
+        cdef vector[double] signs = self.core.get().signs()
+        self.rows = copy_out(rows.data(), rows.size(), INDEX)
+        self.places = copy_out(places.data(), places.size(), INDEX)
+        self.signs = copy_out(signs.data(), signs.size(), FLOAT64)
+
+    def to_file(self, coefficients):
+        if coefficients.shape[0] != len(self.places):
+            raise ValueError(f"Expected {len(self.places)} pairs, but got {coefficients.shape[0]}.")
+        cdef Pins pins = Pins()
+        table = np.zeros((len(self.rows), self.core.get().slots()))
+        self.core.get().to_file(pins.matrix(coefficients), <double*>address(table))
+        return table
+
+    def from_file(self, table):
+        cdef Pins pins = Pins()
+        cdef const double* cells = pins.floats(table, len(self.rows) * self.core.get().slots())
+        cdef FileCoefficients found = self.core.get().from_file(cells)
+        return (
+            copy_out(found.values.data(), found.values.size(), FLOAT64),
+            copy_out(found.vectors.data(), found.vectors.size(), INT32),
+            copy_out(found.pair_start.data(), found.pair_start.size(), INDEX),
+            (len(self.places), len(self.rows)),
+        )
 
 
 def write_table(table, *, exact=True):

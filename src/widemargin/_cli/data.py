@@ -59,17 +59,15 @@ def read_blocks(
     """The `whole` file is one block."""
     reader = DataReader()
     with progress_bar(verbose, path, total=text_size(path), **BAR) as bar:
-        while True:
-            reader.add(text := file.read(BLOCK_CHARACTERS) + file.readline(), context)
-            if not (whole and text):
-                y, parts, lines = reader.take()
-                yield from [Rows(y, Csr(*parts), lines)] if len(y) > 0 else []
-            if not text:
-                break
+        while text := file.read(BLOCK_CHARACTERS) + file.readline():
+            if reader.add(text, context) > 0 and not whole:
+                yield Rows(*reader.take(Csr))
             if bar is not None:
                 bar.update(len(text))
     if reader.count == 0:
         raise ValueError("the file has no rows")
+    if whole:
+        yield Rows(*reader.take(Csr))
 
 
 def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
@@ -80,7 +78,7 @@ def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
     return entries.to_scipy()
 
 
-def serials_and_kernel(rows: Rows) -> tuple[Floats, Floats]:
+def kernel_values(rows: Rows) -> tuple[Floats, Floats]:
     """Index 0, and the values of a precomputed kernel, which every row must list in full."""
     entries, count = rows.entries, max(rows.entries.shape[1] - 1, 0)
     listed = np.diff(entries.indptr)

@@ -11,7 +11,7 @@ from widemargin._common.calibration import assign_folds
 from widemargin._common.context import Context, cache_bytes
 from widemargin._common.progress import progress_bar
 from widemargin._common.task import Examples, Task
-from widemargin._common.types import Floats
+from widemargin._common.types import Floats, Matrix
 from widemargin._core import MachineKind
 from widemargin._kernel.feasible import largest_feasible_nu
 from widemargin._kernel.kernels import Kernel
@@ -27,14 +27,13 @@ SEED = 0
 
 class Job:
     def __init__(self, flags: Namespace, examples: Examples, context: Context) -> None:
-        self._context, self._examples = context, examples
+        self._context, self._examples, self._verbose = context, examples, flags.verbose
         self._machine = Machine(KINDS[flags.svm_type], flags.tol, flags.C, flags.nu, flags.epsilon)
         gamma = flags.gamma or 1 / max(examples.shape[1] - 1, 1)
         self._kernel = Kernel.of(KERNELS[flags.kernel_type], gamma, flags.coef0, flags.degree)
-        cache = cache_bytes(flags.cache_size, self._context.threads)
+        cache = cache_bytes(flags.cache_size, context.threads)
         self._options = Options(-1, bool(flags.shrinking), cache)
         self._calibrates = bool(flags.probability and examples.classes)
-        self._verbose = flags.verbose
         if (largest := self._feasible_nu(examples.tasks[0])) < flags.nu:
             raise ValueError(f"nu={flags.nu} is infeasible: these classes allow at most {largest}")
 
@@ -57,7 +56,7 @@ class Job:
                 predictions[held] = self._predict(others, self._examples.X[held])
         return predictions
 
-    def _predict(self, task: Task, X: Floats) -> Floats:
+    def _predict(self, task: Task, X: Matrix) -> Floats:
         if self._examples.classes is not None and np.count_nonzero(task.present()) < 2:
             return np.full(X.shape[0], self._examples.classes.labels[task.present().argmax()])
         fitted = self._fit(task, False)

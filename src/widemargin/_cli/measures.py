@@ -20,7 +20,7 @@ class Tally:
         p, t = np.array([predictions, targets]) - self._origin
         self._sums += np.sum([p, t, p * p, t * t, p * t, (predictions - targets) ** 2], axis=1)
         self.rows += len(targets)
-        self.right += np.count_nonzero(predictions == targets)
+        self.right += int(np.count_nonzero(predictions == targets))
 
     def accuracy(self) -> str:
         return f"Accuracy = {self.right / self.rows * 100:g}%"

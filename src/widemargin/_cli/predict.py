@@ -4,7 +4,7 @@ from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import about, as_matrix, check_output, read_blocks, serials_and_kernel
+from widemargin._cli.data import about, as_matrix, check_output, kernel_values, read_blocks
 from widemargin._cli.measures import Tally
 from widemargin._cli.sources import open_data
 from widemargin._common.atomic import replacing
@@ -37,7 +37,7 @@ def run(options: Namespace) -> None:
             output.write(b"label normal outlier\n")
         for rows in read_blocks(file, path, context, options.verbose):
             if model.kernel.name == "precomputed":
-                X = serials_and_kernel(rows)[1]
+                X = kernel_values(rows)[1]
             else:
                 X = as_matrix(rows.entries, model.support_vectors.shape[1])
             for batch in row_batches(X.shape[0], model.classes if probability else 1):
@@ -45,15 +45,13 @@ def run(options: Namespace) -> None:
                 output.write(write_table(table, exact=False))
                 tally.add(table[:, 0], rows.y[batch])
 
-    if options.quiet:
-        return
-    if kind not in REGRESSORS:
+    if kind in REGRESSORS and not options.quiet:
+        if probability:
+            print("Prob. model for test data: target value = predicted value + z,")
+            print(f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={notes.noise_scale:g}")
+        print(*(f"{line} (regression)" for line in tally.regression()), sep="\n")
+    elif not options.quiet:
         print(f"{tally.accuracy()} ({tally.right}/{tally.rows}) (classification)")
-        return
-    if probability:
-        print("Prob. model for test data: target value = predicted value + z,")
-        print(f"z: Laplace distribution e^(-|z|/sigma)/(2sigma),sigma={notes.noise_scale:g}")
-    print(*(f"{line} (regression)" for line in tally.regression()), sep="\n")
 
 
 def outputs(

@@ -23,6 +23,12 @@ def _is_regular(path: str) -> bool:
     return path != STANDARD_INPUT and os.path.isfile(path)
 
 
+def file_name(path: str) -> str:
+    if path == STANDARD_INPUT:
+        raise ValueError("standard input has no name, so the model file needs one")
+    return os.path.basename(path)
+
+
 def text_size(path: str) -> int | None:
     """If it is known before reading."""
     return os.path.getsize(path) if _is_regular(path) and not _codec(path) else None

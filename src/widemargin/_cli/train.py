@@ -1,32 +1,23 @@
 """``widemargin train``."""
 
-import os
 import warnings
 from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import (
-    Rows,
-    about,
-    as_matrix,
-    check_output,
-    read_blocks,
-    serials_and_kernel,
-)
+from widemargin._cli.data import Rows, about, as_matrix, check_output, kernel_values, read_blocks
 from widemargin._cli.job import KERNELS, KINDS, Job
 from widemargin._cli.measures import Tally
 from widemargin._cli.predict import REGRESSORS
-from widemargin._cli.sources import STANDARD_INPUT, open_data
+from widemargin._cli.sources import file_name, open_data
 from widemargin._common.context import Context
 from widemargin._common.task import Classes, Examples, Task
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import MachineKind
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.kernels import check_domain
-from widemargin._libsvm.density import SIDE, density_marks
-from widemargin._libsvm.layout import are_ints
-from widemargin._libsvm.writer import write_model
+from widemargin._libsvm.density import density_marks
+from widemargin._libsvm.writer import are_ints, write_model
 
 # LIBSVM's estimate of a regressor's noise: its folds, and how many deviations make an outlier.
 NOISE_FOLDS = 5
@@ -35,11 +26,8 @@ OUTLIER_DEVIATIONS = 5
 
 def run(options: Namespace) -> None:
     path, kind = options.training_file, KINDS[options.svm_type]
-    output = options.model_file or f"{os.path.basename(path)}.model"
     if not options.folds:
-        if path == STANDARD_INPUT and not options.model_file:
-            raise ValueError("standard input has no name, so the model file needs one")
-        check_output(output, path)
+        check_output(output := options.model_file or f"{file_name(path)}.model", path)
     with about(path):
         examples, y, serials = _read(options, context := Context.start(options.jobs))
         job = Job(options, examples, context)
@@ -56,8 +44,7 @@ def run(options: Namespace) -> None:
             notes = notes._replace(noise_scale=_noise(y - job.held_out_predictions(NOISE_FOLDS)))
         elif options.probability:
             marks = density_marks(fitted.model.predictor.decide(examples.X, context))
-            if (notes := notes._replace(density_marks=marks)).density_marks is None:
-                warnings.warn(f"-b 1 is ignored: it needs {SIDE} rows on each side", stacklevel=1)
+            notes = notes._replace(density_marks=marks)
     write_model(kind, fitted, output, notes, serials)
     if not options.quiet:
         print(f"Total nSV = {len(fitted.model.support)}")
@@ -85,9 +72,8 @@ def _read(options: Namespace, context: Context) -> tuple[Examples, Floats, Ints 
 def _gram_matrix(rows: Rows) -> tuple[Matrix, Ints]:
     """The kernel among the file's rows, which may be any of the rows that its columns are for."""
     cause = f"with -t 4, a row starts with 0:serial_number, from 1 to {rows.entries.shape[1] - 1}"
-    if rows.entries.indices[0] != 0:
-        raise ValueError(f"line {rows.lines[0]}: {cause}")
-    serials, values = serials_and_kernel(rows)
+    rows.refuse(rows.entries.indices[:1] != 0, cause)  # most likely, rows of features
+    serials, values = kernel_values(rows)
     rows.refuse(~are_ints(serials, 1, values.shape[1]), cause)
     numbers = serials.astype(np.int64)
     check_domain("precomputed", gram := values.take(numbers - 1, axis=1), training=True)

@@ -1,5 +1,7 @@
 """LIBSVM's probabilities for one class: marks that cut the training rows' scores into tenths."""
 
+import warnings
+
 import numpy as np
 
 from widemargin._common.types import Floats
@@ -14,10 +16,11 @@ def density_marks(scores: Floats) -> Floats | None:
     """The middles between zero and the quintiles of each side; None if a side has too few rows."""
     below, above = np.sort(scores[scores < 0]), np.sort(scores[scores >= 0])
     if min(len(below), len(above)) < SIDE:
+        warnings.warn(f"-b 1 is ignored: it needs {SIDE} rows on each side", stacklevel=1)
         return None
     steps = np.arange(SIDE)
     edges = np.r_[below[steps * len(below) // SIDE], 0, above[(steps + 1) * len(above) // SIDE - 1]]
-    return (edges[:-1] + edges[1:]) / 2
+    return np.asarray(edges[:-1] + edges[1:]) / 2
 
 
 def normal_and_outlier(marks: Floats, scores: Floats) -> Floats:

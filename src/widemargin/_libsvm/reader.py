@@ -18,11 +18,9 @@ from widemargin._common.report import blank_reports
 from widemargin._common.sparse import Csr
 from widemargin._common.task import Classes
 from widemargin._common.types import Floats, Matrix
-from widemargin._core import MachineKind
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.kernels import KERNELS, Kernel
 from widemargin._kernel.model import KernelFit, KernelModel
-from widemargin._libsvm.layout import OneVsOne
 
 # A bad byte is then refused by its line, and is harmless in a comment.
 DECODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
@@ -30,14 +28,14 @@ DECODING: dict[str, Any] = {"encoding": "utf-8-sig", "errors": "replace"}
 
 def read_model(
     path: FilePath, zero_based: bool, as_matrix: Callable[[Csr], Matrix], context: Context
-) -> tuple[MachineKind, KernelFit]:
+) -> tuple[_core.MachineKind, KernelFit]:
     """`as_matrix` gives the support vectors their form."""
     with naming_source(os.fspath(path)), open(path, **DECODING) as file:
         try:
             header, coefficients, parts, cut_short = _core.read_model(file, context)
         except ValueError as error:
             raise BadModelError(error) from None
-        kind = MachineKind[Fields(header).choice("svm_type", MachineKind.__members__)]
+        kind = _core.MachineKind[Fields(header).choice("svm_type", _core.MachineKind.__members__)]
         kernel, entries = _kernel(header), Csr(*parts)
         precomputed = kernel.name == "precomputed"
         vectors = entries.data if precomputed else as_matrix(_columns(entries, zero_based))
@@ -45,7 +43,7 @@ def read_model(
         doubt = "If the file was cut short, its last support vector is wrong"
         warnings.warn(f"{os.fspath(path)} has no last line ending. {doubt}.", stacklevel=3)
     notes = Imported(any_width=True, zero_based=zero_based)
-    if kind == MachineKind.one_class:
+    if kind == _core.MachineKind.one_class:
         notes = notes._replace(density_marks=header.get("prob_density_marks"))
     elif "probA" in header and "label" not in header:
         notes = notes._replace(noise_scale=header["probA"].item())
@@ -71,21 +69,17 @@ def _record(
 ) -> KernelFit:
     """Under a precomputed kernel, `vectors` holds their serial numbers."""
     count, problems = vectors.shape[0], len(header["rho"])
-    dual_coef = coefficients.reshape(count, int(header["nr_class"][0]) - 1).T
-    layout = OneVsOne(np.arange(count), np.array([count]), dual_coef, -header["rho"], None)
-    classes = calibration = None
+    by_label = np.argsort(header.get("label", [0]))
+    order, n_support = np.argsort(by_label), np.take(header.get("nr_sv", [count]), by_label)
+    layout, classes, calibration = _core.FileOrder(order, n_support), None, None
     if "label" in header:
-        order, sigmoids = np.argsort(header["label"]), "probA" in header
-        layout = layout._replace(
-            n_support=header["nr_sv"].astype(np.int64),
-            sigmoids=(header["probA"], header["probB"]) if sigmoids else None,
-        )
-        layout = layout.reordered(order).with_other_signs()
-        notes = notes._replace(label_order=np.argsort(order))
-        classes = Classes(header["label"][order].astype(np.int64), np.ones(len(order)))
-        calibration = layout.sigmoids and Calibration(*layout.sigmoids, np.ones(len(order), bool))
+        notes = notes._replace(label_order=order)
+        classes = Classes(header["label"][by_label].astype(np.int64), np.ones(len(order)))
+    if classes and "probA" in header:
+        slopes, offsets = header["probA"][layout.places], header["probB"][layout.places]
+        calibration = Calibration(slopes, layout.signs * offsets, np.ones(len(order), bool))
 
-    support, vectors, shape, norms = np.arange(count), vectors[layout.vectors], vectors.shape, None
+    support, vectors, shape, norms = np.arange(count), vectors[layout.rows], vectors.shape, None
     if kernel.name == "precomputed":
         support, shape = vectors - 1, (int(vectors.max(initial=0)),) * 2
         vectors, norms = np.empty((0, 0)), np.full(problems, np.nan)
@@ -94,9 +88,9 @@ def _record(
         pairs.one_vs_one(len(header.get("label", ()))),
         support.astype(np.int32),
         vectors,
-        layout.n_support.astype(np.int32),
-        pairs.from_dual_coef(layout.dual_coef, layout.n_support),
-        layout.intercept,
+        n_support.astype(np.int32),
+        Csr(*layout.from_file(coefficients)),
+        -layout.signs * header["rho"][layout.places],
         norms,
         notes,
     )

@@ -8,10 +8,16 @@ from widemargin import _core
 from widemargin._common.atomic import FilePath, replacing
 from widemargin._common.rows import row_batches
 from widemargin._common.sparse import is_sparse
-from widemargin._common.types import Ints
+from widemargin._common.types import Bools, Floats, Ints
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.model import KernelFit
-from widemargin._libsvm.layout import LARGEST_INT, OneVsOne
+
+# Labels and indices are C ints.
+LARGEST_INT = 2**31 - 1
+
+
+def are_ints(values: Floats, low: int = -LARGEST_INT - 1, high: int = LARGEST_INT) -> Bools:
+    return np.asarray(values == np.clip(np.floor(values), low, high))
 
 
 def write_model(
@@ -34,39 +40,38 @@ def write_model(
         numbers = model.support + 1 if serials is None else serials[model.support]
         vectors, first_index = numbers[:, None], 0
 
-    layout, header = _layout_and_header(fitted, notes)
+    order = model.label_order if notes.label_order is None else notes.label_order
+    layout = _core.FileOrder(order if model.classes else [0], model.n_support)
+    header = _header(fitted, notes._replace(label_order=order), layout)
+    coefficients, listed = layout.to_file(model.coefficients), np.argsort(layout.rows)
     with replacing(path) as file:
         file.write(f"svm_type {kind.name}\nkernel_type {kernel.spec.libsvm_name}\n".encode())
         for key, values in header.items():
             if values is not None:
                 file.write(f"{key} ".encode() + _core.write_table(np.reshape(values, (1, -1))))
         file.write(b"SV\n")
-        count = len(layout.vectors)
-        for rows in row_batches(count, len(layout.dual_coef) + vectors.size // max(count, 1)):
-            entries = vectors[layout.vectors[rows]]
-            file.write(_core.write_rows(layout.dual_coef.T[rows], entries, first_index))
+        for rows in row_batches(len(listed), model.classes + vectors.size // max(len(listed), 1)):
+            file.write(_core.write_rows(coefficients[rows], vectors[listed[rows]], first_index))
 
 
 def cannot_hold(what: str) -> ValueError:
     return ValueError(f"LIBSVM's model format cannot hold {what}. Use io.save or pickle.")
 
 
-def _layout_and_header(fitted: KernelFit, notes: Imported) -> tuple[OneVsOne, dict[str, Any]]:
-    model, calibration, count = fitted.model, fitted.calibration, len(fitted.model.support)
-    if calibration is not None and not calibration.present.all():
-        raise cannot_hold("probabilities with a class that had no weight")
-    sigmoids = calibration and (calibration.slopes, calibration.offsets)
-    layout = OneVsOne(np.arange(count), model.n_support, model.dual_coef, model.intercept, sigmoids)
-    lines: dict[str, Any] = {"probA": notes.noise_scale, "prob_density_marks": notes.density_marks}
-    if fitted.classes is not None:
-        order = model.label_order if notes.label_order is None else notes.label_order
-        layout = layout.with_other_signs().reordered(order)
-        slopes, offsets = layout.sigmoids or (None, None)
-        labels = _integer_labels(fitted.classes.labels)[order]
-        lines = {"label": labels, "probA": slopes, "probB": offsets, "nr_sv": layout.n_support}
-    parameters = {name: getattr(model.kernel, name) for name in model.kernel.spec.parameters}
-    counts = {"nr_class": max(model.classes, 2), "total_sv": count, "rho": -layout.intercept}
-    return layout, parameters | counts | lines
+def _header(fitted: KernelFit, notes: Imported, layout: _core.FileOrder) -> dict[str, Any]:
+    model, order, listed = fitted.model, notes.label_order, np.argsort(layout.places)
+    lines = {name: getattr(model.kernel, name) for name in model.kernel.spec.parameters}
+    lines |= {"nr_class": max(model.classes, 2), "total_sv": len(model.support)}
+    lines["rho"] = -(layout.signs * model.intercept)[listed]
+    if fitted.classes is None:
+        return lines | {"probA": notes.noise_scale, "prob_density_marks": notes.density_marks}
+    lines["label"] = _integer_labels(fitted.classes.labels)[order]
+    if (calibration := fitted.calibration) is not None:
+        if not calibration.present.all():
+            raise cannot_hold("probabilities with a class that had no weight")
+        lines["probA"] = calibration.slopes[listed]
+        lines["probB"] = (layout.signs * calibration.offsets)[listed]
+    return lines | {"nr_sv": model.n_support[order]}
 
 
 def _integer_labels(classes: Any) -> Ints:

@@ -14,9 +14,8 @@ from widemargin._estimators.base import BaseMachine, adopt, machine_name, record
 from widemargin._estimators.machines import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.model import KernelFit
-from widemargin._libsvm.layout import LARGEST_INT, are_ints
 from widemargin._libsvm.reader import read_model
-from widemargin._libsvm.writer import cannot_hold, write_model
+from widemargin._libsvm.writer import LARGEST_INT, are_ints, cannot_hold, write_model
 
 MACHINES = {
     MachineKind.c_svc: SVC,
@@ -127,7 +126,7 @@ def _class_indices(fitted: KernelFit, label_order: ArrayLike) -> Ints:
     labels, wanted = fitted.classes.labels.tolist(), np.ravel(label_order).tolist()
     if len(wanted) != len(labels) or set(wanted) != set(labels):
         raise ValueError(f"label_order must list each of {labels} once, but it is {wanted}.")
-    return np.searchsorted(labels, wanted)
+    return np.array([labels.index(label) for label in wanted])
 
 
 def _serial_numbers(fitted: KernelFit, row_numbers: ArrayLike) -> Ints:
