@@ -116,6 +116,7 @@ def test_refusals():
         skl2onnx.to_onnx(SVC().fit(X[1:], y[1:]), X[:1], target_opset=12)
 
 
+@pytest.mark.filterwarnings("ignore:Attribute `prob[AB]_` was deprecated")  # skl2onnx reads them
 @pytest.mark.parametrize("machine", ALL_MACHINES)
 @pytest.mark.parametrize("classes", [2, 4])
 def test_skl2onnx_gives_the_outputs_that_it_gives_for_scikit_learn(machine, classes):

@@ -19,7 +19,7 @@ LINES = ("-", "--", ":")
 INK = "#222222"
 COLOUR_MAP = "cividis"
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
-LEGEND: dict[str, Any] = {"fontsize": "small", "frameon": False, "columnspacing": 1.0}
+LEGEND = {"loc": "upper center", "fontsize": "small", "frameon": False, "columnspacing": 1.0}
 MOST_LEGEND_COLUMNS = 6
 LONGEST_LEGEND = 36  # entries: more would crowd out the picture
 
@@ -47,7 +47,7 @@ def add_legend(ax: Axes, entries: Entries) -> None:
     box, labels = ax.get_window_extent(), ax.xaxis.get_tightbbox()
     depth = box.y0 - labels.y0 if labels else 0
     below = offset_copy(ax.transAxes, figure, y=-depth / figure.dpi)
-    layout = LEGEND | {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
+    layout: dict[str, Any] = LEGEND | {"bbox_to_anchor": (0.5, 0), "bbox_transform": below}
     if len(entries) > LONGEST_LEGEND:  # the classes come first, and the marks last
         entries = [*entries[: LONGEST_LEGEND - 5], (Patch(visible=False), "..."), *entries[-4:]]
     handles, names = zip(*entries, strict=True)
