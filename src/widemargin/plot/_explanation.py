@@ -94,6 +94,7 @@ def _draw_bars(ax: Axes, values: Floats, names: list[str], most: int, *, signed:
     ax.axvline(0, color=INK, linewidth=1)
     ax.set_ylim(len(labels) - 0.4, -0.6)  # the largest on top
     ax.margins(x=0.18)  # room for the numbers
+    ax.locator_params(axis="x", nbins=4)  # long names leave the axes narrow
 
 
 def _shortened(label: str) -> str:
