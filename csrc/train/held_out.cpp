@@ -10,6 +10,7 @@
 #include "base/math.h"
 #include "qp/stopping.h"
 #include "simd/tiles.h"
+#include "train/linear_kernel.h"
 #include "train/train.h"
 
 namespace widemargin {
@@ -78,7 +79,9 @@ Scored solve_and_score(const Session& session, const Machine& machine,
   if (team.out_of_time())
     return {std::vector<double>(samples.size(), std::nan("")), unstarted_report(), {}};
   DecisionFunction function = session.solve(machine, std::move(examples), source, options, team);
-  std::vector<double> scores = score(function, samples, source, float32_tolerance, team);
+  std::vector<double> scores = function.weights.empty()
+                                   ? score(function, samples, source, float32_tolerance, team)
+                                   : score_by_weights(function, session.set().data, samples, team);
   if (std::ranges::any_of(scores, [](double x) { return std::isnan(x); }) && team.out_of_time())
     function.report.status = Status::max_time;
   return {std::move(scores), function.report, std::move(function.expansion.samples)};

@@ -74,7 +74,7 @@ class Adapter {
     }
     qp::make_feasible(problem_, 0, 0, team_);
     qp::Solution solution = solve();
-    return finish(solution, middle - solution.multiplier[0]);
+    return finish(solution, middle - solution.multiplier[0], machine_.epsilon);
   }
 
   DecisionFunction nu_svr() {
@@ -91,7 +91,8 @@ class Adapter {
     }
     fix_sums(machine_.C * machine_.nu * total_weight(examples_) / 2);
     qp::Solution solution = solve();
-    return finish(solution, middle - (solution.multiplier[0] + solution.multiplier[1]) / 2);
+    const auto [above, below] = solution.multiplier;
+    return finish(solution, middle - (above + below) / 2, std::max((below - above) / 2, 0.0));
   }
 
   DecisionFunction one_class() {
@@ -157,7 +158,6 @@ class Adapter {
   // The coefficients and their report, in a problem without targets.
   static void divide(qp::Solution& solution, double by) {
     for (double& weight : solution.expansion.weights) weight /= by;
-    for (double& sum : solution.sums) sum /= by;
     Report& report = solution.report;
     report.kkt_violation /= by;
     for (double* square : {&report.squared_norm, &report.duality_gap, &report.dual_objective,
@@ -174,11 +174,10 @@ class Adapter {
     report.primal_objective = report.dual_objective + report.duality_gap;
   }
 
-  DecisionFunction finish(qp::Solution& solution, double intercept) const {
-    for (double& sum : solution.sums) sum += intercept;
+  DecisionFunction finish(qp::Solution& solution, double intercept, double epsilon = 0) const {
     intercept -= source_.lost_constant(solution.expansion);
-    return {std::move(solution.expansion), intercept, std::move(solution.sums), solution.report,
-            solution.counters};
+    return {
+        std::move(solution.expansion), intercept, {}, epsilon, solution.report, solution.counters};
   }
 
   const Machine& machine_;

@@ -13,6 +13,7 @@
 #pragma once
 
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "base/report.h"
@@ -43,9 +44,10 @@ struct Example {
 struct DecisionFunction {
   Expansion expansion;
   double intercept = 0;
-  // If the source has shifted the data: f at the expansion's samples, or NaN where it is in doubt.
-  // Unlike the intercept, these keep their digits however large the shift.
-  std::vector<double> scores;
+  // Under the linear kernel, if rounding would spoil the expansion: the w that stands in for it, as
+  // columns and values. It is then never empty.
+  std::vector<std::pair<Index, double>> weights;
+  double epsilon = 0;  // of the tube, in regression
   Report report;
   qp::Counters counters;
 };

@@ -11,6 +11,7 @@
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/stored_source.h"
 #include "simd/tiles.h"
+#include "train/linear_kernel.h"
 #include "train/schedule.h"
 
 namespace widemargin {
@@ -184,8 +185,11 @@ DecisionFunction Session::solve(const Machine& machine, std::vector<Example> exa
   const auto has = [&](double sign) {
     return std::ranges::find(examples, sign, &Example::target) != examples.end();
   };
-  if (set_.classes == 0 ? !examples.empty() : has(1) && has(-1))
+  if (set_.classes == 0 ? !examples.empty() : has(1) && has(-1)) {
+    if (kernel_.kind == KernelKind::linear)
+      return train_linear_kernel(machine, set_.data, std::move(examples), source, options, team);
     return train_one(machine, std::move(examples), source, options, team);
+  }
   DecisionFunction constant;
   constant.intercept = examples.empty() ? 0 : examples[0].target;
   constant.report.status = Status::optimal;

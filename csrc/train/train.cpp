@@ -57,10 +57,14 @@ Trained assemble(const Session& session, std::span<const Problem> problems,
         if ((place[expansion.samples[t]] < middle) != early) continue;
         trained.vectors.push_back(place[expansion.samples[t]]);
         trained.coefficients.push_back(expansion.weights[t]);
-        if (!function.scores.empty()) trained.scores.push_back(function.scores[t]);
       }
     }
     trained.row_start.push_back(std::ssize(trained.vectors));
+    for (const auto& [column, weight] : function.weights) {
+      trained.columns.push_back(column);
+      trained.weights.push_back(weight);
+    }
+    trained.weight_start.push_back(std::ssize(trained.columns));
     trained.intercepts.push_back(function.intercept);
     trained.reports.push_back(function.report);
     trained.counters += function.counters;

@@ -20,7 +20,10 @@ struct Trained {
   std::vector<Index> row_start;
   std::vector<Index> vectors;
   std::vector<double> coefficients;
-  std::vector<double> scores;  // beside them, if any: see DecisionFunction
+  // The functions' explicit weights in CSR, problems by columns. A row is empty if there are none.
+  std::vector<Index> weight_start{0};
+  std::vector<Index> columns;
+  std::vector<double> weights;
   std::vector<double> intercepts;
   std::vector<Report> reports;
   qp::Counters counters;

@@ -1,6 +1,7 @@
 """io.to_sklearn."""
 
 import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -97,8 +98,11 @@ def test_a_libsvm_model(tmp_path):
 def test_a_model_that_scikit_learn_would_lose_in_rounding_is_refused():
     X, y = blobs()
     X[:, 1] += 1.7e9
+    model = SVC(kernel="linear").fit(X, y)
+    # As in format 1, which has no weights of its own.
+    model._fitted = model._fitted._replace(model=replace(model._fitted.model, weights=None))
     with pytest.raises(ValueError, match="sums over the support vectors are off"):
-        io.to_sklearn(SVC(kernel="linear").fit(X, y))
+        io.to_sklearn(model)
 
 
 def test_refusals():

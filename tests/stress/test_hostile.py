@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.support import hooks, hostile, linear_oracle, oracle
 from tests.support.effort import LONG
+from widemargin._estimators.base import record_of
 from widemargin._kernel.settings import Overrides
 
 PROBLEMS = 20_000 if LONG else 1000
@@ -55,6 +56,8 @@ def verify_kernel_machine(model, X, y, weights):
             continue  # a class without weight
         dual, tol = solved.dual, model.tol * solved.tol_factor
         assert dual.is_feasible(solved.multipliers)
+        if record_of(model).model.weights is not None:
+            use_own_weights(solved, rows[solved.rows], model, index)
         sums = solved.scale * (dual.K @ dual.coefficients(solved.multipliers))
         constants = outputs[solved.rows, index] - sums
         solved.intercept = np.median(constants)
@@ -67,6 +70,17 @@ def verify_kernel_machine(model, X, y, weights):
         # A row far outside the margin may have larger terms, and lose more to their rounding.
         terms = solved.scale * (np.abs(dual.K) @ np.abs(dual.coefficients(solved.multipliers)))
         assert (np.abs(constants - solved.intercept) <= allowed + 1e-14 * (digits + terms)).all()
+
+
+def use_own_weights(solved, rows, model, index):
+    """The coefficients must give w to within a small gap. K is then made to give w's own scores."""
+    dual, w = solved.dual, oracle.dense(model.coef_)[index].astype(np.longdouble)
+    coefficients = np.longdouble(solved.scale) * dual.coefficients(solved.multipliers)
+    rounding = 1e-15 * np.abs(coefficients) @ np.abs(rows)
+    mismatch = np.sum((np.abs(w - coefficients @ rows) - rounding).clip(0) ** 2) / 2
+    assert mismatch <= model.tol * max(w @ w, abs(model.report_.primal_objective[index]))
+    if coefficients.any():
+        dual.K = np.outer(rows @ w, coefficients / (coefficients @ coefficients))
 
 
 def verify_linear_machine(model, X, y, weights):

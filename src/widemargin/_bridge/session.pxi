@@ -36,7 +36,9 @@ cdef extern from "train/train.h" namespace "widemargin" nogil:
         vector[Index] row_start
         vector[Index] vectors
         vector[double] coefficients
-        vector[double] scores
+        vector[Index] weight_start
+        vector[Index] columns
+        vector[double] weights
         vector[double] intercepts
         vector[Report] reports
         Counters counters
@@ -152,7 +154,11 @@ cdef class Session(Pins):
                 copy_out(trained.row_start.data(), trained.row_start.size(), INDEX),
                 (trained.intercepts.size(), trained.support.size()),
             ),
-            "scores": copy_out(trained.scores.data(), trained.scores.size(), FLOAT64),
+            "weights": None if trained.weights.empty() else (
+                copy_out(trained.weights.data(), trained.weights.size(), FLOAT64),
+                copy_out(trained.columns.data(), trained.columns.size(), INDEX),
+                copy_out(trained.weight_start.data(), trained.weight_start.size(), INDEX),
+            ),
             "intercepts": copy_out(trained.intercepts.data(), trained.intercepts.size(), FLOAT64),
             "reports": as_reports(trained.reports),
             "counters": trained.counters,

@@ -1,6 +1,7 @@
 """Trains a kernel machine on rows in memory, with the core's solver."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,10 +17,10 @@ from widemargin._common.types import Data, Floats, Ints, Seed
 from widemargin._kernel.checkpoint import open_checkpoints
 from widemargin._kernel.feasible import refuse_infeasible
 from widemargin._kernel.kernels import Kernel
-from widemargin._kernel.linear_kernel import align, solve_from_linear_start, suits_linear_solvers
 from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
+from widemargin._kernel.weights import with_known_weights
 
 
 class Folds(NamedTuple):
@@ -73,22 +74,16 @@ class LocalKernelTrainer(KernelTrainer):
             raw["intercepts"],
             reports["squared_norm"].copy() if kernel.spec.is_given else None,
         )
-        if len(raw["scores"]) > 0:
-            model = align(model, model.coefficients._replace(data=raw["scores"]), reports, self.tol)
+        if raw["weights"] is not None:
+            known = Csr(*raw["weights"], (len(reports), self.shape[1]))
+            if columns := UsedColumns.if_needed(self.examples.X):
+                known = Csr.of(columns.expand(known))
+            weights = with_known_weights(known, model.coefficients, model.support_vectors)
+            model = replace(model, weights=weights)
         return Solution(model, reports)
 
     def solve_problems(self, kernel: Kernel, start: Csr | None, context: Context) -> dict[str, Any]:
-        settings, (task, *others) = self.settings, self.examples.tasks
-
-        def descend(start: Csr | None, max_steps: int) -> dict[str, Any]:
-            limited = settings._replace(options=settings.options._replace(max_steps=max_steps))
-            return self._open(kernel, context).train(limited, self.problems, start, context)
-
-        if kernel.name == "linear" and not others:
-            X = core_data(self.examples.X, kernel)
-            if suits_linear_solvers(settings, X, task):
-                return solve_from_linear_start(settings, X, task, start, descend, context)
-        return descend(start, settings.options.max_steps)
+        return self._open(kernel, context).train(self.settings, self.problems, start, context)
 
     def calibrate(
         self, fitted: KernelFit, seed: Seed, context: Context

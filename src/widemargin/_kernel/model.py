@@ -1,6 +1,6 @@
 """A fitted kernel machine, as records of read-only arrays."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from widemargin._common.report import Reports
 from widemargin._common.rows import row_batches, take_rows
 from widemargin._common.sparse import Csr, is_sparse
 from widemargin._common.task import Classes
-from widemargin._common.types import Data, Floats, Ints
+from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.predictor import Predictor
@@ -37,6 +37,9 @@ class KernelModel:
     # |w|^2 by problem, kept only under a given kernel: the core can recompute it for the others.
     given_squared_norms: Floats | None = None
     imported: Imported | None = None
+    # Under the linear kernel, w by problem, if rounding would spoil coefficients @ support_vectors.
+    # It then stands in for that product. Sparse if the vectors are.
+    weights: Matrix | None = None
 
     def __post_init__(self) -> None:
         """The predictor packs its own copy, which an edit would not reach."""
@@ -81,6 +84,26 @@ class KernelModel:
             self.intercept,
             self.label_order,
             any_width=self.imported is not None and self.imported.any_width,
+            weights=self.weights,
+        )
+
+    def as_expansion(self) -> "KernelModel":
+        """The same functions for a library that sums over support vectors, and knows no weights.
+
+        Each w becomes one vector, of its problem's earlier class.
+        """
+        if self.weights is None:
+            return self
+        count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
+        owners = np.minimum(self.problems.positive, self.problems.negative)
+        n_support = np.bincount(owners, minlength=self.classes) if self.classes else [count]
+        return replace(
+            self,
+            support=each[:-1].astype(np.int32),
+            support_vectors=self.weights,
+            n_support=np.asarray(n_support, np.int32),
+            coefficients=Csr(np.ones(count), each[:-1], each, (count, count)),
+            weights=None,
         )
 
     def squared_norms(self, context: Context) -> Floats:

@@ -9,7 +9,7 @@ from widemargin._common.cached import cached_property
 from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
 from widemargin._common.rows import row_batches, row_count, take_rows
-from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, with_width
+from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, stored_values, with_width
 from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._core import Readout, ReadoutKind
 from widemargin._kernel.kernels import Kernel
@@ -25,6 +25,7 @@ class Predictor:
     intercept: Floats
     label_order: Ints  # of the classes that vote, if any: the earlier wins a tie
     any_width: bool = False  # missing columns of X are zero, and so are the vectors' further ones
+    weights: Matrix | None = None  # see KernelModel
     _packed: dict[_core.Isa, _core.Predictor] = field(default_factory=dict, init=False)
     _norms: Floats | None = field(default=None, init=False)
 
@@ -74,12 +75,15 @@ class Predictor:
     @cached_property
     def linear_weights(self) -> Matrix:
         """w of each function under the linear kernel; sparse if the support vectors are."""
-        weights = self._compact_weights
-        return self._columns.expand(weights) if self._columns else weights
+        weights = self.weights
+        if weights is None:
+            weights = weights_of(self.coefficients, self.vectors)
+        stored_values(weights).setflags(write=False)
+        return weights
 
     def _compute_squared_norms(self, context: Context) -> Floats:
         if self.kernel.name == "linear":
-            weights = self._compact_weights
+            weights = self.linear_weights
             return np.asarray((weights * weights).sum(axis=1))
         norms = np.zeros(len(self.intercept))
         by_vector = self.coefficients.to_scipy().T.tocsr()
@@ -95,16 +99,12 @@ class Predictor:
 
     @cached_property
     def _columns(self) -> UsedColumns | None:
-        return UsedColumns.if_needed(self.vectors)
+        return UsedColumns.if_needed(self.vectors if self.weights is None else self.weights)
 
     def _compact(self, X: Matrix) -> Matrix:
         if self.any_width:
             X = with_width(X, self.vectors.shape[1])
         return self._columns.compact(X) if self._columns else X
-
-    @cached_property
-    def _compact_weights(self) -> Matrix:
-        return weights_of(self.coefficients, self._compact(self.vectors))
 
     def _terms(self) -> tuple[Matrix, Csr]:
         """The vectors and coefficients as the core takes them."""
@@ -115,7 +115,8 @@ class Predictor:
             return 0, coefficients
         if self.kernel.name == "linear":  # each function is its own w
             count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
-            return self._compact_weights, Csr(np.ones(count), each[:-1], each, (count, count))
+            identity = Csr(np.ones(count), each[:-1], each, (count, count))
+            return self._compact(self.linear_weights), identity
         return self._compact(self.vectors), coefficients
 
     def _core(self, context: Context) -> _core.Predictor:

@@ -27,6 +27,7 @@ def capture(fitted: KernelFit) -> State:
         "n_support": model.n_support,
         "coefficients": matrix_state(model.coefficients),
         "intercept": model.intercept,
+        "weights": None if model.weights is None else matrix_state(model.weights),
         "squared_norms": model.given_squared_norms,
         "training_shape": [int(length) for length in fitted.training_shape],
         "C": float(fitted.C),
@@ -69,10 +70,13 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
     if fields.has("squared_norms") or kernel.name == "precomputed":
         norms = fields.floats("squared_norms", (problems,), finite=False)
     vectors = _support_vectors(fields, kernel, len(support), features)
+    weights = None
+    if fields.has("weights"):
+        require(kernel.name == "linear", "only the linear kernel has weights")
+        weights = fields.matrix("weights", (problems, vectors.shape[1]))
+    parts = support, vectors, n_support, coefficients, intercept, norms, imported, weights
     return KernelFit(
-        KernelModel(
-            kernel, listed, support, vectors, n_support, coefficients, intercept, norms, imported
-        ),
+        KernelModel(kernel, listed, *parts),
         fields.reports(REPORT_COLUMNS, problems),
         shape,
         fields.positive("C"),
@@ -97,7 +101,7 @@ def from_format_1(state: State) -> State:
     if fields.has("imported"):
         fields.group("imported")  # raises unless it is a dictionary
         changed["imported"] = state["imported"] | {"zero_based": False}
-    return state | changed | {"checkpoint": None}
+    return state | changed | {"checkpoint": None, "weights": None}
 
 
 def _n_support(fields: Fields, classes: int, vectors: int) -> Any:

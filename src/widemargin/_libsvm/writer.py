@@ -28,6 +28,7 @@ def write_model(
     serials: Ints | None = None,
 ) -> None:
     """`notes` is what only LIBSVM's files hold. `serials` numbers a precomputed kernel's rows."""
+    fitted = fitted._replace(model=fitted.model.as_expansion())
     model, kernel = fitted.model, fitted.model.kernel
     if model.problems.output[-1] > 0:
         raise cannot_hold("several outputs")

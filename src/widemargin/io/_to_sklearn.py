@@ -88,7 +88,7 @@ def _copy(model: Any, theirs: Any, *names: str) -> None:
 
 
 def _fill_kernel_machine(model: Any, theirs: Any, fitted: KernelFit) -> None:
-    ours, kernel = fitted.model, fitted.model.kernel
+    ours, kernel = fitted.model.as_expansion(), fitted.model.kernel
     _copy(model, theirs, "class_weight_", "offset_", "shape_fit_", "fit_status_")
     # It predicts by its parameters, which may have been set anew since our fit.
     theirs.kernel = kernel.name
