@@ -92,7 +92,7 @@ class LineReader {
     const string name(layout_.name);
     const string_view word = first_word(rest_);
     if (is_not_finite(word)) refuse("the " + name + " is NaN or infinite");
-    if (word.empty() || (holds(word, ":") && layout_.name != "value")) {
+    if (word.empty() || (holds(word, ":") && !holds(word, ",") && layout_.name != "value")) {
       if (layout_.leading == 1) refuse("the " + name + " is missing before " + quote(word));
       refuse("expected " + std::to_string(layout_.leading) + " " + name + "s, but found " +
              std::to_string(done));

@@ -20,7 +20,8 @@ def density_marks(scores: Floats) -> Floats | None:
         return None
     steps = np.arange(SIDE)
     edges = np.r_[below[steps * len(below) // SIDE], 0, above[(steps + 1) * len(above) // SIDE - 1]]
-    return np.asarray(edges[:-1] + edges[1:]) / 2
+    marks: Floats = (edges[:-1] + edges[1:]) / 2
+    return marks
 
 
 def normal_and_outlier(marks: Floats, scores: Floats) -> Floats:
