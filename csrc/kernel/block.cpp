@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -17,6 +18,8 @@ using simd::Link;
 using simd::Metric;
 
 constexpr double kLookupCost = 4;  // in cycles, with the link
+// Rows that are read side by side share the loads of the places, and wait for memory together.
+constexpr Index kRowsTogether = 4;
 // A value under exp errs by about gamma times the rows' sizes, in roundoffs.
 constexpr double kLargestExponent = 1e5;
 constexpr double kLargestExponentForLastDigits = 1e2;
@@ -81,18 +84,31 @@ class KernelBlock::BlockColumns final : public Columns<double> {
   // A tile of no features, seeded with the base, applies the link alone.
   void fill_tile(std::span<const Index> samples, Range range, double* const* rows,
                  const simd::Tiles<double>& tiles) const {
-    std::array<double, simd::kTermChunk> own_biases{};
-    for (Index t = 0; t < std::ssize(samples); ++t) {
-      const Index place = place_of_[samples[t]];
-      const double* base = block_.values_.data() + place * block_.stride_;
-      std::transform(places_.begin() + range.begin, places_.begin() + range.end,
-                     rows[t] + range.begin, [base](Index p) { return base[p]; });
-      own_biases[t] = bias(place);
+    const Index count = std::ssize(samples);
+    for (Index t = 0; t < count; t += kRowsTogether) {
+      std::array<const double*, kRowsTogether> from{};
+      std::array<double*, kRowsTogether> to{};
+      for (Index k = 0; k < kRowsTogether; ++k) {
+        const Index row = std::min(t + k, count - 1);  // the last may be copied again
+        from[k] = block_.values_.data() + place_of_[samples[row]] * block_.stride_;
+        to[k] = rows[row];
+      }
+      const Index* places = places_.data();
+      for (Index p = range.begin; p < range.end; p += 2) {
+        const Index first = places[p];
+        const Index second = places[p + 1];
+        for (Index k = 0; k < kRowsTogether; ++k) {
+          const std::array<double, 2> pair{from[k][first], from[k][second]};
+          std::memcpy(to[k] + p, pair.data(), sizeof(pair));
+        }
+      }
     }
     if (formula_.link == Link::identity) return;
+    std::array<double, simd::kTermChunk> own_biases{};
+    for (Index t = 0; t < count; ++t) own_biases[t] = bias(place_of_[samples[t]]);
     const double no_features = 0;
     simd::Terms<double> terms{};
-    terms.count = std::ssize(samples);
+    terms.count = count;
     terms.values = &no_features;
     terms.biases = own_biases.data();
     simd::Panels<double> panels{};

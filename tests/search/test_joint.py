@@ -63,6 +63,13 @@ def test_leave_one_out(machine, grid, separate):
     assert separate == []
 
 
+@pytest.mark.parametrize("link", [np.positive, np.sin])
+def test_a_precomputed_kernel_that_is_semidefinite_or_not(link, separate):
+    X, y = data(SVC(), 2)
+    both(SVC(kernel="precomputed", tol=TOL), {}, link(X @ X.T), y, cv=LeaveOneOut(), scoring=VALUES)
+    assert separate == []
+
+
 @pytest.mark.parametrize("machine", [SVC(), LinearSVC(), SVR(), LinearSVR()])
 def test_several_outputs_on_sparse_rows(machine, separate):
     X, y = mixed_blobs(rows=8)

@@ -4,15 +4,18 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 from sklearn.base import is_classifier
 from sklearn.utils.extmath import row_norms
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from widemargin._common import pairs
 from widemargin._common.context import Context
 from widemargin._common.report import Reports, stopped_short
+from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Classes, Examples, Task
-from widemargin._common.types import Floats, Ints
-from widemargin._core import KernelBlock, MachineKind, Readout, ReadoutKind
+from widemargin._common.types import Floats, Ints, Matrix
+from widemargin._core import KernelBlock, MachineKind, Readout, ReadoutKind, weighted_variance
 from widemargin._estimators.base import collecting_shortfalls, record_of
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._kernel.feasible import refuse_infeasible
@@ -41,9 +44,13 @@ class Plan(NamedTuple):
     class_weights: Floats | None  # if they differ from those of all the rows
     warm: bool  # whether to start from the fit to all the rows
 
-    def examples_of(self, fold: int, whole: Examples) -> Examples:
+    def weights_of(self, fold: int, whole: Examples) -> Floats:
         weights = whole.tasks[0].weights.copy()
         weights[self.left_out[fold]] = 0
+        return weights
+
+    def examples_of(self, fold: int, whole: Examples) -> Examples:
+        weights = self.weights_of(fold, whole)
         own = None if self.class_weights is None else self.class_weights[fold]
         tasks = [
             Task(weights, t.targets, t.class_weights if own is None else own) for t in whole.tasks
@@ -63,10 +70,9 @@ def kernel_folds(
     examples: Examples,
     plan: Plan,
     block: KernelBlock | None,
-    variances: list[float],
     context: Context,
 ) -> Solved | None:
-    """`variances` has each fold's, if those set gamma. None if they are better fitted apart."""
+    """None if the folds are better fitted apart."""
     machine, kernel, tasks = settings.machine, settings.kernel, examples.tasks
     if machine.kind == MachineKind.nu_svc:
         for fold in range(len(plan.tests)):
@@ -76,11 +82,12 @@ def kernel_folds(
         if not machine.C * tasks[0].row_weights().sum() * largest <= LARGEST_LINEAR_SUM:
             return None
     # Only a convex problem has the same optimum from any start.
-    warm = plan.warm and kernel.spec.is_semidefinite(kernel)
+    warm = plan.warm and _is_semidefinite(kernel, examples.X)
     if examples.classes is None:
         spread = min(np.std(np.asarray(task.targets)) for task in tasks)
         warm = warm and machine.tol <= LARGEST_RELATIVE_TOL * spread
-    gammas = np.array([scale_gamma(examples.shape[1], variance) for variance in variances])
+    scales = settings.gamma_rule == "scale" and kernel.spec.parameters
+    gammas = _scale_gammas(examples, plan, context) if scales else None
     sources = None if block is None else block.sources(np.arange(examples.shape[0]))
     trainer = LocalKernelTrainer(settings, examples, sources)
     kernel, start = trainer.resolve_kernel(context), None
@@ -88,8 +95,28 @@ def kernel_folds(
         start, reports = trainer.solve(kernel, None, context)
         if stopped_short(reports).any():
             return None
-    folds = Folds(plan.left_out, plan.tests, gammas if variances else None, plan.class_weights)
+    folds = Folds(plan.left_out, plan.tests, gammas, plan.class_weights)
     return Solved(*trainer.score_folds(kernel, start, folds, context), examples.classes)
+
+
+def _is_semidefinite(kernel: Kernel, X: Matrix) -> bool:
+    if kernel.name != "precomputed":
+        return kernel.spec.is_semidefinite(kernel)
+    shifted = np.array(X, np.float64)
+    shifted.flat[:: len(X) + 1] += np.finfo(X.dtype).eps * len(X) * X.diagonal().max()  # rounding
+    return bool(dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0)
+
+
+def _scale_gammas(examples: Examples, plan: Plan, context: Context) -> Floats:
+    """A row adds to the variance as do two values that have its mean and standard deviation."""
+    X = examples.X
+    if is_sparse(X):
+        means, variances = mean_variance_axis(X, axis=1)
+    else:
+        means, variances = X.mean(axis=1, dtype=float), X.var(axis=1, dtype=float)
+    twos = means[:, None] + np.sqrt(variances)[:, None] * [-1, 1]
+    weights = (plan.weights_of(fold, examples) for fold in range(len(plan.tests)))
+    return np.array([scale_gamma(X.shape[1], weighted_variance(twos, w, context)) for w in weights])
 
 
 def linear_folds(

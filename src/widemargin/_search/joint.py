@@ -54,7 +54,6 @@ class JointFits:
         asks_more = inputs.train_scores or get_config()["enable_metadata_routing"]
         self.possible = (self.transformed or (bare and weighted_at_most)) and not asks_more
         self._left_out: dict[Fold, Ints] = {}
-        self._variances: dict[Fold, float] = {}
 
     def work_for(self, jobs: list[Job]) -> list[Work]:
         """What takes on some of the jobs, which have the same block or none."""
@@ -125,9 +124,7 @@ class JointFits:
         folds, plan = self._plan(machine, examples, folds)
         if not isinstance(machine, KernelMachine):
             return folds, linear_folds(settings, examples, plan, context)
-        scales = settings.gamma_rule == "scale" and settings.kernel.spec.parameters
-        variances = [self._variance(examples, fold, context) for fold in folds if scales]
-        return folds, kernel_folds(settings, examples, plan, block, variances, context)
+        return folds, kernel_folds(settings, examples, plan, block, context)
 
     def _plan(self, machine: Any, examples: Examples, folds: list[Fold]) -> tuple[list[Fold], Plan]:
         """For those folds that repeat no row, and have all the classes."""
@@ -154,13 +151,6 @@ class JointFits:
             factors = np.array([class_weights("balanced", names, each) for each in totals])
         left_out, tests = [self._left_out[f] for f in folds], [f.test for f in folds]
         return folds, Plan(left_out, tests, factors, self.warm)
-
-    def _variance(self, examples: Examples, fold: Fold, context: Context) -> float:
-        if fold not in self._variances:
-            weights = examples.tasks[0].weights.copy()
-            weights[self._left_out[fold]] = 0
-            self._variances[fold] = _core.weighted_variance(examples.X, weights, context)
-        return self._variances[fold]
 
 
 def _suits(step: Any) -> bool:
