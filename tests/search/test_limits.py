@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 from tests.support.processes import linux_only
 from tests.support.searches import assert_same_results, mixed_blobs
 from widemargin import SVC, LinearSVC, PathSearchCV
-from widemargin._search import sampling
+from widemargin._search import refit, sampling
 
 ROWS = 1200
 
@@ -101,6 +102,19 @@ def test_max_time_without_a_grid(clock):
         search = PathSearchCV(SVC(), cv=2, scoring=clock, n_jobs=1, max_time=8).fit(*mixed_blobs())
     assert "RBF was not tried: max_time ran out" in search.summary()
     assert search.best_score_ > 0.5
+
+
+@pytest.mark.usefixtures("small_budget")
+def test_a_refit_that_is_cut_short_gives_way_to_the_sample_s(monkeypatch):
+    readings = iter([0.0, 1e3])  # before the fit to the sample, and before that to all the rows
+    monkeypatch.setattr(refit, "time", SimpleNamespace(time=lambda: start + next(readings)))
+    X, y, start = *circles(0.35), time.time()
+    with pytest.warns(ConvergenceWarning, match="best_estimator_ is fitted to") as caught:
+        search = PathSearchCV(SVC(), cv=2, max_time=500).fit(X, y)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert search.best_estimator_.shape_fit_[0] < ROWS
+    assert search.best_estimator_.fit_status_ == 0
+    assert search.score(X, y) > 0.8
 
 
 def test_ample_time_changes_nothing():

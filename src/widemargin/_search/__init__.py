@@ -3,6 +3,7 @@
 estimator       PathSearchCV: scikit-learn's interface
 summary         the text of ``summary()`` and of the warnings
 metric_advice   what the summary says of the metric
+refit           the chosen candidate's fit, within the time limit
 sampling        how many rows a search without a grid can afford
 auto_grid       which candidates to try when there is no grid
 evaluation      every candidate on every fold, here or on a cluster

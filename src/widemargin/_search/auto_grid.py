@@ -34,6 +34,7 @@ MOST_WIDENINGS = 6
 # On scaled data, a fit takes a few steps a row. Past this, each step along C costs several times
 # the last, and the cure is to scale the features.
 MOST_STEPS_A_ROW = 60
+MOST_STEPS_A_SAMPLED_ROW = 10  # fewer, as the refit has more rows, and more steps for each
 MOST_UNEVEN = 1e5  # features narrower still are lost to rounding in the kernel
 # Scores creep up with C for ever, and the fits slow down. Stop at this share of a standard error.
 LEAST_GAIN = 0.25
@@ -201,11 +202,13 @@ class AutoGrid:
         keys = [frozenset(values.items()) for values in grid]
         fresh = {key: grid[at] for at, key in enumerate(keys) if key not in self._tried}
         numbers = self.evaluation.run([self._params(values) for values in fresh.values()])
+        sampled = all(len(train) < self.rows for train, _ in self.evaluation.splits)
+        most_steps = MOST_STEPS_A_SAMPLED_ROW if sampled else MOST_STEPS_A_ROW
         for key, number in zip(fresh, numbers, strict=True):
             scores = self.evaluation.scores(number)
             mean = -math.inf if np.isnan(scores).any() else float(scores.mean())
             too_slow = any(
-                outcome.error or outcome.shortfalls or outcome.steps_a_row > MOST_STEPS_A_ROW
+                outcome.error or outcome.shortfalls or outcome.steps_a_row > most_steps
                 for outcome in self.evaluation.outcomes[number]
             )
             self._tried[key] = Result(number, mean, standard_error(scores), too_slow)

@@ -15,23 +15,19 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._common.context import limited
 from widemargin._common.progress import progress_bar
 from widemargin._common.rows import row_count
 from widemargin._common.types import Data
-from widemargin._search.auto_grid import AutoGrid
+from widemargin._search.auto_grid import AutoGrid, Result
 from widemargin._search.candidates import Candidate, Params, find_machine, is_supervised_machine
 from widemargin._search.evaluation import Evaluation, Split
 from widemargin._search.folds import SearchInputs
+from widemargin._search.refit import REFIT_FRACTION, refit
 from widemargin._search.sampling import affordable_splits
 from widemargin._search.sklearn_compat import SearchBase, by_name
 from widemargin._search.summary import report_failures, report_shortfalls, summarise
 from widemargin._search.trial import Outcome
 from widemargin._search.wrappers import weight_keyword
-
-# The part of max_time that is kept for the refit. It takes about as long as one and a half of the
-# five or more fits that a finished candidate has had.
-REFIT_FRACTION = 0.25
 
 
 class PathSearchCV(SearchBase):
@@ -159,22 +155,21 @@ class PathSearchCV(SearchBase):
         self._check_candidates(grid)
         inputs, splits = self._inputs(X, y, params)
         evaluate_on = partial(Evaluation, clone(self.estimator), inputs, self.n_jobs)
-        automatic, best, reasons = self.auto_grid or self.param_grid is None, None, []
+        automatic, choice, sampling = self.auto_grid or self.param_grid is None, None, ""
         rows = max(len(train) for train, _ in splits)
         if automatic:
-            splits, reasons = affordable_splits(evaluate_on, splits, grid, self.max_time)
+            splits, sampling = affordable_splits(evaluate_on, splits, grid, self.max_time)
         evaluation = evaluate_on(splits)
         with progress_bar(self.verbose, type(self).__name__, unit="fit") as evaluation.bar:
             if automatic:
                 choices = (AutoGrid(evaluation, given, rows).choose() for given in grid)
                 choice = max(choices, key=lambda result: result.mean)
-                best, reasons = choice.candidate, [choice.reason, *reasons]
             else:
                 evaluation.run(grid)
         report_failures(evaluation)
         if not automatic:  # which probes extremes on purpose; and the refit speaks for itself
             report_shortfalls(evaluation)
-        fitted = self._conclude(evaluation, best, reasons, deadline)
+        fitted = self._conclude(evaluation, choice, sampling, deadline)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.__dict__.update(fitted)
@@ -219,7 +214,7 @@ class PathSearchCV(SearchBase):
         return SearchInputs(X, y, for_fit, for_scorer, scorer, *settings), splits
 
     def _conclude(
-        self, evaluation: Evaluation, best: int | None, reasons: list[str], deadline: float
+        self, evaluation: Evaluation, choice: Result | None, sampling: str, deadline: float
     ) -> dict[str, Any]:
         """The fitted attributes."""
         inputs, candidates = evaluation.inputs, evaluation.candidates
@@ -238,21 +233,22 @@ class PathSearchCV(SearchBase):
             "scorer_": by_name(inputs.scorer),
         }
         if not self.refit and metrics is not None:
-            return fitted | {"_summary": summarise(evaluation, self.scoring, None, reasons[1:])}
+            return fitted | {"_summary": summarise(evaluation, self.scoring, None, [sampling])}
         metric = "score" if metrics is None else self.refit
-        if best is None or callable(self.refit):
-            best, reasons = self._best_index(metric, results), reasons[1:]
+        if choice is None or callable(self.refit):
+            best, reason = self._best_index(metric, results), ""
+        else:
+            best, reason = choice.candidate, choice.reason
         fitted |= {"best_index_": best, "best_params_": results["params"][best]}
         if not callable(self.refit):
             fitted["best_score_"] = results[f"mean_test_{metric}"][best]
         if self.refit:
-            started, estimator = time.time(), clone(candidates[best].estimator)
-            with limited(self.n_jobs, max(deadline - started, 0)):
-                estimator.fit(inputs.X, inputs.y, **inputs.fit_params)
+            started = time.time()
+            estimator = refit(evaluation, best, self.n_jobs, deadline, sampled=bool(sampling))
             fitted |= {"best_estimator_": estimator, "refit_time_": time.time() - started}
             if hasattr(estimator, "feature_names_in_"):
                 fitted["feature_names_in_"] = estimator.feature_names_in_
-        return fitted | {"_summary": summarise(evaluation, self.scoring, best, reasons)}
+        return fitted | {"_summary": summarise(evaluation, self.scoring, best, [reason, sampling])}
 
     def _record(self, outcome: Outcome, metrics: dict[str, Any] | None) -> dict[str, Any]:
         """An outcome as scikit-learn's formatter takes it."""

@@ -19,7 +19,7 @@ from widemargin._core import KernelBlock, MachineKind, Readout, ReadoutKind, wei
 from widemargin._estimators.base import collecting_shortfalls, record_of
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._kernel.feasible import refuse_infeasible
-from widemargin._kernel.kernels import scale_gamma
+from widemargin._kernel.kernels import Kernel, scale_gamma
 from widemargin._kernel.local import Folds, LocalKernelTrainer
 from widemargin._kernel.settings import KernelSettings
 from widemargin._linear.local import LocalLinearTrainer
@@ -142,7 +142,8 @@ def linear_folds(
 
 def transformed_folds(machine: Any, folds: list[Fold]) -> tuple[list[Fold], Solved]:
     """Each has rows of its own, and so a fit of its own. Only those with the first's classes."""
-    machine, parts = copy(machine), []
+    parts: list[tuple[Any, ...]] = []
+    machine = copy(machine)
     machine.decision_function_shape = "ovo"
     decide = machine.decision_function if is_classifier(machine) else machine.predict
     for fold in folds:

@@ -90,6 +90,7 @@ class JointFits:
     ) -> list[Outcome]:
         started, machine = time.perf_counter(), resources.allot(candidate.step)
         context = Context.start(machine.n_jobs)
+        solved: Solved | None
         if self.transformed:
             folds, solved = transformed_folds(machine, folds)
         else:
@@ -172,4 +173,4 @@ def _with_every_class(
     lost = np.zeros((len(folds), classes + 1), np.intp)
     np.add.at(lost, (owners, labels[np.concatenate(left_out)]), 1)
     whole = (lost < np.bincount(labels, minlength=classes + 1))[:, :classes].all(axis=1)
-    return [fold for fold, keep in zip(folds, whole, strict=True) if keep]
+    return [folds[at] for at in np.flatnonzero(whole)]

@@ -33,12 +33,12 @@ def affordable_splits(
     splits: list[Split],
     grid: list[Params],
     max_time: float | None,
-) -> tuple[list[Split], list[str]]:
+) -> tuple[list[Split], str]:
     """The splits, thinned if need be; and if so, a sentence that says it."""
     largest = max(splits, key=lambda split: len(split[0]))
     rows, least = len(largest[0]), LEAST_ROWS if max_time is None else FIRST_ROWS
     if rows <= least:
-        return splits, []
+        return splits, ""
     seconds = min(FIT_SECONDS, (max_time or math.inf) / (CANDIDATES * len(splits) * len(grid)))
     priorities, size = _priorities(evaluate_on([])), FIRST_ROWS
     while True:
@@ -46,15 +46,15 @@ def affordable_splits(
         # Work grows no faster than the square of the rows.
         affordable = size * math.sqrt(seconds * WORK_A_SECOND / work) if work else math.inf
         if affordable >= rows:
-            return splits, []
+            return splits, ""
         if affordable < LEAST_GROWTH * size:
             break
         size = int(min(affordable, GROWTH * size))
     size = max(int(float(f"{affordable:.2g}")), least)
     if size >= rows:
-        return splits, []
+        return splits, ""
     remark = f"Fits on all {rows:,} training rows would take long, so each fold used {size:,}."
-    return [_thin(split, priorities, size) for split in splits], [remark]
+    return [_thin(split, priorities, size) for split in splits], remark
 
 
 def _mean_work(evaluation: Evaluation, given: Params, all_rows: int) -> float:

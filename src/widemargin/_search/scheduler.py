@@ -60,7 +60,8 @@ class FitScheduler:
 
     def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
         """Every candidate on every fold, while time lasts. They have the folds' preprocessing."""
-        joint, done = JointFits(self.inputs, folds, self.threads), {}
+        joint = JointFits(self.inputs, folds, self.threads)
+        done: dict[tuple[int, int], Outcome] = {}  # by candidate and fold
 
         def left(jobs: list[Job]) -> list[Job]:
             """The longest first, so that the threads end together."""

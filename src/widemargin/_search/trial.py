@@ -45,7 +45,7 @@ class Resources(NamedTuple):
     def cache_of(self, machine: Any) -> float | None:
         """The whole search's bytes; None if the machine has no cache_size that is valid."""
         size = getattr(machine, "cache_size", None)
-        if isinstance(size, Real) and size > 0:
+        if isinstance(size, Real) and float(size) > 0:
             return cache_bytes(float(size), self.threads)
         return self.auto_cache if size == "auto" else None
 
