@@ -47,12 +47,12 @@ bool take_sign(std::string_view& text) {
   return negative;
 }
 
-// The value of eight characters, if all are digits. Each step joins neighbouring groups of digits.
-std::optional<std::uint64_t> eight_digits(const char* first) {
+// The value of the first eight characters, if all are digits. Each step joins neighbouring groups.
+std::optional<std::uint64_t> eight_digits(std::string_view text) {
   static_assert(std::endian::native == std::endian::little);
   constexpr std::uint64_t kEachByte = 0x0101010101010101;
   std::uint64_t bytes = 0;
-  std::memcpy(&bytes, first, sizeof(bytes));
+  std::memcpy(&bytes, text.data(), sizeof(bytes));
   bytes ^= '0' * kEachByte;
   if (((bytes | (bytes + 6 * kEachByte)) & 0xF0 * kEachByte) != 0) return {};  // a byte above 9
   bytes = (10 * bytes + (bytes >> 8)) & 0x00FF00FF00FF00FF;
@@ -65,7 +65,7 @@ std::optional<std::uint64_t> eight_digits(const char* first) {
                                                            std::uint64_t& mantissa) {
   const std::string_view whole = text;
   for (; text.size() >= 8; text.remove_prefix(8)) {
-    const std::optional<std::uint64_t> eight = eight_digits(text.data());
+    const std::optional<std::uint64_t> eight = eight_digits(text);
     if (!eight) break;
     mantissa = 100'000'000 * mantissa + *eight;
   }

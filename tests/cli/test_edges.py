@@ -81,6 +81,16 @@ def test_a_fold_for_which_nu_is_infeasible(ours):
     assert ours.err.count("nu is infeasible for a fold") == 1
 
 
+@needs_libsvm
+def test_a_linear_kernel_beside_a_column_of_timestamps(ours):
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.normal(size=(600, 2)), 1.7e9 + rng.integers(0, 3e7, 600)])
+    write_rows(Path("rows"), X, np.sign(X[:, 0] + X[:, 1]))
+    assert f"total_sv {ours('train -t 0 rows model').split()[-1]}\n" in read("model")
+    for run in ours, theirs:
+        assert percent(run("predict rows model out")) > 98
+
+
 def test_class_weights_leave_the_probabilities_true(ours):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(600) < 0.2, 1, -1)

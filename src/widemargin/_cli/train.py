@@ -47,7 +47,7 @@ def run(options: Namespace) -> None:
             notes = notes._replace(density_marks=marks)
     write_model(kind, fitted, output, notes, serials)
     if not options.quiet:
-        print(f"Total nSV = {len(fitted.model.support)}")
+        print(f"Total nSV = {len(fitted.model.as_expansion().support)}")
 
 
 def _read(options: Namespace, context: Context) -> tuple[Examples, Floats, Ints | None]:
