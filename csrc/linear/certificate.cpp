@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "linear/repair.h"
+
 namespace widemargin::linear {
 namespace {
 
@@ -11,6 +13,8 @@ namespace {
 constexpr double kLeastMargin = 1e-6;
 // Keeps a stretched model's margins at 1 or more when they are rounded in another order.
 constexpr double kClearance = 1 + 512 * kRoundoff<double>;
+// Each repair mends the columns of one scale, or the rounding of the last.
+constexpr int kMostRepairs = 4;
 
 // The penalty's part in the two objectives.
 struct PenaltyTerms {
@@ -45,6 +49,26 @@ PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector
           norm - problem.inner(model, dual_weights) + sums.dual_term - scaled_term};
 }
 
+// Repairs are for a gap that is nearly all mismatch, and not yet lost in rounding.
+bool needs_repair(const Bounds& bounds) {
+  constexpr double kNearlyAll = 0.9;
+  constexpr double kLeastGap = 1e-10;
+  return bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
+}
+
+// Completes a proof that has its residuals and duals.
+void measure(const Problem& problem, const Loss& loss, const Vector& model, Certificate& proof) {
+  if (problem.free_intercept) loss.balance(proof.duals);
+  proof.dual_weights = problem.dual_weights(proof.duals);
+  double* duals = proof.duals.data();
+  const LossSums sums = loss.measure({proof.residuals.data(), duals, duals, nullptr, nullptr, 0});
+  proof.bounds = bound(problem, sums, model, proof.dual_weights);
+  if (problem.hard && sums.dual_term > 0) {
+    proof.norm_bound =
+        sums.dual_term / std::sqrt(problem.inner(proof.dual_weights, proof.dual_weights));
+  }
+}
+
 }  // namespace
 
 double Bounds::gap() const {
@@ -72,17 +96,17 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
 }
 
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals) {
-  Certificate proof{{}, problem.residuals(model), {}, {}};
-  if (problem.free_intercept) loss.balance(duals);
-  const Vector& dual_weights = proof.dual_weights = problem.dual_weights(duals);
-  const LossSums sums =
-      loss.measure({proof.residuals.data(), duals.data(), duals.data(), nullptr, nullptr, 0});
-  proof.bounds = bound(problem, sums, model, dual_weights);
+  Certificate proof{{}, problem.residuals(model), {}, std::move(duals)};
+  measure(problem, loss, model, proof);
+  for (int round = 0; round < kMostRepairs && needs_repair(proof.bounds); ++round) {
+    Certificate mended{{}, proof.residuals, {}, proof.duals};
+    if (!repair_large_columns(problem, model, proof.dual_weights, mended.duals)) break;
+    measure(problem, loss, model, mended);
+    if (!(mended.bounds.dual_objective > proof.bounds.dual_objective)) break;
+    proof = std::move(mended);
+  }
   if (!(proof.bounds.dual_objective > 0))
-    proof.bounds.dual_objective = 0;  // duals of zero prove that much
-  if (problem.hard && sums.dual_term > 0)
-    proof.norm_bound = sums.dual_term / std::sqrt(problem.inner(dual_weights, dual_weights));
-  proof.duals = std::move(duals);
+    proof.bounds.dual_objective = 0;  // as duals of zero prove
   return proof;
 }
 

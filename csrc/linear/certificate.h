@@ -31,7 +31,8 @@ struct Certificate {
   double norm_bound = 0;  // no shorter model gives every row a margin of 1
 };
 
-// The duals must be within their bounds; a free intercept's constraint is repaired.
+// The duals must be within their bounds; a free intercept's constraint is repaired, and so
+// are the dual weights of columns on a very large scale.
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals);
 
 // Whether a hard margin is proved negligible beside the lengths of the rows.

@@ -19,7 +19,8 @@ constexpr Index kMostStepsBetweenChecks = 12;
 // has doubled, unless each of them has cut the gap by this factor.
 constexpr double kQuickPass = 0.6;
 // Descent is said to crawl unless doubling its steps, from this many on, cuts the gap by a factor.
-// Newton's method is at its best on a squared loss, so there descent must do more.
+// Newton's method is at its best on a squared loss with more active rows than columns, so there
+// descent must do more.
 constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.7;
 constexpr double kSquaredGapBetweenReviews = 0.2;
@@ -96,7 +97,9 @@ class CoordinateDescent {
     best_gap_ = std::min(best_gap_, gap);
     if (iterate_.report.steps < next_review_) return false;
     next_review_ *= 2;
-    const double factor = problem_.damping > 0 ? kSquaredGapBetweenReviews : kGapBetweenReviews;
+    const bool suits_newton =
+        problem_.damping > 0 && passes_.active_rows() > problem_.design.width();
+    const double factor = suits_newton ? kSquaredGapBetweenReviews : kGapBetweenReviews;
     return !(best_gap_ < factor * std::exchange(reviewed_gap_, best_gap_));
   }
 

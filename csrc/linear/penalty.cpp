@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "linear/lasso.h"
@@ -14,10 +15,10 @@ namespace {
 constexpr double kSafeStiffness = 1000;
 constexpr double kSafeGradient = 300;
 // A step may bring in this many weights, or as many as are in use.
-constexpr Index kLeastNewcomers = 64;
+constexpr Index kLeastNewcomers = 256;
 // On more sparse columns than this, a Gram matrix is far slower than passes over the columns. So
 // those are used until they fail to solve a step in this many cycles.
-constexpr Index kLargestSureGram = 128;
+constexpr Index kLargestSureGram = 768;
 constexpr int kTrialCycles = 4;
 
 class L2Penalty final : public Penalty {
@@ -57,7 +58,11 @@ class L1Penalty final : public Penalty {
   L1Penalty(const Problem& problem, bool gram) : problem_(problem), gram_(gram) {}
 
   [[nodiscard]] double safe_smoothing() const override {
-    const auto [least, greatest] = std::ranges::minmax(problem_.dual_weights(problem_.target));
+    Vector residuals = problem_.target;  // of the best constant model
+    const double mean = dot(problem_.cost, residuals) /
+                        std::accumulate(problem_.cost.begin(), problem_.cost.end(), 0.0);
+    for (double& residual : residuals) residual -= problem_.design.constant() > 0 ? mean : 0;
+    const auto [least, greatest] = std::ranges::minmax(problem_.dual_weights(residuals));
     return std::max(-least, greatest) / kSafeGradient;
   }
 

@@ -20,8 +20,10 @@ constexpr int kMostRounds = 12;
 // The scales are kept until the load has changed by this factor.
 constexpr double kLoadChange = 2;
 // The constant is scaled no further than to this fraction of the rows' squared lengths. More would
-// gain little, and leave its dual weight further from the model.
+// gain little, and make its weight slow to settle. So it is with columns that need a scale below
+// the second number, whose part of the gap is left for the certificate to repair.
 constexpr double kConstantFraction = 0.03;
+constexpr double kRepairedScale = 1e-4;
 // Scales slow each update a little, so they must shorten the typical row by this factor.
 constexpr double kLeastGain = 1.5;
 
@@ -87,7 +89,9 @@ bool Preconditioner::adapt(const Vector& loads) {
     if (round > 0 && before - size < std::log(kLeastRoundGain)) break;
     for (Index j = 0; j < design_.width(); ++j) {
       const double crowded = std::exchange(crowding[j], 0);
-      scales[j] = crowded > limit ? limit / crowded : 1;
+      const double most_raised = j + 1 < design_.width() ? kRepairedScale : 1;
+      const double raised = std::min(kConstantFraction * load / crowded, most_raised);
+      scales[j] = std::clamp(limit / crowded, raised, 1.0);
     }
   }
   if (first_size - size < std::log(kLeastGain)) return true;
@@ -129,7 +133,7 @@ double Preconditioner::recentre(Vector& model, Vector& last_model) {
       const double move = is_free ? lead : (1 - scale_of(j)) * lead;
       model[first + j] += move;
       last_model[first + j] += move;
-      if (!is_free) distance += squared(move / scale_of(j));
+      if (!is_free && scale_of(j) > kRepairedScale) distance += squared(move / scale_of(j));
     }
   }
   return distance / 2;

@@ -10,11 +10,6 @@ std::vector<Index> Problem::free_unknowns() const {
   return found;
 }
 
-Problem Problem::on(const Design& other) const {
-  return {other,   outputs, cost,       squared_length, target, low,           high,
-          epsilon, damping, classifies, hard,           l1,     free_intercept};
-}
-
 double Problem::inner(const Vector& a, const Vector& b) const {
   const Index penalised = design.width() - (free_intercept ? 1 : 0);
   double sum = 0;

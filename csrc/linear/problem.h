@@ -51,9 +51,6 @@ struct Problem {
   [[nodiscard]] std::vector<Index> free_unknowns() const;
   [[nodiscard]] double largest_dual() const { return hard || damping > 0 ? kInfinity : 1; }
 
-  // The same rows with other columns.
-  [[nodiscard]] Problem on(const Design& other) const;
-
   // The inner product of the penalty: that of two models without their free intercepts.
   [[nodiscard]] double inner(const Vector& a, const Vector& b) const;
   // scores = A model, and sum += A' weights, for each output.

@@ -2,11 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "linear/certificate.h"
 #include "linear/coordinate_descent.h"
+#include "linear/lasso.h"
 #include "linear/newton.h"
-#include "linear/working_sets.h"
 
 namespace widemargin::linear {
 namespace {
@@ -100,6 +101,21 @@ bool vet_start(const Problem& problem, const Loss& loss, const Options& options,
   }
   conclude(problem, proof, tol, Status::max_time, iterate);
   return true;
+}
+
+void solve_l1(const Problem& problem, const Loss& loss, const Options& options, Deadline& deadline,
+              Iterate& iterate) {
+  // Start from the best intercept. At zero, the gradient of unbalanced classes would only point to
+  // the most common columns.
+  const double constant = problem.design.constant();
+  if (constant > 0 && is_zero(iterate.model)) {
+    const double cost = std::accumulate(problem.cost.begin(), problem.cost.end(), 0.0);
+    const double slope = 2 * constant * dot(problem.cost, problem.target);
+    const double l1_weight = problem.free_intercept ? 0 : 1;
+    iterate.model.back() = best_weight(0, slope, l1_weight, 2 * squared(constant) * cost);
+  }
+  const bool gram = options.method == Method::automatic || options.method == Method::cholesky;
+  solve_by_newton(problem, loss, *make_l1_penalty(problem, gram), options, deadline, iterate);
 }
 
 void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const Options& options,

@@ -53,43 +53,6 @@ std::unique_ptr<Design> StoredDesign::where(const double* mask) const {
   return std::make_unique<StoredDesign>(data_, rows_where(mask), constant(), team());
 }
 
-StoredDesign StoredDesign::take_columns(std::span<const Index> columns, ColumnCopy& copy) const {
-  std::vector<std::int32_t> place(data_.columns, -1);
-  for (std::int32_t k = 0; k < std::ssize(columns); ++k) place[columns[k]] = k;
-  copy.row_start.assign(1, 0);
-  Index count = 0;
-  for (Index i = 0; i < size(); ++i) {
-    if (i % kBatch == 0) team().check();
-    const Index sample = rows()[i];
-    const Index most = count + std::ssize(columns) + 1;
-    if (most > std::ssize(copy.values)) copy.values.resize(most + most / 2);
-    double* values = copy.values.data();
-    if (is_sparse()) {
-      copy.column_of.resize(copy.values.size());
-      std::int32_t* column_of = copy.column_of.data();
-      data_.for_each_entry(sample, [&](Index j, double value) {
-        column_of[count] = place[j];
-        values[count] = value;
-        count += place[j] >= 0 ? 1 : 0;
-      });
-    } else {
-      for (const Index j : columns) {
-        const Index at = sample * data_.columns + j;
-        values[count++] = data_.float32 != nullptr ? data_.float32[at] : data_.float64[at];
-      }
-    }
-    copy.row_start.push_back(count);
-  }
-  Matrix taken{size(), std::ssize(columns), copy.values.data()};
-  if (is_sparse()) {
-    taken.column_of = copy.column_of.data();
-    taken.row_start = copy.row_start.data();
-  }
-  std::vector<Index> all(size());
-  std::iota(all.begin(), all.end(), 0);
-  return {taken, std::move(all), constant(), team()};
-}
-
 // The analyser does not see that a span of one row has size 1.
 // NOLINTBEGIN(clang-analyzer-security.ArrayBound)
 void StoredDesign::products(std::span<const Index> samples, const double* vector,

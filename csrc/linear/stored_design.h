@@ -10,13 +10,6 @@
 
 namespace widemargin::linear {
 
-// The memory behind a design of some columns.
-struct ColumnCopy {
-  std::vector<Index> row_start;
-  std::vector<std::int32_t> column_of;
-  Vector values;
-};
-
 class StoredDesign final : public Design {
  public:
   StoredDesign(const Matrix& data, std::vector<Index> rows, double constant, Team& team);
@@ -30,9 +23,6 @@ class StoredDesign final : public Design {
   void add_gram(const double* weights, dense::Symmetric& sum) const;
   // The Gram matrix of some columns alone. They ascend.
   void add_gram(const double* weights, std::span<const Index> columns, dense::Symmetric& sum) const;
-
-  // The design of some columns, which ascend, and the constant. It must not outlive `copy`.
-  [[nodiscard]] StoredDesign take_columns(std::span<const Index> columns, ColumnCopy& copy) const;
 
   [[nodiscard]] bool is_sparse() const { return data_.is_sparse(); }
   [[nodiscard]] Index entries_a_row() const { return entries_a_row_; }  // stored, on average

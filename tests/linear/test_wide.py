@@ -5,6 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 from tests.support import linear_oracle as oracle
+from tests.support.hooks import multipliers
+from tests.support.samples import documents
 from widemargin import LinearSVC, LinearSVR
 
 
@@ -38,10 +40,10 @@ def test_crammer_singer_on_many_classes(penalize_intercept):
 
 @pytest.mark.parametrize("form", [sp.csr_array, np.float32, np.asarray])
 @pytest.mark.parametrize("tol", [1e-4, 1e-10])
-def test_l1_on_working_sets_of_columns(form, tol):
+def test_l1_with_many_weights_in_use(form, tol):
     X, y = word_counts()
     X = form(X.toarray())
-    model = LinearSVC(penalty="l1", C=0.3, tol=tol, warm_start=True).fit(X, y)
+    model = LinearSVC(penalty="l1", C=1, tol=tol, warm_start=True).fit(X, y)
     oracle.assert_optimal(model, X, y)
     assert 0 < np.count_nonzero(model.coef_) < len(y) * 4
 
@@ -51,3 +53,16 @@ def test_the_default_regression_interpolates_counts():
     model = LinearSVR(warm_start=True).fit(X, y)
     oracle.assert_optimal(model, X, y)
     assert np.median(np.abs(model.predict(X) - y)) < 1e-4
+
+
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+@pytest.mark.parametrize("loss", ["hinge", "squared_hinge"])
+@pytest.mark.parametrize("unit", [1, 1e6], ids=["years", "seconds"])
+def test_text_beside_a_column_of_times(unit, loss, penalize_intercept):
+    X, y = documents(600, 2500)
+    X = sp.hstack([X, unit * (1700 + np.arange(600)[:, None] * 7 % 31)], "csr")
+    model = LinearSVC(loss=loss, penalize_intercept=penalize_intercept, warm_start=True).fit(X, y)
+    problem, _ = next(oracle.problems(model, X, y))
+    primal = problem.primal(oracle.model_of(model))
+    assert primal - problem.dual(multipliers(model)) <= 1.01 * model.tol * primal
+    assert model.n_iter_ < 200

@@ -96,6 +96,11 @@ class LocalLinearTrainer(LinearTrainer):
             held = [folds == fold for fold in np.unique(folds[folds != NEVER_HELD_OUT])]
             # The folds of two classes are solved side by side; more classes are so already.
             for batch in [held] if held and len(own) == 1 else [[rows] for rows in held]:
+                if context.seconds_left() == 0:
+                    scores[np.any(batch, axis=0)] = np.nan
+                    reports.append(blank_reports(len(batch) * len(own)))
+                    reports[-1]["status"] = _core.Status.max_time
+                    continue
                 others = [task._replace(weights=np.where(rows, 0, task.weights)) for rows in batch]
                 # Not from the full model: a start within tol would be kept, with all that it saw.
                 shown = counting_on(context, sum(map(len, reports)))
