@@ -61,7 +61,7 @@ class Reserve {
   void release() { memory_.reset(); }
 
  private:
-  static constexpr std::size_t kBytes = std::size_t{1} << 20;
+  [[maybe_unused]] static constexpr std::size_t kBytes = std::size_t{1} << 20;
   struct Unmap {
     void operator()([[maybe_unused]] void* memory) const {
 #ifdef __linux__
