@@ -9,8 +9,10 @@
 #include "kernel/given/given_source.h"
 #include "kernel/reuse/class_rows.h"
 #include "kernel/reuse/pair_source.h"
+#include "kernel/reuse/sliced_source.h"
 #include "kernel/reuse/stored_source.h"
 #include "simd/tiles.h"
+#include "train/equal_rows.h"
 #include "train/linear_kernel.h"
 #include "train/schedule.h"
 
@@ -81,10 +83,28 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
       kernel_(kernel),
       members_(set_, team),
       needs_(needs_of(set_, kernel, machine, cache_bytes, team)),
-      factory_(std::move(factory)),
-      source_(source_with(kernel, team)) {
-  if (kernel.kind == KernelKind::callback && !needs_.all_values)
-    store_rows(rows64_, cache_bytes, false, team);
+      factory_(std::move(factory)) {
+  if (kernel.kind == KernelKind::callback) {
+    source_ = make_source(set_.data, rows_by_class(), kernel, needs_, team, factory_);
+    if (!needs_.all_values) store_rows(rows64_, cache_bytes, false, team);
+    return;
+  }
+  source_ = source_with(kernel, team);
+  if (!kernel.is_given()) first_equal_ = find_equal_rows(set_.data, members_.rows(), team);
+  if (suits_slices(*source_, set_.data, std::ssize(members_.rows()), kernel)) {
+    source_ = make_sliced_source(std::move(source_), set_.data, kernel, needs_);
+    rows64_ = std::make_unique<RowStore<double>>(*source_);
+    rows64_->tabulate(members_.rows(), team);
+    stored_ = make_stored_source(*rows64_);
+  }
+}
+
+// In this order, a pair of classes reads two stretches of each row of K.
+std::vector<Index> Session::rows_by_class() const {
+  if (set_.classes <= 2 || set_.outputs.size() > 1) return members_.rows();
+  std::vector<Index> rows;
+  for (const auto& own : members_.by_class(0)) rows.insert(rows.end(), own.begin(), own.end());
+  return rows;
 }
 
 std::unique_ptr<Source> Session::source_with(const Kernel& kernel, Team& team) const {
@@ -94,12 +114,7 @@ std::unique_ptr<Source> Session::source_with(const Kernel& kernel, Team& team) c
 template <class T>
 void Session::store_rows(std::unique_ptr<RowStore<T>>& store, Index cache_bytes, bool now,
                          Team& team) {
-  // In the order of the classes, a pair reads two stretches of each row.
-  std::vector<Index> samples = members_.rows();
-  if (set_.classes > 2) {
-    const auto label_of = [labels = set_.outputs[0].labels](Index row) { return labels[row]; };
-    std::ranges::stable_sort(samples, {}, label_of);
-  }
+  std::vector<Index> samples = rows_by_class();
   const bool fits = fits_whole(RowStore<T>::bytes_for(std::ssize(samples)), cache_bytes);
   store = std::make_unique<RowStore<T>>(*source_);
   if (fits && now) {
@@ -134,7 +149,7 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
   if (sharing != Sharing::none) share_between_repeats(problems, request, team);
   const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
   const SourceTraits traits = source_->traits();
-  Grouping grouping = kernel_.is_given() ? Grouping{} : kNativeGrouping;
+  Grouping grouping = kernel_.is_given() || rows64_ ? Grouping{} : kNativeGrouping;
   if (rows64_ && !rows64_->has_room_for_all()) grouping = kCallbackGrouping;
   const std::vector<Job> jobs = make_jobs(members_, problems, by_class ? grouping : Grouping{});
   Index largest = 1;
@@ -182,6 +197,17 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
 DecisionFunction Session::solve(const Machine& machine, std::vector<Example> examples,
                                 const Source& source, const qp::Options& options,
                                 Team& team) const {
+  if (first_equal_.empty())
+    return solve_as_given(machine, std::move(examples), source, options, team);
+  const MergedExamples groups(std::move(examples), first_equal_, team);
+  DecisionFunction function = solve_as_given(machine, groups.merged(), source, options, team);
+  function.expansion = groups.spread(function.expansion, machine, team);
+  return function;
+}
+
+DecisionFunction Session::solve_as_given(const Machine& machine, std::vector<Example> examples,
+                                         const Source& source, const qp::Options& options,
+                                         Team& team) const {
   const auto has = [&](double sign) {
     return std::ranges::find(examples, sign, &Example::target) != examples.end();
   };

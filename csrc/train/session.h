@@ -3,11 +3,12 @@
 //
 //   values shared                  by                              when
 //   a table for each job           the pairs of many small classes always
+//   a table of all the rows        any problems                    few rows are very wide
 //   ClassRows                      the pairs of larger classes     a value is dear
 //   a RowStore over all the rows   outputs and folds               a value is dear
 //                                  any problems                    a callback gives the values
 //
-// The first depends on the classes' sizes alone, and the others change no bit.
+// The first two depend on sizes alone, and the others change no bit.
 #pragma once
 
 #include <cstdint>
@@ -58,7 +59,8 @@ class Session {
   Index for_each(std::span<const Problem> problems, const Request& request, Team& team,
                  const Task& task, Sharing sharing = Sharing::own_samples);
 
-  // Every problem is solved here. A class with no examples loses to any other.
+  // Every problem is solved here, with its equal rows merged. A class with no examples loses to any
+  // other.
   DecisionFunction solve(const Machine& machine, std::vector<Example> examples,
                          const Source& source, const qp::Options& options, Team& team) const;
 
@@ -66,6 +68,10 @@ class Session {
   std::unique_ptr<Source> source_with(const Kernel& kernel, Team& team) const;
 
  private:
+  DecisionFunction solve_as_given(const Machine& machine, std::vector<Example> examples,
+                                  const Source& source, const qp::Options& options,
+                                  Team& team) const;
+  [[nodiscard]] std::vector<Index> rows_by_class() const;
   template <class T>
   void store_rows(std::unique_ptr<RowStore<T>>& store, Index cache_bytes, bool now, Team& team);
   void share_between_repeats(std::span<const Problem> problems, const Request& request, Team& team);
@@ -75,6 +81,7 @@ class Session {
   Members members_;
   SourceNeeds needs_;
   SourceFactory factory_;
+  std::vector<Index> first_equal_;  // see equal_rows.h
   std::unique_ptr<Source> source_;
   std::unique_ptr<RowStore<float>> rows32_;
   std::unique_ptr<RowStore<double>> rows64_;

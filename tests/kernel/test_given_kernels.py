@@ -1,17 +1,20 @@
 """Precomputed and callable kernels."""
 
+import pickle
 import threading
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse as sp
+from sklearn import svm
 from sklearn.metrics.pairwise import chi2_kernel, laplacian_kernel
 from sklearn.model_selection import cross_val_score
 
 from tests.support import oracle, reference
 from tests.support.samples import MACHINES, blobs, targets_for
 from widemargin import SVC
+from widemargin._estimators.base import examples_for
 
 
 def rbf(A, B):
@@ -74,8 +77,24 @@ def test_a_bad_precomputed_matrix_is_named(spoil, cause):
         SVC(kernel="precomputed").fit(spoil(rbf(X, X)), y)
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("order", "CF")
+def test_one_bad_entry_of_a_precomputed_matrix_is_found(dtype, order):
+    X, y = blobs(2, 301)
+    K = rbf(X, X) * (1 + 1e-6 * np.random.default_rng(0).normal(size=(602, 602)))
+    K = np.asarray(K, dtype, order)
+    trained = examples_for(SVC(kernel="precomputed"), K, y, None).X
+    assert np.shares_memory(trained, K)
+    for place in (0, 1), (601, 600), (301, 17):
+        for change, cause in (1e-3, "symmetric"), (np.nan, "NaN"), (np.inf, "infinity"):
+            spoilt = K.copy("K")
+            spoilt[place] += change
+            with pytest.raises(ValueError, match=cause):
+                SVC(kernel="precomputed").fit(spoilt, y)
+
+
 @pytest.mark.parametrize("rows", [10, 400])
-def test_a_callable_gets_blocks_on_the_calling_thread_then_support_vectors(rows):
+def test_a_callable_runs_on_the_calling_thread_and_predicts_from_support_vectors(rows):
     X, y = blobs(3, rows)
     calls = []
 
@@ -83,11 +102,87 @@ def test_a_callable_gets_blocks_on_the_calling_thread_then_support_vectors(rows)
         calls.append((len(A), len(B), threading.get_ident()))
         return rbf(A, B)
 
-    model = SVC(kernel=kernel, n_jobs=4).fit(X, y)
+    model = SVC(kernel=kernel, probability=True, n_jobs=4).fit(X, y)
     assert {thread for _, _, thread in calls} == {threading.get_ident()}
+    assert rows > 10 or [call[:2] for call in calls] == [(30, 30)]
+    model.predict(X[:1])
     calls.clear()
     model.predict(X[:7])
     assert [call[:2] for call in calls] == [(7, len(model.support_))]
+
+
+@pytest.mark.parametrize(("classes", "clock"), [(2, None), (20, None), (3, 1e6)])
+def test_no_value_is_asked_for_twice_but_in_the_checks(classes, clock):
+    X, y = blobs(classes, 1200 // classes)
+    asked, calls = np.zeros((1200, 1200), int), []
+
+    def kernel(A, B):
+        calls.append(len(A) * len(B))
+        if len(calls) > 4 and not (len(A) <= 64 and np.array_equal(A, B)):  # probes, the diagonal
+            asked[np.ix_(A[:, 0], B[:, 0])] += 1
+        return rbf(X[A[:, 0]], X[B[:, 0]])
+
+    model = SVC(kernel=kernel, probability=True, max_time=clock)
+    model.fit(np.arange(1200)[:, None], y)
+    assert asked.max() == 1
+    assert sum(calls) < 1.1 * asked.size
+    assert clock or len(calls) == 4 + 6  # probes, and bands of 224 rows
+
+
+@pytest.mark.parametrize("classes", [2, 8])
+def test_the_cache_changes_no_bit_under_a_callable(classes):
+    X, y = blobs(classes, 1040 // classes)
+
+    def kernel(A, B):  # the same bits in any block
+        return 1 / (1 + sum((A[:, [k]] - B[:, k]) ** 2 for k in range(3)))
+
+    whole = SVC(kernel=kernel).fit(X, y)
+    for settings in {"cache_size": 0.001}, {"cache_size": 2}, {"max_time": 1e6}:
+        oracle.assert_identical(whole, SVC(kernel=kernel, **settings).fit(X, y))
+
+
+def whitened(A, B):
+    return A @ np.linalg.inv(np.cov(B.T)) @ B.T
+
+
+def test_a_small_fit_whose_values_depend_on_the_block_is_scikit_learns():
+    (X, y), queries = blobs(4), blobs(4, seed=1)[0]
+    params = {"kernel": whitened, "tol": 1e-9, "decision_function_shape": "ovo"}
+    expected = svm.SVC(**params).fit(X, y).decision_function(queries)
+    model = SVC(**params).fit(X, y)
+    X[:] = 0  # the model has its own copy
+    for copy in model, pickle.loads(pickle.dumps(model)):
+        np.testing.assert_allclose(copy.decision_function(queries), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        whitened,
+        lambda A, B: rbf(A - A.mean(axis=0), B),
+        lambda A, B: rbf(A / B.max(), B / B.max()),
+        lambda A, B: rbf(A, B) + (0.01 * np.eye(len(A)) if A is B else 0),
+    ],
+)
+def test_a_large_fit_whose_values_depend_on_the_block_is_refused(kernel):
+    X, y = blobs(4, 300)
+    for order in np.arange(1200), np.random.default_rng(0).permutation(1200):
+        with pytest.raises(ValueError, match="depend on the block"):
+            SVC(kernel=kernel).fit(X[order], y[order])
+
+
+@pytest.mark.parametrize("rows", [20, 300])
+@pytest.mark.parametrize("seeded", [False, True])
+def test_a_noisy_kernel_fits(rows, seeded):
+    (X, y), generator = blobs(4, rows), np.random.default_rng(0)
+
+    def noisy(A, B):
+        rng = np.random.default_rng(0) if seeded else generator
+        return rbf(A, B) + rng.normal(scale=1e-3, size=(len(A), len(B)))
+
+    model = SVC(kernel=noisy).fit(X, y)
+    assert model.fit_status_ == 0
+    assert (model.predict(X) == SVC(kernel=rbf).fit(X, y).predict(X)).mean() > 0.97
 
 
 @pytest.mark.parametrize("wrap", [list, tuple, np.array, pd.Series, lambda w: [set(x) for x in w]])
@@ -103,7 +198,7 @@ def test_rows_may_be_any_objects(wrap):
 
 
 @pytest.mark.parametrize("error", [KeyError("mine"), KeyboardInterrupt()])
-@pytest.mark.parametrize("after", [0, 2])
+@pytest.mark.parametrize("after", [0, 5])
 def test_the_callables_exception_passes_through(error, after):
     calls = []
 

@@ -5,8 +5,8 @@ import pytest
 import scipy.sparse as sp
 
 from tests.support import oracle
-from tests.support.samples import blobs
-from widemargin import SVC, SVR, NuSVC, NuSVR
+from tests.support.samples import blobs, targets_for
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin._common.context import Context
 from widemargin._estimators.base import examples_for, settings_of
 from widemargin._kernel.local import Folds, LocalKernelTrainer
@@ -77,3 +77,16 @@ def test_folds_score_as_separate_fits_do(machine, own_settings):
     np.testing.assert_allclose(scores, np.vstack(expected), atol=1e-5)
     assert reports.shape == (3, len(model.intercept))
     assert not reports["status"].any()
+
+
+@pytest.mark.parametrize("kernel", ["linear", "rbf", "laplacian", "chi2"])
+@pytest.mark.parametrize("machine", [SVC, NuSVR, OneClassSVM])
+def test_few_very_wide_rows_are_optimal_on_any_threads(machine, kernel):
+    rng, y = np.random.default_rng(0), np.arange(21) % 3
+    X = (rng.random((21, 4100)) + y[:, None] / 30 + 5).astype(
+        np.float32 if machine is SVC else float
+    )
+    y, weights = targets_for(machine, y), np.arange(21) % 5 / 2
+    model = machine(kernel=kernel, n_jobs=1).fit(X, y, weights)
+    oracle.assert_optimal(model, X, y, weights)
+    oracle.assert_identical(model, machine(kernel=kernel, n_jobs=3).fit(X, y, weights))

@@ -227,6 +227,7 @@ def test_tol_holds_in_float64_where_float32_would_miss_it(C, copies, counters):
     rng = np.random.default_rng(1)
     X = np.repeat(rng.lognormal(size=(1600 // copies, 4)) * [1, 10, 100, 1000], copies, axis=0)
     y = (np.log(X[:, 3]) + rng.normal(size=len(X)) > 7).astype(int)
+    X *= 1 + 1e-13 * rng.normal(size=X.shape)  # copies are equal in float32, but are not merged
     model = SVC(C=C, warm_start=True).fit(X, y)
     (solved,) = oracle.assert_optimal(model, X, y)
     assert counters["rechecked_rows"] > 0

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
+#include "kernel/reuse/stored_source.h"
 #include "kernel/row_sums.h"
 
 namespace widemargin {
@@ -17,7 +18,7 @@ constexpr double kLookupCost = 3;
 // A guess: a callback is vectorised NumPy at best.
 constexpr double kCallbackCost = 50;
 // Enough values in one call to bury its overhead, and few enough to bound its memory.
-constexpr Index kCallbackValues = Index{1} << 19;
+constexpr Index kCallbackValues = Index{1} << 18;
 constexpr Index kCallbackColumns = 8192;
 // The diagonal is read off square blocks, so each entry costs this many values.
 constexpr Index kDiagonalBlock = 64;
@@ -31,10 +32,10 @@ void call(const Kernel& kernel, std::span<const Index> left, std::span<const Ind
   }
 }
 
-class GivenColumns : public Columns<double> {
+class CallbackColumns final : public Columns<double> {
  public:
-  explicit GivenColumns(std::span<const Index> samples)
-      : samples_(samples.begin(), samples.end()) {}
+  CallbackColumns(const Kernel& kernel, std::span<const Index> samples)
+      : kernel_(kernel), samples_(samples.begin(), samples.end()) {}
 
   void swap(std::span<const Swap> swaps, Team& /*team*/) override {
     for (const auto [front, back] : swaps) std::swap(samples_[front], samples_[back]);
@@ -43,49 +44,15 @@ class GivenColumns : public Columns<double> {
   void fill_rows(std::span<const Index> samples, Range range, double* const* rows,
                  Team& team) override {
     const Index end = std::min(range.end, std::ssize(samples_));
+    const auto right = std::span(samples_).subspan(range.begin, end - range.begin);
+    const Index height = rows_in_a_call(std::ssize(right));
+    for (Index first = 0; first < std::ssize(samples); first += height) {
+      const auto left = samples.subspan(first, std::min(height, std::ssize(samples) - first));
+      ask(left, right, rows + first, range.begin, team);
+    }
     for (Index t = 0; t < std::ssize(samples); ++t)
       std::fill(rows[t] + end, rows[t] + range.end, 0);
-    fetch(samples, std::span(samples_).subspan(range.begin, end - range.begin), rows, range.begin,
-          team);
   }
-
- private:
-  // rows[t][offset + p] = K(left[t], right[p])
-  virtual void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
-                     Index offset, Team& team) = 0;
-
-  std::vector<Index> samples_;
-};
-
-class MatrixColumns final : public GivenColumns {
- public:
-  MatrixColumns(const Matrix& gram, std::span<const Index> samples)
-      : GivenColumns(samples), gram_(gram) {}
-
-  [[nodiscard]] bool holds_rows() const override { return true; }
-
- private:
-  void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
-             Index offset, Team& team) override {
-    const auto gather = [&](const auto* values) {
-      const Index grain = static_cast<Index>(kTaskCycles / kLookupCost) / std::ssize(right) + 1;
-      team.for_each_piece({0, std::ssize(left)}, grain, [&](Range piece) {
-        for (Index t = piece.begin; t < piece.end; ++t) {
-          const auto* row = values + left[t] * gram_.columns;
-          std::ranges::transform(right, rows[t] + offset, [row](Index p) { return row[p]; });
-        }
-      });
-    };
-    gram_.float32 != nullptr ? gather(gram_.float32) : gather(gram_.float64);
-  }
-
-  Matrix gram_;
-};
-
-class CallbackColumns final : public GivenColumns {
- public:
-  CallbackColumns(const Kernel& kernel, std::span<const Index> samples)
-      : GivenColumns(samples), kernel_(kernel) {}
 
   // Asks for bands of the lower half. So K is symmetric even if the callback's values are noisy.
   void fill_square(std::span<const Index> samples, double* const* rows, Team& team) override {
@@ -103,20 +70,12 @@ class CallbackColumns final : public GivenColumns {
   }
 
  private:
-  void fetch(std::span<const Index> left, std::span<const Index> right, double* const* rows,
-             Index offset, Team& team) override {
-    const Index height = rows_in_a_call(std::ssize(right));
-    for (Index first = 0; first < std::ssize(left); first += height) {
-      const auto some = left.subspan(first, std::min(height, std::ssize(left) - first));
-      ask(some, right, rows + first, offset, team);
-    }
-  }
-
   static Index rows_in_a_call(Index columns) {
     return round_up(kCallbackValues / std::clamp<Index>(columns, 1, kCallbackColumns),
                     simd::kPadding);
   }
 
+  // rows[t][offset + p] = K(left[t], right[p])
   void ask(std::span<const Index> left, std::span<const Index> right, double* const* rows,
            Index offset, Team& team) {
     for (Index p = 0; p < std::ssize(right); p += kCallbackColumns) {
@@ -129,6 +88,7 @@ class CallbackColumns final : public GivenColumns {
   }
 
   Kernel kernel_;
+  std::vector<Index> samples_;
   Buffer<double> block_;
 };
 
@@ -136,19 +96,28 @@ class GivenSource final : public Source {
  public:
   GivenSource(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
               SourceNeeds needs, Team& team)
-      : gram_(data),
-        kernel_(kernel),
-        has_gram_(!is_callback() || needs.all_values),
-        diagonal_(data.rows) {
-    if (!has_gram_) {
+      : kernel_(kernel), diagonal_(data.rows) {
+    if (!is_callback()) {
+      data.float32 != nullptr ? gram32_.adopt(data.float32, data.rows)
+                              : gram64_.adopt(data.float64, data.rows);
+    } else if (needs.all_values) {
+      std::vector<Index> asked(samples.begin(), samples.end());
+      if (data.rows <= kMostRowsInOneCall) {
+        asked.resize(data.rows);
+        std::iota(asked.begin(), asked.end(), 0);
+      }
+      gram64_.tabulate(std::move(asked), team);
+    } else {
       ask_for_diagonal(samples, team);
       return;
     }
-    if (is_callback()) ask_for_gram(team);
-    for (const Index row : samples) {
-      const Index at = row * gram_.columns + row;
-      diagonal_[row] = gram_.float32 != nullptr ? gram_.float32[at] : gram_.float64[at];
-    }
+    gram_ = !is_callback() && data.float32 != nullptr ? Gram::float32 : Gram::float64;
+    const auto read_diagonal = [&](auto& gram) {
+      const auto rows = gram.rows_of(samples, team);
+      for (Index t = 0; t < std::ssize(samples); ++t)
+        diagonal_[samples[t]] = rows[t][gram.place_of(samples[t])];
+    };
+    gram_ == Gram::float32 ? read_diagonal(gram32_) : read_diagonal(gram64_);
   }
 
   // What the solver sees of a callback is the same with all of K or without, and so are its steps.
@@ -158,7 +127,7 @@ class GivenSource final : public Source {
             .whole_size = 0,
             .wants_cache = is_callback(),
             .wants_float32 = false,
-            .calling_thread_only = !has_gram_,
+            .calling_thread_only = gram_ == Gram::none,
             .relies_on_zero_sum = false};
   }
 
@@ -168,18 +137,9 @@ class GivenSource final : public Source {
   }
 
  private:
-  [[nodiscard]] bool is_callback() const { return kernel_.kind == KernelKind::callback; }
+  enum class Gram : std::uint8_t { none, float32, float64 };
 
-  void ask_for_gram(Team& team) {
-    const Index stride = round_up(gram_.rows, simd::kPadding) | simd::kPadding;
-    values_.reserve(gram_.rows * stride);
-    std::vector<Index> all(gram_.rows);
-    std::iota(all.begin(), all.end(), 0);
-    std::vector<double*> rows(gram_.rows);
-    for (const Index row : all) rows[row] = values_.data() + row * stride;
-    CallbackColumns(kernel_, all).fill_square(all, rows.data(), team);
-    gram_ = {gram_.rows, stride, values_.data()};
-  }
+  [[nodiscard]] bool is_callback() const { return kernel_.kind == KernelKind::callback; }
 
   void ask_for_diagonal(std::span<const Index> samples, Team& team) {
     const Index step = kDiagonalBlock;
@@ -199,14 +159,15 @@ class GivenSource final : public Source {
 
   std::unique_ptr<Columns<double>> columns64(std::span<const Index> samples,
                                              Team& /*team*/) const override {
-    if (has_gram_) return std::make_unique<MatrixColumns>(gram_, samples);
+    if (gram_ == Gram::float32) return make_stored_columns(gram32_, samples);
+    if (gram_ == Gram::float64) return make_stored_columns(gram64_, samples);
     return std::make_unique<CallbackColumns>(kernel_, samples);
   }
 
-  Matrix gram_;
   Kernel kernel_;
-  bool has_gram_;
-  Buffer<double> values_;  // of a callback's whole K
+  Gram gram_ = Gram::none;  // which of the next two holds all of K
+  mutable RowStore<float> gram32_{*this};
+  mutable RowStore<double> gram64_{*this};
   std::vector<double> diagonal_;
 };
 

@@ -1,6 +1,7 @@
 #include "kernel/reuse/row_store.h"
 
 #include <algorithm>
+#include <numeric>
 #include <thread>
 #include <utility>
 
@@ -38,6 +39,24 @@ void RowStore<T>::tabulate(std::vector<Index> samples, Team& team) {
   columns_.reset();
   for (T*& row : rows_) row = values_.data() + taken_++ * stride_;
   source_.fill_square(samples_, rows_.data(), team);
+}
+
+// Reading past the end of a row is harmless, but for the last few, which are copied.
+template <class T>
+void RowStore<T>::adopt(const T* matrix, Index count) {
+  const Index copied = std::min(count, ceil_div(simd::kPadding, count));
+  std::vector<Index> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  lay_out(std::move(all), copied);
+  columns_.reset();
+  capacity_ = count;
+  std::fill_n(values_.data(), copied * stride_, T{0});
+  for (Index row = 0; row < count; ++row) {
+    rows_[row] = const_cast<T*>(matrix + row * count);  // a complete store is only read
+    if (row < count - copied) continue;
+    T* copy = values_.data() + taken_++ * stride_;
+    std::copy_n(std::exchange(rows_[row], copy), count, copy);
+  }
 }
 
 template <class T>

@@ -29,11 +29,16 @@ class RowStore {
   void tabulate(std::vector<Index> samples, Team& team);
   void reserve(std::vector<Index> samples, Index budget_bytes, Team& team);
 
+  // Or it takes the rows of a square matrix where they lie, which must outlive the store.
+  void adopt(const T* matrix, Index count);
+
   [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] std::span<const Index> samples() const { return samples_; }  // by place
   [[nodiscard]] bool is_complete() const { return columns_ == nullptr; }
   [[nodiscard]] bool has_room_for_all() const { return capacity_ == std::ssize(samples_); }
   [[nodiscard]] Index bytes() const { return capacity_ * stride_ * Index{sizeof(T)}; }
-  // Where a sample's value stands in each row. Rows are padded to simd::kPadding.
+  // Where a sample's value stands in each row. A row may be read up to a multiple of
+  // simd::kPadding.
   [[nodiscard]] Index place_of(Index sample) const { return place_[sample]; }
 
   // The samples' rows; null where there is no room. Threads may call it at once.

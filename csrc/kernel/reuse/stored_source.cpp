@@ -1,6 +1,7 @@
 #include "kernel/reuse/stored_source.h"
 
 #include <algorithm>
+#include <array>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -12,17 +13,16 @@ namespace {
 
 constexpr double kGatherCycles = 2;
 
-template <class T>
+template <class T, class Stored = T>
 class StoredColumns final : public Columns<T> {
  public:
-  StoredColumns(RowStore<T>& store, std::span<const Index> samples)
-      : store_(store), samples_(samples.begin(), samples.end()), place_(samples.size()) {
+  StoredColumns(RowStore<Stored>& store, std::span<const Index> samples)
+      : store_(store), place_(samples.size()) {
     std::ranges::transform(samples, place_.begin(), [&](Index s) { return store.place_of(s); });
   }
 
   void swap(std::span<const Swap> swaps, Team& team) override {
     for (const auto [front, back] : swaps) {
-      std::swap(samples_[front], samples_[back]);
       std::swap(place_[front], place_[back]);
     }
     if (own_) own_->swap(swaps, team);
@@ -31,11 +31,11 @@ class StoredColumns final : public Columns<T> {
   [[nodiscard]] bool holds_rows() const override { return store_.has_room_for_all(); }
 
   void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {
-    const std::vector<const T*> stored = store_.rows_of(samples, team);
+    const std::vector<const Stored*> stored = store_.rows_of(samples, team);
     const auto places = places_in(range);
     const auto gather = [&](Range piece) {
       for (Index t = piece.begin; t < piece.end; ++t) {
-        const T* row = stored[t];
+        const Stored* row = stored[t];
         if (row == nullptr) continue;
         const auto at = [row](Index place) { return row[place]; };
         T* end = std::ranges::transform(places, rows[t] + range.begin, at).out;
@@ -52,10 +52,13 @@ class StoredColumns final : public Columns<T> {
   // positions share a sample, each takes a pass of its own.
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
                   double* sums, Team& team) override {
-    if (!holds_rows()) return Columns<T>::accumulate(samples, weights, range, sums, team);
     const auto places = places_in(range);
     if (places.empty() || samples.empty()) return;
-    const std::vector<const T*> rows = store_.rows_of(samples, team);
+    if (holds_rows() && range.size() == simd::kPadding)
+      return add_to_one_panel(samples, weights, places, sums + range.begin, team);
+    if (!holds_rows() || are_scattered(places))
+      return Columns<T>::accumulate(samples, weights, range, sums, team);
+    const std::vector<const Stored*> rows = store_.rows_of(samples, team);
     const Index length = round_up(std::ranges::max(places) + 1, simd::kPadding);
     ordered_.resize(length);
     owner_.assign(length, kNone);
@@ -81,7 +84,34 @@ class StoredColumns final : public Columns<T> {
     return std::span(place_).first(end).subspan(std::min(range.begin, end));
   }
 
-  void add_to_owned_panels(const std::vector<const T*>& rows, std::span<const double> weights,
+  // As in a tiny problem, to which any allocation is dear.
+  void add_to_one_panel(std::span<const Index> samples, std::span<const double> weights,
+                        std::span<const Index> places, double* sums, Team& team) {
+    constexpr Index kBatch = 12;
+    std::array<std::array<Stored, simd::kPadding>, kBatch> panel{};
+    std::array<const Stored*, kBatch> gathered{};
+    const std::vector<const Stored*> rows = store_.rows_of(samples, team);
+    const Index end = round_up(std::ssize(places), simd::kPadding);
+    for (Index first = 0; first < std::ssize(rows); first += kBatch) {
+      const Index count = std::min(kBatch, std::ssize(rows) - first);
+      for (Index t = 0; t < count; ++t) {
+        const Stored* row = rows[first + t];
+        std::ranges::transform(places, panel[t].begin(), [row](Index at) { return row[at]; });
+        gathered[t] = panel[t].data();
+      }
+      tiles_for<Stored>(team.isa()).add_rows(gathered.data(), &weights[first], count, 0, end, sums);
+    }
+  }
+
+  // With fewer values in a panel than it has cache lines, gathering them reads less.
+  static bool are_scattered(std::span<const Index> places) {
+    constexpr Index kLinesInPanel = simd::kPadding * sizeof(Stored) / 64;
+    std::vector<bool> is_met(std::ranges::max(places) / simd::kPadding + 1);
+    for (const Index place : places) is_met[place / simd::kPadding] = true;
+    return std::ranges::count(is_met, true) * kLinesInPanel > std::ssize(places);
+  }
+
+  void add_to_owned_panels(const std::vector<const Stored*>& rows, std::span<const double> weights,
                            double* sums, Team& team) {
     const auto is_owned = [&](Index first) {
       return first < std::ssize(owner_) &&
@@ -89,14 +119,14 @@ class StoredColumns final : public Columns<T> {
     };
     for (Range run; run.end < std::ssize(owner_); run.begin = run.end += simd::kPadding) {
       while (is_owned(run.end)) run.end += simd::kPadding;
-      if (run.size() > 0) add_rows<T>(rows.data(), weights, run, ordered_.data(), team);
+      if (run.size() > 0) add_rows<Stored>(rows.data(), weights, run, ordered_.data(), team);
       for (Index place = run.begin; place < run.end; ++place) {
         if (owner_[place] != kNone) sums[std::exchange(owner_[place], kNone)] = ordered_[place];
       }
     }
   }
 
-  void compute_the_rest(std::span<const Index> samples, const std::vector<const T*>& stored,
+  void compute_the_rest(std::span<const Index> samples, const std::vector<const Stored*>& stored,
                         Range range, T* const* rows, Team& team) {
     std::vector<Index> missing;
     std::vector<T*> missing_rows;
@@ -106,12 +136,16 @@ class StoredColumns final : public Columns<T> {
       missing_rows.push_back(rows[t]);
     }
     if (missing.empty()) return;
-    if (!own_) own_ = store_.source().template columns<T>(samples_, team);
+    if (!own_) {
+      std::vector<Index> listed(place_.size());
+      std::ranges::transform(place_, listed.begin(),
+                             [&](Index at) { return store_.samples()[at]; });
+      own_ = store_.source().template columns<T>(listed, team);
+    }
     own_->fill_rows(missing, range, missing_rows.data(), team);
   }
 
-  RowStore<T>& store_;
-  std::vector<Index> samples_;       // by position
+  RowStore<Stored>& store_;
   std::vector<Index> place_;         // by position
   std::unique_ptr<Columns<T>> own_;  // for the rows that the store has no room for
   std::vector<double> ordered_;      // sums by place
@@ -121,7 +155,14 @@ class StoredColumns final : public Columns<T> {
 template <class T>
 class StoredSource final : public SourceProxy {
  public:
-  explicit StoredSource(RowStore<T>& store) : SourceProxy(store.source()), store_(store) {}
+  explicit StoredSource(RowStore<T>& store) : SourceProxy(store.source()), store_(store) {
+    for (const Index sample : store.samples())
+      roundings_.push_back(store.source().rounding(sample));
+  }
+
+  [[nodiscard]] Rounding rounding(Index sample) const override {
+    return roundings_[store_.place_of(sample)];
+  }
 
   void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
     square(samples, rows, team);
@@ -160,6 +201,7 @@ class StoredSource final : public SourceProxy {
   }
 
   RowStore<T>& store_;
+  std::vector<Rounding> roundings_;  // by place
 };
 
 }  // namespace
@@ -169,6 +211,16 @@ std::unique_ptr<Source> make_stored_source(RowStore<T>& store) {
   return std::make_unique<StoredSource<T>>(store);
 }
 
+template <class T>
+std::unique_ptr<Columns<double>> make_stored_columns(RowStore<T>& store,
+                                                     std::span<const Index> samples) {
+  return std::make_unique<StoredColumns<double, T>>(store, samples);
+}
+
+template std::unique_ptr<Columns<double>> make_stored_columns(RowStore<float>&,
+                                                              std::span<const Index>);
+template std::unique_ptr<Columns<double>> make_stored_columns(RowStore<double>&,
+                                                              std::span<const Index>);
 template std::unique_ptr<Source> make_stored_source(RowStore<float>&);
 template std::unique_ptr<Source> make_stored_source(RowStore<double>&);
 

@@ -24,6 +24,18 @@ cdef extern from "kernel/variance.h" namespace "widemargin" nogil:
     double variance_of "widemargin::weighted_variance"(const Matrix&, const double*, Team&) except +
 
 
+cdef extern from "kernel/given/given_source.h" namespace "widemargin" nogil:
+    const Index kMostRowsInOneCall
+
+
+cdef extern from "kernel/given/gram_check.h" namespace "widemargin" nogil:
+    cdef struct GramCheck:
+        cpp_bool sums_are_finite
+        cpp_bool is_symmetric
+
+    GramCheck gram_check_of "widemargin::check_gram"(const Matrix&, Team&) except +
+
+
 cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
     cdef struct Overrides:
         Index working_set
@@ -65,6 +77,9 @@ cdef extern from "train/machine.h" namespace "widemargin" nogil:
         double tol
 
 
+MOST_ROWS_IN_ONE_CALL = kMostRowsInOneCall
+
+
 cdef Kernel as_kernel(kernel) except *:
     cdef Kernel converted
     converted.kind = kernel.spec.kind
@@ -82,6 +97,15 @@ def weighted_variance(data, weights, context):
     with call, nogil:
         variance = variance_of(view, row_weights, dereference(call.team))
     return variance
+
+
+def check_gram(gram, context):
+    cdef Call call = Call(context)
+    cdef Matrix view = call.matrix(gram)
+    cdef GramCheck found
+    with call, nogil:
+        found = gram_check_of(view, dereference(call.team))
+    return found.sums_are_finite, found.is_symmetric
 
 
 cdef Machine as_machine(machine) except *:

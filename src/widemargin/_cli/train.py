@@ -14,8 +14,8 @@ from widemargin._common.context import Context
 from widemargin._common.task import Classes, Examples, Task
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import MachineKind
+from widemargin._kernel.given import check_gram
 from widemargin._kernel.imported import Imported
-from widemargin._kernel.kernels import check_domain
 from widemargin._libsvm.density import density_marks
 from widemargin._libsvm.writer import are_ints, write_model
 
@@ -76,7 +76,7 @@ def _gram_matrix(rows: Rows) -> tuple[Matrix, Ints]:
     serials, values = kernel_values(rows)
     rows.refuse(~are_ints(serials, 1, values.shape[1]), cause)
     numbers = serials.astype(np.int64)
-    check_domain("precomputed", gram := values.take(numbers - 1, axis=1), training=True)
+    check_gram(gram := values.take(numbers - 1, axis=1), Context.start(None))
     return gram, numbers
 
 

@@ -7,9 +7,11 @@ import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.utils.validation import validate_data
 
+from widemargin._common.context import Context
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import canonical_csr
 from widemargin._common.types import Data, Matrix
+from widemargin._kernel.given import check_gram
 from widemargin._kernel.kernels import check_domain
 
 # Up to this many values, scikit-learn's checks take longer than a fit or a prediction can.
@@ -64,9 +66,20 @@ def check_kernel_input(estimator: Any, name: str, X: Data, *, reset: bool) -> Da
         return _check_objects(estimator, X, reset=reset)
     if name == "precomputed" and sp.issparse(X):
         raise ValueError("Sparse precomputed kernels are not supported: pass X.toarray().")
+    if name == "precomputed" and reset:
+        return _check_gram(estimator, X)
     X = check_matrix(estimator, X, reset=reset)
-    check_domain(name, X, training=reset)
+    check_domain(name, X)
     return X
+
+
+def _check_gram(estimator: Any, X: Data) -> Matrix:
+    """With one pass and, as a symmetric matrix is its own transpose, no copy in either order."""
+    K = check_matrix(estimator, X, reset=True, finite=False)
+    K = np.ascontiguousarray(K.T if K.flags.f_contiguous and len(K) == len(K.T) else K)
+    if not check_gram(K, Context.start(estimator.n_jobs)):
+        check_matrix(estimator, X, reset=True)  # names the bad value
+    return K
 
 
 def _check_objects(estimator: Any, X: Data, *, reset: bool) -> Data:

@@ -12,9 +12,6 @@ from widemargin._core import KernelKind
 
 KernelFunction: TypeAlias = Callable[[Any, Any], Any]
 
-# Relative to the largest entry: more than rounding to float32 can explain.
-ASYMMETRY = 1e-4
-
 
 class KernelSpec(NamedTuple):
     kind: KernelKind
@@ -75,22 +72,10 @@ class Kernel(NamedTuple):
         return block
 
 
-def check_domain(name: str, X: Matrix, *, training: bool) -> None:
+def check_domain(name: str, X: Matrix) -> None:
     """Refuse finite rows on which the kernel is not defined."""
     if name == "chi2" and stored_values(X).min(initial=0) < 0:
         raise ValueError("Negative values in data passed to the chi2 kernel, which needs X >= 0.")
-    if name == "precomputed" and training:
-        _check_gram(X)
-
-
-def _check_gram(K: Matrix) -> None:
-    if K.shape[0] != K.shape[1]:
-        raise ValueError(f"A precomputed kernel must be a square matrix, but X is {K.shape}.")
-    # A fixed spread of rows, as a full transposed pass would cost more than many a fit.
-    rows = np.arange(0, len(K), -(-len(K) // 256))
-    across, down = K[rows], K[:, rows].T
-    if np.abs(across - down).max() > ASYMMETRY * np.abs(across).max():
-        raise ValueError("A precomputed kernel must be symmetric; try (X + X.T) / 2.")
 
 
 def scale_gamma(features: int, variance: float | None) -> float:

@@ -16,6 +16,7 @@ from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Seed
 from widemargin._kernel.checkpoint import open_checkpoints
 from widemargin._kernel.feasible import refuse_infeasible
+from widemargin._kernel.given import block_function, rows_of_one_call
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
@@ -73,6 +74,7 @@ class LocalKernelTrainer(KernelTrainer):
             Csr(*raw["coefficients"]),
             raw["intercepts"],
             reports["squared_norm"].copy() if kernel.spec.is_given else None,
+            training_rows=rows_of_one_call(kernel, self.examples.X),
         )
         if raw["weights"] is not None:
             known = Csr(*raw["weights"], (len(reports), self.shape[1]))
@@ -114,7 +116,7 @@ class LocalKernelTrainer(KernelTrainer):
 def core_data(X: Data, kernel: Kernel) -> Data:
     """X as the core takes it; for a callable kernel, a function of two lists of rows."""
     if kernel.function is not None:
-        return lambda left, right: kernel.call(take_rows(X, left), take_rows(X, right))
+        return block_function(kernel, X)
     columns = UsedColumns.if_needed(X)
     return columns.compact(X) if columns else X
 

@@ -40,6 +40,8 @@ class KernelModel:
     # Under the linear kernel, w by problem, if rounding would spoil coefficients @ support_vectors.
     # It then stands in for that product. Sparse if the vectors are.
     weights: Matrix | None = None
+    # If a callable kernel got them in one call: its values may then depend on all of them.
+    training_rows: Data | None = None
 
     def __post_init__(self) -> None:
         """The predictor packs its own copy, which an edit would not reach."""
@@ -83,6 +85,7 @@ class KernelModel:
             self.coefficients,
             self.intercept,
             self.label_order,
+            training_rows=self.training_rows,
             any_width=self.imported is not None and self.imported.any_width,
             weights=self.weights,
         )

@@ -12,6 +12,7 @@ from widemargin._common.rows import row_batches, row_count, take_rows
 from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, stored_values, with_width
 from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._core import Readout, ReadoutKind
+from widemargin._kernel.given import needs_all_rows
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.weights import weights_of
 
@@ -26,6 +27,7 @@ class Predictor:
     label_order: Ints  # of the classes that vote, if any: the earlier wins a tie
     any_width: bool = False  # missing columns of X are zero, and so are the vectors' further ones
     weights: Matrix | None = None  # see KernelModel
+    training_rows: Data | None = None  # see KernelModel
     _packed: dict[_core.Isa, _core.Predictor] = field(default_factory=dict, init=False)
     _norms: Floats | None = field(default=None, init=False)
 
@@ -52,7 +54,7 @@ class Predictor:
             return core.evaluate(row_count(X), readout, context)
         if self.kernel.function is not None:
             batches = (take_rows(X, rows) for rows in row_batches(row_count(X), len(self.support)))
-            blocks = (self.kernel.call(rows, self.vectors) for rows in batches)
+            blocks = map(self._call_kernel, batches)
             return np.vstack([core.evaluate(block, readout, context) for block in blocks])
         if self.kernel.name == "precomputed":
             if X.shape[1] <= self.support.max():
@@ -91,6 +93,16 @@ class Predictor:
             values = self.decide(take_rows(self.vectors, rows), context) - self.intercept
             norms += by_vector[rows].multiply(values).sum(axis=0)
         return np.maximum(norms, 0) if self.kernel.spec.is_semidefinite(self.kernel) else norms
+
+    def _call_kernel(self, X: Data) -> Floats:
+        if self._needs_all_rows:
+            return self.kernel.call(X, self.training_rows)[:, self.support]
+        return self.kernel.call(X, self.vectors)
+
+    @cached_property
+    def _needs_all_rows(self) -> bool:
+        rows = self.training_rows
+        return rows is not None and needs_all_rows(self.kernel, rows, self.support)
 
     @cached_property
     def _vote(self) -> Readout:

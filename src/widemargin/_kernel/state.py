@@ -24,6 +24,7 @@ def capture(fitted: KernelFit) -> State:
         "kernel": record_state(model.kernel),
         "support": model.support,
         "support_vectors": vectors if model.kernel.name == "callable" else matrix_state(vectors),
+        "training_rows": model.training_rows,
         "n_support": model.n_support,
         "coefficients": matrix_state(model.coefficients),
         "intercept": model.intercept,
@@ -76,7 +77,7 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
         weights = fields.matrix("weights", (problems, vectors.shape[1]))
     parts = support, vectors, n_support, coefficients, intercept, norms, imported, weights
     return KernelFit(
-        KernelModel(kernel, listed, *parts),
+        KernelModel(kernel, listed, *parts, _training_rows(fields, kernel, shape[0])),
         fields.reports(REPORT_COLUMNS, problems),
         shape,
         fields.positive("C"),
@@ -101,7 +102,7 @@ def from_format_1(state: State) -> State:
     if fields.has("imported"):
         fields.group("imported")  # raises unless it is a dictionary
         changed["imported"] = state["imported"] | {"zero_based": False}
-    return state | changed | {"checkpoint": None, "weights": None}
+    return state | changed | {"checkpoint": None, "weights": None, "training_rows": None}
 
 
 def _n_support(fields: Fields, classes: int, vectors: int) -> Any:
@@ -130,14 +131,24 @@ def _imported(fields: Fields, classes: int) -> Imported:
     return Imported(**parts)
 
 
+def _training_rows(fields: Fields, kernel: Kernel, count: int) -> Data | None:
+    if kernel.name != "callable" or not fields.has("training_rows"):
+        return None
+    return _objects(fields, "training_rows", count)
+
+
+def _objects(fields: Fields, name: str, count: int) -> Data:
+    rows = fields.raw(name)
+    sized = getattr(rows, "shape", ()) or isinstance(rows, list | tuple)
+    require(sized and row_count(rows) == count, f"{name} has not {count} rows")
+    return rows
+
+
 def _support_vectors(fields: Fields, kernel: Kernel, count: int, features: int | None) -> Data:
     if kernel.name == "precomputed":
         return fields.floats("support_vectors", (0, 0))
     if kernel.name == "callable":
-        vectors = fields.raw("support_vectors")
-        sized = getattr(vectors, "shape", ()) or isinstance(vectors, list | tuple)
-        require(sized and row_count(vectors) == count, f"support_vectors has not {count} rows")
-        return vectors
+        return _objects(fields, "support_vectors", count)
     vectors = fields.matrix("support_vectors", (count, features))
     require(vectors.shape[1] > 0, "support_vectors has no columns")
     if kernel.name == "chi2":

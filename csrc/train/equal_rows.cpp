@@ -1,0 +1,207 @@
+#include "train/equal_rows.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "base/math.h"
+#include "base/parallel.h"
+#include "base/random.h"
+
+namespace widemargin {
+namespace {
+
+// Merging one row in twenty saves a tenth of a fit, which repays it.
+constexpr Index kRowsPerRepeat = 20;
+// Of n rows, a sample of 12 sqrt(n) holds 14 equal pairs on average if a tenth of the rows repeat
+// one other, and more if the groups are larger.
+constexpr double kSampleFactor = 12;
+constexpr Index kLeastSampledRepeats = 4;
+// In the sample, this many entries of a row stand for it. A false match costs only a pass.
+constexpr Index kSampledEntries = 16;
+// A coefficient this close to a bound, relatively, differs from it by rounding alone.
+constexpr double kSnap = 1e-14;
+
+std::uint64_t mix(Index place, double value) {
+  std::uint64_t bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0
+  bits = (bits ^ bits >> 32) + static_cast<std::uint64_t>(place) * 0x9e3779b97f4a7c15U;
+  bits *= 0xd6e8feb86659fd93U;
+  return (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
+}
+
+// Walks over the entries of a row that are not zero.
+class Nonzeros {
+ public:
+  Nonzeros(const Matrix& data, Index row)
+      : data_(data),
+        begin_(data.is_sparse() ? data.row_start[row] : row * data.columns),
+        end_(data.is_sparse() ? data.row_start[row + 1] : begin_ + data.columns),
+        at_(begin_) {}
+
+  // The next column and value, or a value of zero at the end.
+  std::pair<Index, double> next() {
+    for (; at_ < end_; ++at_) {
+      const double value = data_.float32 != nullptr ? data_.float32[at_] : data_.float64[at_];
+      if (value == 0) continue;
+      const Index at = at_++;
+      return {data_.is_sparse() ? data_.column_of[at] : at - begin_, value};
+    }
+    return {0, 0};
+  }
+
+ private:
+  const Matrix& data_;
+  Index begin_;
+  Index end_;
+  Index at_;
+};
+
+std::uint64_t hash_of(const Matrix& data, Index row, Index most_entries) {
+  Nonzeros entries(data, row);
+  std::uint64_t hash = 0;
+  for (Index count = 0; count < most_entries; ++count) {
+    const auto [column, value] = entries.next();
+    if (value == 0) break;
+    hash += mix(column, value);
+  }
+  return hash;
+}
+
+bool are_equal(const Matrix& data, Index one, Index other) {
+  for (Nonzeros left(data, one), right(data, other);;) {
+    const auto entry = left.next();
+    if (entry != right.next()) return false;
+    if (entry.second == 0) return true;
+  }
+}
+
+// For each item, the first one with the same hash that is_same(earlier, item) accepts.
+template <class IsSame>
+std::vector<Index> first_matches(std::span<const std::uint64_t> hashes, const IsSame& is_same,
+                                 Team& team) {
+  constexpr Index kFree = -1;
+  std::vector<Index> table(std::bit_ceil(2 * hashes.size() + 2), kFree);
+  const int shift = std::countl_zero(std::uint64_t{table.size()}) + 1;
+  std::vector<Index> first(hashes.size());
+  for (Index item = 0; item < std::ssize(hashes); ++item) {
+    team.check_now_and_then(item);
+    std::size_t slot = hashes[item] >> shift;
+    while (table[slot] != kFree &&
+           !(hashes[table[slot]] == hashes[item] && is_same(table[slot], item))) {
+      slot = (slot + 1) & (table.size() - 1);
+    }
+    if (table[slot] == kFree) table[slot] = item;
+    first[item] = table[slot];
+  }
+  return first;
+}
+
+Index count_repeats(std::span<const Index> first) {
+  Index repeats = 0;
+  for (Index item = 0; item < std::ssize(first); ++item) repeats += first[item] != item ? 1 : 0;
+  return repeats;
+}
+
+// Random gaps, as an even stride would never meet two equal rows that stand side by side.
+bool sample_has_repeats(const Matrix& data, std::span<const Index> rows, Team& team) {
+  const auto count = static_cast<double>(rows.size());
+  const auto gaps = static_cast<Index>(2 * std::sqrt(count) / kSampleFactor);
+  std::vector<std::uint64_t> hashes;
+  Random random;
+  for (Index at = 0; at < std::ssize(rows); at += 1 + random.below(gaps)) {
+    team.check_now_and_then(std::ssize(hashes));
+    hashes.push_back(hash_of(data, rows[at], kSampledEntries));
+  }
+  const Index repeats =
+      count_repeats(first_matches(hashes, [](Index, Index) { return true; }, team));
+  return repeats >= std::min(kLeastSampledRepeats, ceil_div(std::ssize(rows), kRowsPerRepeat));
+}
+
+}  // namespace
+
+std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team) {
+  if (!sample_has_repeats(data, rows, team)) return {};
+  std::vector<std::uint64_t> hashes(rows.size());
+  const double row_cycles = 4 * static_cast<double>(data.stored()) / static_cast<double>(data.rows);
+  sweep({0, std::ssize(rows)}, 10 + row_cycles, team, [&](Range piece) {
+    for (Index t = piece.begin; t < piece.end; ++t)
+      hashes[t] = hash_of(data, rows[t], data.columns);
+  });
+  const std::vector<Index> first = first_matches(
+      hashes, [&](Index s, Index t) { return are_equal(data, rows[s], rows[t]); }, team);
+  if (count_repeats(first) * kRowsPerRepeat < std::ssize(rows)) return {};
+  std::vector<Index> first_equal(data.rows);
+  for (Index t = 0; t < std::ssize(rows); ++t) first_equal[rows[t]] = rows[first[t]];
+  return first_equal;
+}
+
+MergedExamples::MergedExamples(std::vector<Example> examples, std::span<const Index> first_equal,
+                               Team& team)
+    : examples_(std::move(examples)) {
+  const auto key = [&](Index t) {
+    return std::pair{first_equal[examples_[t].sample], examples_[t].target};
+  };
+  std::vector<std::uint64_t> hashes(examples_.size());
+  for (Index t = 0; t < std::ssize(hashes); ++t) hashes[t] = mix(key(t).first, key(t).second);
+  group_of_ = first_matches(hashes, [&](Index s, Index t) { return key(s) == key(t); }, team);
+  std::vector<CompensatedSum> weights;
+  for (Index t = 0; t < std::ssize(examples_); ++t) {
+    team.check_now_and_then(t);
+    const Example& example = examples_[t];
+    const bool is_first = group_of_[t] == t;
+    const Index group = group_of_[t] = is_first ? std::ssize(merged_) : group_of_[group_of_[t]];
+    if (is_first) {
+      merged_.push_back({example.sample, example.target, 0, 0});
+      weights.emplace_back();
+    }
+    merged_[group].weight = (weights[group] += example.weight).value();
+    merged_[group].start += example.start;
+  }
+}
+
+// For each unit of weight. In nu classification the solution sets it, and the largest coefficient
+// reaches it, or else stands in for it.
+double MergedExamples::bound_of(const Expansion& expansion, const Machine& machine) const {
+  if (machine.kind == MachineKind::one_class) return 1;
+  if (machine.kind != MachineKind::nu_svc) return machine.C;
+  double largest = 0;
+  for (Index t = 0, group = 0; t < expansion.size(); ++t) {
+    while (merged_[group].sample != expansion.samples[t]) ++group;
+    largest = std::max(largest, std::abs(expansion.weights[t]) / merged_[group].weight);
+  }
+  return largest;
+}
+
+Expansion MergedExamples::spread(const Expansion& expansion, const Machine& machine,
+                                 Team& team) const {
+  const double bound = bound_of(expansion, machine);
+  struct Group {
+    double coefficient = 0;
+    CompensatedSum left;  // of its size
+  };
+  std::vector<Group> groups(merged_.size());
+  for (Index t = 0, group = 0; t < expansion.size(); ++t) {
+    while (merged_[group].sample != expansion.samples[t]) ++group;
+    groups[group] = {expansion.weights[t], CompensatedSum(std::abs(expansion.weights[t]))};
+  }
+  Expansion spread;
+  for (Index t = 0; t < std::ssize(examples_); ++t) {
+    team.check_now_and_then(t);
+    Group& group = groups[group_of_[t]];
+    const double slack = kSnap * std::abs(group.coefficient);
+    const double left = group.left.value();
+    const double room = bound * examples_[t].weight;
+    const bool is_at_bound =
+        std::abs(group.coefficient) + slack >= bound * merged_[group_of_[t]].weight;
+    if (group.coefficient == 0 || room == 0 || (left <= slack && !is_at_bound)) continue;
+    const double part = is_at_bound || left + slack >= room ? room : left;
+    group.left -= part;
+    spread.samples.push_back(examples_[t].sample);
+    spread.weights.push_back(std::copysign(part, group.coefficient));
+  }
+  return spread;
+}
+
+}  // namespace widemargin

@@ -1,0 +1,39 @@
+// Equal rows with equal targets are one row with the sum of their weights. A problem is solved in
+// that form, and each coefficient is then spread back over its rows.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/matrix.h"
+#include "base/team.h"
+#include "train/machine.h"
+
+namespace widemargin {
+
+// By row: the first of `rows` that equals it. Empty if too few are repeated for merging to pay,
+// which a sample mostly shows. Dense and sparse forms of one matrix give the same answer.
+std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team);
+
+class MergedExamples {
+ public:
+  // The examples are sorted by sample, and `first_equal` is from find_equal_rows.
+  MergedExamples(std::vector<Example> examples, std::span<const Index> first_equal, Team& team);
+
+  // One for each group, under its first sample.
+  [[nodiscard]] const std::vector<Example>& merged() const { return merged_; }
+
+  // The same function over the original examples. Each takes as much as its bound allows, in
+  // turn, so that as few as possible are support vectors.
+  [[nodiscard]] Expansion spread(const Expansion& expansion, const Machine& machine,
+                                 Team& team) const;
+
+ private:
+  [[nodiscard]] double bound_of(const Expansion& expansion, const Machine& machine) const;
+
+  std::vector<Example> examples_;
+  std::vector<Index> group_of_;  // by example
+  std::vector<Example> merged_;
+};
+
+}  // namespace widemargin
