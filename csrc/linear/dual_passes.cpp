@@ -59,7 +59,7 @@ PassResult DualPasses::run(double momentum, double shortening) {
       design_.team().check();
       poll += between_polls_;
     }
-    if (at + 1 < active_rows()) design_.prefetch(rows_[at + 1].i);
+    if (at + 1 < active_rows()) prefetch(rows_[at + 1]);
     visit(rows_[at], result, worst);
   }
   std::erase_if(rows_, [](const Row& row) { return row.count == 0; });
@@ -67,6 +67,19 @@ PassResult DualPasses::run(double momentum, double shortening) {
   revisit_hot_rows();
   result.gap += preconditioner_.recentre(iterate_.model, last_model_);
   return result;
+}
+
+// The data that streams past pushes even these small arrays out of the cache.
+void DualPasses::prefetch(const Row& row) const {
+  design_.prefetch(row.i);
+  if (problem_.outputs > 1) return;
+  for (const Vector* by_row : {&problem_.target, &problem_.cost, &problem_.low, &problem_.high,
+                               &problem_.squared_length}) {
+    __builtin_prefetch(by_row->data() + row.i);
+  }
+  __builtin_prefetch(pool_.outputs.data() + row.first);
+  __builtin_prefetch(pool_.duals.data() + row.first);
+  __builtin_prefetch(pool_.last_duals.data() + row.first);
 }
 
 void DualPasses::visit(Row& row, PassResult& result, double& worst) {

@@ -51,6 +51,7 @@ class DualPasses {
 
   void extrapolate(double momentum);
   void admit(Row& row);
+  void prefetch(const Row& row) const;
   void visit(Row& row, PassResult& result, double& worst);
   void revisit_hot_rows();
   RowOptimality assess(const Row& row);

@@ -23,12 +23,22 @@ constexpr Index kMostPackedValues = Index{1} << 25;
 // Under sparse queries that copy must pay. Looking up one entry's weight costs as much as copying
 // this many, if it takes a search.
 constexpr Index kCopiesASearch = 16;
-// Queries stored by column are read in slabs: runs long enough to prefetch, and few at a time.
-constexpr Index kSlabRows = 2040;
-constexpr Index kSlabFeatures = 8;
+// Queries stored by column are read in slabs: each prefetches the next, and fits in cache.
+constexpr Index kSlabRows = 248;
+constexpr Index kSlabFeatures = 32;
 // A task's rows: some tiles' worth at least, and few enough that their sums stay in cache.
 constexpr Index kLeastRows = 8;
 constexpr Index kMostSums = Index{1} << 15;
+
+// An index or its distance from the last sets the sign bit if it is out of range. That vectorises.
+bool are_within(std::span<const std::int32_t> indices, Index count) {
+  const auto last = static_cast<std::uint32_t>(std::min(count, Index{1} << 31) - 1);
+  std::uint32_t bits = 0;
+  for (const std::int32_t j : indices) {
+    bits |= static_cast<std::uint32_t>(j) | (last - static_cast<std::uint32_t>(j));
+  }
+  return bits >> 31 == 0;
+}
 
 // The coefficients of some outputs.
 class Outputs {
@@ -82,7 +92,8 @@ class Scorer {
     const Index grain = round_up(std::min(wanted, kMostSums / stride) + 1, kLeastRows);
     std::atomic<bool> sound = true;
     team_.for_each_piece({0, queries_.rows}, grain, [&](Range rows) {
-      Vector sums(rows.size() * stride);
+      Buffer<double> sums(rows.size() * stride);
+      std::fill_n(sums.data(), rows.size() * stride, 0.0);
       if (!(add(rows, outputs, by_feature, sums.data(), stride) &&
             write(rows, outputs, sums.data(), stride))) {
         sound = false;
@@ -107,9 +118,7 @@ class Scorer {
     for (Index row = rows.begin; row < rows.end; ++row, sums += stride) {
       const Index first = queries_.row_start[row];
       const std::span features(queries_.column_of + first, queries_.row_start[row + 1] - first);
-      std::uint32_t last = 0;  // a negative index becomes a large one
-      for (const std::int32_t j : features) last = std::max(last, static_cast<std::uint32_t>(j));
-      if (last >= std::min(queries_.columns, Index{1} << 31)) return false;
+      if (!are_within(features, queries_.columns)) return false;
       if (by_feature == nullptr) {
         add_by_lookup(queries_.float64 + first, features, outputs, sums);
       } else {

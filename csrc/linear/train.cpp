@@ -129,9 +129,8 @@ class Formulation {
     return iterate;
   }
 
-  // Copies one output's weights, and returns its intercept.
-  double write(const double* model, double* coefficients) const {
-    std::copy_n(model, samples_.features(), coefficients);
+  // Of one output's model.
+  [[nodiscard]] double intercept(const double* model) const {
     return constant_ * model[samples_.features()] + shift(model);
   }
 
@@ -199,13 +198,17 @@ struct Job {
   Index first_output;  // among those of all the tasks
 };
 
+// `multipliers` has a place for each output of all the tasks.
 Report run(const Job& job, const Formulation& formulation, const Samples& samples,
            const Start& start, const Options& options, const Destination& destination,
            std::vector<Entries>& multipliers) {
-  double* coefficients = destination.coefficients + job.first_output * samples.features();
+  const auto write = [&](Index m, const double* model) {
+    double* out = destination.coefficients + job.first_output + m;
+    for (Index j = 0; j < samples.features(); ++j) out[j * std::ssize(multipliers)] = model[j];
+  };
   double* intercepts = destination.intercepts + job.first_output;
   if (const double side = formulation.only_side(); side != 0) {
-    std::fill_n(coefficients, samples.features(), 0.0);
+    write(0, Vector(samples.features()).data());
     *intercepts = side;
     return {.status = Status::optimal};
   }
@@ -214,8 +217,8 @@ Report run(const Job& job, const Formulation& formulation, const Samples& sample
   Iterate iterate = formulation.read(start, job.first_output, problem);
   solve(problem, samples.nonzeros(), options, iterate);
   for (Index m = 0; m < problem.outputs; ++m) {
-    intercepts[m] = formulation.write(&iterate.model[m * design->width()],
-                                      coefficients + m * samples.features());
+    write(m, &iterate.model[m * design->width()]);
+    intercepts[m] = formulation.intercept(&iterate.model[m * design->width()]);
     if (!destination.wants_multipliers) continue;
     multipliers[job.first_output + m] =
         multipliers_of(problem, &iterate.duals[m * problem.stride()]);

@@ -47,7 +47,8 @@ struct Start {
   Matrix multipliers;  // CSR, outputs by samples; or no rows
 };
 
-// Where the model goes: a row of coefficients and an intercept for each output of each problem.
+// Where the model goes, for each output of each problem. The coefficients are features by outputs,
+// which is the order that prediction reads fastest.
 struct Destination {
   double* coefficients = nullptr;
   double* intercepts = nullptr;

@@ -70,12 +70,19 @@ void dense_rows(const StridedRows<T>& given, const FeatureWeights& model, double
   const auto value = [&](Index i, Index j) {
     return rows.values[(first + i) * rows.row_stride + j * rows.feature_stride];
   };
-  const auto same = [](Index j) { return j; };
+  // Each step of a tile prefetches its part of the next tile, or, by columns, of the next slab.
+  const bool by_rows = rows.feature_stride == 1;
+  const Index lead = by_rows ? kTileRows * rows.row_stride : rows.features * rows.feature_stride;
+  const Index pace = by_rows ? kTileRows : rows.feature_stride;
+  const auto feature = [&](Index j) {
+    __builtin_prefetch(rows.values + first * rows.row_stride + lead + j * pace, 0, 2);
+    return j;
+  };
   for (; first + kTileRows <= rows.rows; first += kTileRows) {
-    add_tiles<kTileRows>(rows.features, value, same, model, sums + first * stride, stride);
+    add_tiles<kTileRows>(rows.features, value, feature, model, sums + first * stride, stride);
   }
   for (; first < rows.rows; ++first) {
-    add_tiles<1>(rows.features, value, same, model, sums + first * stride, stride);
+    add_tiles<1>(rows.features, value, feature, model, sums + first * stride, stride);
   }
 }
 

@@ -107,7 +107,7 @@ def train_linear(objective, data, jobs, start, options, context):
     limits.max_steps = options.max_steps
     limits.method = options.method
 
-    coef, intercept = empty((functions, data.shape[1])), empty(functions)
+    coef, intercept = empty((data.shape[1], functions)), empty(functions)
     cdef Destination destination
     destination.coefficients = <double*>address(coef)
     destination.intercepts = <double*>address(intercept)
@@ -122,7 +122,7 @@ def train_linear(objective, data, jobs, start, options, context):
         copy_out(trained.samples.data(), trained.samples.size(), INDEX),
         copy_out(trained.row_start.data(), trained.row_start.size(), INDEX),
     )
-    return coef, intercept, multipliers, as_reports(trained.reports)
+    return coef.T, intercept, multipliers, as_reports(trained.reports)
 
 
 cdef OrderedMatrix as_ordered(Pins pins, data) except *:

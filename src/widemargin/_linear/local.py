@@ -56,7 +56,7 @@ class LinearSolver:
             self.objective, self._X, jobs, start, self.options, context
         )
         if self._columns is not None:
-            coef, compact = np.zeros((len(coef), self.shape[1])), coef
+            coef, compact = np.zeros((len(coef), self.shape[1]), order="F"), coef
             coef[:, self._columns] = compact
         shape = len(coef), self.shape[0]
         multipliers = scipy.sparse.csr_array(parts, shape) if self.options.multipliers else None
