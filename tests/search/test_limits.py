@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from tests.support.processes import linux_only
-from tests.support.searches import assert_same_results, mixed_blobs
+from tests.support.searches import CountingScaler, assert_same_results, mixed_blobs
 from widemargin import SVC, LinearSVC, PathSearchCV
 from widemargin._search import refit, sampling
 
@@ -117,6 +117,16 @@ def test_a_refit_that_is_cut_short_gives_way_to_the_sample_s(monkeypatch):
     assert search.score(X, y) > 0.8
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("grid", [None, {"svc__C": [1, 2]}])
+def test_no_time_at_all_fits_no_fold_s_transformers(grid):
+    model = make_pipeline(CountingScaler(), SVC())
+    with CountingScaler.recording() as seen:
+        search = PathSearchCV(model, grid, max_time=1e-9).fit(*mixed_blobs())
+    assert len(seen) == 1  # the refit
+    assert np.isnan(search.best_score_)
+
+
 def test_ample_time_changes_nothing():
     timed, free = (PathSearchCV(SVC(), cv=2, max_time=t).fit(*mixed_blobs()) for t in (1e4, None))
     assert_same_results(timed, free, 0)
@@ -162,3 +172,19 @@ def test_a_script_ends_with_a_traceback_and_the_usual_status(before, arguments, 
     )
     assert ended.returncode == status
     assert error in ended.stderr.splitlines()[-1]
+
+
+@linux_only
+def test_a_search_on_a_thread_outlives_the_main_thread_unless_it_is_a_daemon():
+    script = f"""{SCRIPT}
+def search(rows, C):
+    threading.main_thread().join(timeout=None if rows < 100 else 0)
+    search = PathSearchCV(SVC(C=C), {{}}, n_jobs=2, scoring=lambda *_: 1)
+    print(search.fit(X[:rows], y[:rows]).n_splits_)
+threading.Thread(target=search, args=(len(X), 1e7), daemon=True).start()
+threading.Thread(target=search, args=(50, 1)).start()
+"""
+    ended = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, timeout=120, check=False
+    )
+    assert (ended.returncode, ended.stdout) == (0, "5\n")

@@ -65,6 +65,13 @@ def standard_error(scores: Floats) -> float:
     return float(scores.std(ddof=1) / math.sqrt(len(scores)))
 
 
+def choose(evaluation: Evaluation, grid: list[Params], rows: int) -> Result:
+    """The best of the choices at the points of `grid` that there is time for."""
+    points = (given for given in grid if given is grid[0] or not evaluation.inputs.out_of_time())
+    choices = (AutoGrid(evaluation, given, rows).choose() for given in points)
+    return max(choices, key=lambda result: result.mean)
+
+
 class AutoGrid:
     """Chooses the kernel, C, gamma and epsilon, but for those among the `given` parameters.
 

@@ -18,7 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._common.progress import progress_bar
 from widemargin._common.rows import row_count
 from widemargin._common.types import Data
-from widemargin._search.auto_grid import AutoGrid, Result
+from widemargin._search.auto_grid import Result, choose
 from widemargin._search.candidates import Candidate, Params, find_machine, is_supervised_machine
 from widemargin._search.evaluation import Evaluation, Split
 from widemargin._search.folds import SearchInputs
@@ -162,8 +162,7 @@ class PathSearchCV(SearchBase):
         evaluation = evaluate_on(splits)
         with progress_bar(self.verbose, type(self).__name__, unit="fit") as evaluation.bar:
             if automatic:
-                choices = (AutoGrid(evaluation, given, rows).choose() for given in grid)
-                choice = max(choices, key=lambda result: result.mean)
+                choice = choose(evaluation, grid, rows)
             else:
                 evaluation.run(grid)
         report_failures(evaluation)

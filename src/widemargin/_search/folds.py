@@ -101,6 +101,8 @@ class Recorder(BaseEstimator):
 
 def transform(inputs: SearchInputs, fold: Fold) -> Fold:
     """Fit a Pipeline's transformers to the training rows, and apply them to both sides."""
+    if inputs.out_of_time():  # so nothing will be fitted to it
+        return fold
     started = time.perf_counter()
     recorder = Recorder(final_step(fold.estimator)[1])
     pipeline = with_final_step(clone(fold.estimator), recorder)

@@ -42,7 +42,8 @@ def affordable_splits(
     seconds = min(FIT_SECONDS, (max_time or math.inf) / (CANDIDATES * len(splits) * len(grid)))
     priorities, size = _priorities(evaluate_on([])), FIRST_ROWS
     while True:
-        work = _mean_work(evaluate_on([_thin(largest, priorities, size)]), grid[0], rows)
+        probe = evaluate_on([_thin(largest, priorities, size)])
+        work = max(_mean_work(probe, given, rows) for given in grid)
         # Work grows no faster than the square of the rows.
         affordable = size * math.sqrt(seconds * WORK_A_SECOND / work) if work else math.inf
         if affordable >= rows:

@@ -1,10 +1,11 @@
 """Runs fits side by side on one computer's threads, in the order that lets them share work."""
 
+import threading
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import partial
+from itertools import takewhile
 from typing import Any, TypeVar
 
 import scipy.sparse as sp
@@ -42,44 +43,58 @@ class FitScheduler:
         count = min(most or self.threads, len(items))
         if count <= 1:
             return [function(item) for item in items]
-        config = get_config()
-        pool = ThreadPoolExecutor(count, initializer=lambda: set_config(**config))
+        config, turns, ended = get_config(), enumerate(items), threading.Semaphore(0)
+        results: list[Any] = [None] * len(items)
+        errors: list[BaseException] = []
+
+        def work() -> None:
+            try:
+                set_config(**config)
+                for at, item in takewhile(lambda _: not self._ending, turns):
+                    results[at] = function(item)
+            except BaseException as error:
+                errors.append(error)
+                self._ending = True
+            ended.release()
+
+        # joblib's pool does not join its threads, and concurrent.futures' fails once the main
+        # thread has ended.
+        threads = [threading.Thread(target=work) for _ in range(count)]
         # scikit-learn's checks save and restore the warning filters, and threads can mix those up.
         with warnings.catch_warnings():
             try:
-                pending = set(futures := [pool.submit(function, item) for item in items])
-                while pending:
-                    done, pending = wait(pending, WAIT_SECONDS, FIRST_EXCEPTION)
-                    for future in done:
-                        future.result()
-                return [future.result() for future in futures]
+                for thread in threads:
+                    thread.start()
+                while count:
+                    count -= ended.acquire(timeout=WAIT_SECONDS)
             finally:
                 self._ending = True
-                pool.shutdown(cancel_futures=True)
-                self._ending = False
+                for thread in filter(threading.Thread.is_alive, threads):
+                    thread.join()
+        self._ending = False
+        if errors:
+            raise errors[0]
+        return results
 
     def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
         """Every candidate on every fold, while time lasts. They have the folds' preprocessing."""
-        joint = JointFits(self.inputs, folds, self.threads)
+        inputs, joint = self.inputs, JointFits(self.inputs, folds, self.threads)
         done: dict[tuple[int, int], Outcome] = {}  # by candidate and fold
 
-        def left(jobs: list[Job]) -> list[Job]:
-            """The longest first, so that the threads end together."""
-            jobs = [
-                job
-                for job in jobs
-                if any((c.number, job.fold.number) not in done for c in job.path)
-            ]
-            return sorted(jobs, key=lambda job: -job.path[-1].effort)
+        def is_left(job: Job) -> bool:
+            return any((candidate.number, job.fold.number) not in done for candidate in job.path)
 
         def run(jobs: list[Job]) -> None:
-            self._run(joint.work_for(left(jobs)), folds[0], done)
-            self._run([partial(run_job, self.inputs, job) for job in left(jobs)], folds[0], done)
+            jobs.sort(key=lambda job: -job.path[-1].effort)  # so that the threads end together
+            self._run(joint.work_for([*filter(is_left, jobs)]), folds[0], done)
+            self._run(
+                [partial(run_job, inputs, job) for job in jobs if is_left(job)], folds[0], done
+            )
 
         with limited(on_progress=self._check), suppress(Abandoned):
             transformed = any(fold.transformed for fold in folds)
             for same_rows in [[fold] for fold in folds] if transformed else [folds]:
-                for jobs in shared_jobs(self.inputs, same_rows, candidates, self.resources):
+                for jobs in shared_jobs(inputs, same_rows, candidates, self.resources):
                     run(jobs)
             run([Job(fold, path) for path in self._paths(folds[0], candidates) for fold in folds])
         return list(done.values())
@@ -91,18 +106,16 @@ class FitScheduler:
     def _run(self, work: list[Work], fold: Fold, done: dict[tuple[int, int], Outcome]) -> None:
         # Each fit in progress holds a copy of its rows. Large ones take turns, on all the threads.
         room = self.resources.auto_cache // max(size_of(self.inputs.X), fold.__sizeof__(), 1)
-        resources = self.resources._replace(
-            concurrent_fits=max(min(self.threads, len(work), room), 1)
-        )
+        count = max(min(self.threads, len(work), room), 1)
 
         def run(part: Work) -> None:
             self._check()
             with limited(on_progress=self._check):
-                for outcome in part(resources):
+                for outcome in part(self.resources._replace(concurrent_fits=count)):
                     self.on_fits((outcome.candidate, outcome.fold) not in done)
                     done[outcome.candidate, outcome.fold] = outcome
 
-        self.map(run, work, resources.concurrent_fits)
+        self.map(run, work, count)
 
     def _paths(self, fold: Fold, candidates: list[Candidate]) -> list[list[Candidate]]:
         """Warm starts along C pay for the linear machines on dense rows, and nowhere else."""

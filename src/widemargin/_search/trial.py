@@ -130,9 +130,8 @@ def fit_fold(step: Any, inputs: SearchInputs, fold: Fold, block: KernelBlock | N
 
     def on_block(draft: Any, settings: Any, _: Any) -> LocalKernelTrainer:
         sources = block.sources(np.arange(row_count(rows.X)) if fold.transformed else fold.train)
-        return LocalKernelTrainer(
-            settings, examples_for(draft, rows.X, rows.y, rows.weights), sources
-        )
+        examples = examples_for(draft, rows.X, rows.y, rows.weights)
+        return LocalKernelTrainer(settings, examples, sources)
 
     fit_with(step, on_block)
 
