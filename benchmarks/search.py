@@ -11,7 +11,7 @@ import datasets
 import numpy as np
 from measure import best_time
 from sklearn import svm
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, LeaveOneOut
 
 from widemargin import SVC, PathSearchCV
 
@@ -23,12 +23,13 @@ SEARCHES = {
 }
 
 
-def run(search, name, rows, folder, seconds):
-    X, y = datasets.load(name, folder)
+def run(search, name, rows, options):
+    X, y = datasets.load(name, options.folder)
     X, y = X[:rows].copy(), y[:rows]
     scale = SVC().fit(X, y).gamma_
     grid = {"C": [0.1, 1, 10, 100], "gamma": [scale / 4, scale, 4 * scale]}
-    time, fitted = best_time(lambda: SEARCHES[search](grid, cv=5).fit(X, y), seconds)
+    cv = LeaveOneOut() if options.leave_one_out else 5
+    time, fitted = best_time(lambda: SEARCHES[search](grid, cv=cv).fit(X, y), options.seconds)
     return X.shape, time, fitted.cv_results_["mean_test_score"]
 
 
@@ -41,6 +42,7 @@ def main():
         help="NAME or NAME:ROWS, such as spam or fashion:4000 (default: generated data)",
     )
     parser.add_argument("--folder", help="where to look first for NAME.npz, with X and y")
+    parser.add_argument("--leave-one-out", action="store_true", help="for a few hundred rows")
     parser.add_argument("--no-sklearn", action="store_true", help="skip the slow peer")
     parser.add_argument("--seconds", type=float, default=3, help="repeat for this long")
     options = parser.parse_args()
@@ -48,8 +50,7 @@ def main():
         name, _, rows = data.partition(":")
         ours = None
         for search in list(SEARCHES)[: -1 if options.no_sklearn else None]:
-            arguments = search, name, int(rows) if rows else None, options.folder, options.seconds
-            shape, time, scores = run(*arguments)
+            shape, time, scores = run(search, name, int(rows) if rows else None, options)
             if ours is None:
                 ours = time, scores
                 print(f"\n{name}, {shape[0]:,} x {shape[1]:,}")

@@ -127,6 +127,11 @@ def test_a_loose_tolerance_lets_no_test_row_leak_in(machine, factor):
     assert -search.best_score_ > 0.9 * np.abs(y - np.median(y)).mean()
 
 
+def test_nor_do_decision_values_that_are_smaller_than_the_tolerance():
+    X, y = np.random.default_rng(0).normal(size=(120, 50)), np.arange(120) % 3 == 0
+    both(SVC(), {"C": [1e-3]}, X, y, cv=20, scoring="roc_auc")
+
+
 @pytest.mark.parametrize("machine", [SVR(), LinearSVR()])
 def test_threads_change_no_score(machine):
     options = {"cv": LeaveOneOut(), "scoring": ERROR}

@@ -28,10 +28,11 @@ from widemargin._search.folds import Fold
 from widemargin._search.metrics import Metric
 
 # The fit to all the rows has seen a fold's test rows, and a start within tol would be kept.
-# So it is a start only where tol is at most this fraction of the targets' spread,
+# So it is a start only if tol is at most this fraction of the spread of its decision values,
 LARGEST_RELATIVE_TOL = 0.01
 # and a linear machine, whose objective one row barely moves, is solved this much more closely.
 TIGHTENING, TIGHTEST_TOL = 1e-4, 1e-11
+SPREAD_ROWS = 100  # enough to measure that spread
 # Under the linear kernel, a sum of terms larger than this in all would keep under six decimals.
 LARGEST_LINEAR_SUM = 1e10
 
@@ -83,9 +84,6 @@ def kernel_folds(
             return None
     # Only a convex problem has the same optimum from any start.
     warm = plan.warm and _is_semidefinite(kernel, examples.X)
-    if examples.classes is None:
-        spread = min(np.std(np.asarray(task.targets)) for task in tasks)
-        warm = warm and machine.tol <= LARGEST_RELATIVE_TOL * spread
     scales = settings.gamma_rule == "scale" and kernel.spec.parameters
     gammas = _scale_gammas(examples, plan, context) if scales else None
     sources = None if block is None else block.sources(np.arange(examples.shape[0]))
@@ -95,6 +93,9 @@ def kernel_folds(
         start, reports = trainer.solve(kernel, None, context)
         if stopped_short(reports).any():
             return None
+        some = examples.X[:: max(examples.shape[0] // SPREAD_ROWS, 1)]
+        spread = start.predictor.decide(some, context).std(axis=0).min()
+        start = start if machine.tol <= LARGEST_RELATIVE_TOL * spread else None
     folds = Folds(plan.left_out, plan.tests, gammas, plan.class_weights)
     return Solved(*trainer.score_folds(kernel, start, folds, context), examples.classes)
 
@@ -156,8 +157,8 @@ def transformed_folds(machine: Any, folds: list[Fold]) -> tuple[list[Fold], Solv
         if classes is None or np.array_equal(classes.labels, record.classes.labels):
             values, support = decide(fold.held_out), len(getattr(machine, "support_", ()))
             parts.append((fold, values.reshape(len(fold.test), -1), record.reports, support))
-    kept, values, reports, support = zip(*parts, strict=True)
-    return list(kept), Solved(np.vstack(values), np.vstack(reports), np.array(support), classes)
+    kept, values, reports, counts = zip(*parts, strict=True)
+    return list(kept), Solved(np.vstack(values), np.vstack(reports), np.array(counts), classes)
 
 
 def responses(
