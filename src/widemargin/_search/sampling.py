@@ -2,7 +2,8 @@
 
 A kernel fit's work is rows times support vectors, so it depends on the data far more than on the
 row count. It is counted, not timed, on samples of growing size: the same data gives the same search
-on any computer. The unit of work is one feature of one kernel value.
+on a busy computer as on an idle one.
+The unit of work is one feature of one kernel value.
 """
 
 import math
