@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn import svm
 from sklearn.datasets import dump_svmlight_file
 
 from tests.cli.programs import read, theirs
@@ -85,10 +86,13 @@ def test_a_fold_for_which_nu_is_infeasible(ours):
 def test_a_linear_kernel_beside_a_column_of_timestamps(ours):
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=(600, 2)), 1.7e9 + rng.integers(0, 3e7, 600)])
-    write_rows(Path("rows"), X, np.sign(X[:, 0] + X[:, 1]))
+    write_rows(Path("rows"), X, y := np.sign(X[:, 0] + X[:, 1]))
     assert f"total_sv {ours('train -t 0 rows model').split()[-1]}\n" in read("model")
+    tame = (X - [0, 0, 1.7e9]) / [1, 1, 1e6]  # the column's weight still costs next to nothing
+    expected = svm.SVC(kernel="linear", tol=1e-6).fit(tame, y).predict(tame)
     for run in ours, theirs:
-        assert percent(run("predict rows model out")) > 98
+        run("predict rows model out")
+        np.testing.assert_array_equal(np.loadtxt("out"), expected)
 
 
 def test_class_weights_leave_the_probabilities_true(ours):
