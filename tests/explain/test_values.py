@@ -15,6 +15,7 @@ from sklearn import preprocessing, svm
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import NotFittedError
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -192,6 +193,26 @@ def test_a_search_over_a_frame_with_an_id_and_a_timestamp():
     importance = np.abs(explanation.values).mean(axis=0)
     assert explanation.feature_names == ["id", "when", "size"]
     assert 0 == importance[0] < importance[2] < importance[1]
+    # A ColumnTransformer takes its columns in any order, and does without those that it drops.
+    for places in [2, 0, 1], [1, 2]:
+        other = explain(search, table.iloc[:, places], table[::4])
+        assert other.feature_names == list(table.columns[places])
+        np.testing.assert_array_equal(other.values, explanation.values[:, places])
+
+
+def test_a_column_of_text():
+    X, y = blobs()
+    table = pd.DataFrame({"size": X[:, 0], "grade": np.take(["low", "high"], y)})
+    columns = make_column_transformer(
+        (preprocessing.OrdinalEncoder(), ["grade"]), remainder="passthrough"
+    )
+    model = make_pipeline(columns, SVC()).fit(table, y)
+    coded = columns.transform(table)
+    wanted = assert_exact(model[-1], coded[:3], coded[-3:]).values[:, ::-1]
+    np.testing.assert_array_equal(explain(model, table[:3], table[-3:]).values, wanted)
+    model = make_pipeline(TfidfVectorizer(), SVC()).fit(table["grade"], y)
+    with pytest.raises(ValueError, match="TfidfVectorizer is not"):
+        explain(model, table["grade"], table["grade"])
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear"])

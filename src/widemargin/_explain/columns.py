@@ -11,18 +11,29 @@ from sklearn import preprocessing
 from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 
-from widemargin._common.types import Ints
+from widemargin._common.types import Data, Ints
 from widemargin._interop.pipelines import steps_of
 
 SCALERS = (
     preprocessing.Binarizer,
     preprocessing.MaxAbsScaler,
     preprocessing.MinMaxScaler,
+    preprocessing.OrdinalEncoder,
     preprocessing.PowerTransformer,
     preprocessing.QuantileTransformer,
     preprocessing.RobustScaler,
     preprocessing.StandardScaler,
 )
+
+
+def places_in(X: Data, fitted_names: Any) -> Ints:
+    """Where X has each column of the fit, or -1: a ColumnTransformer finds them by name."""
+    if fitted_names is None or not hasattr(X, "columns"):
+        return np.arange(np.shape(X)[-1])
+    places = {name: place for place, name in enumerate(X.columns)}
+    if places.keys().isdisjoint(fitted_names):  # numbered columns go by position
+        return np.arange(len(X.columns))
+    return np.array([places.get(name, -1) for name in fitted_names])
 
 
 def origins(steps: list[Any], columns: Ints) -> Ints:

@@ -1,6 +1,5 @@
 """``widemargin.explain`` and what it returns."""
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +10,9 @@ from widemargin._common.context import Context
 from widemargin._common.sparse import canonical_csr, dense, is_sparse
 from widemargin._common.types import Data, Floats, Matrix
 from widemargin._estimators.base import record_of
-from widemargin._explain.columns import origins
+from widemargin._explain.columns import origins, places_in
 from widemargin._explain.values import PRODUCT_KERNELS, kernel_values, linear_values
-from widemargin._interop.pipelines import Stages, refuse_own_outputs
+from widemargin._interop.pipelines import Stages, decision_values, refuse_own_outputs
 from widemargin._kernel.model import KernelFit
 
 # 4 GiB. Hundreds of classes have tens of thousands of pairs, each with its own values.
@@ -86,19 +85,19 @@ def explain(model: Any, X: Data, background: Data, *, verbose: bool = False) -> 
             f"{', '.join(PRODUCT_KERNELS)}."
         )
     seen_background, seen = stages.transform(background), stages.transform(X)
-    base = _outputs(machine, seen_background).mean(axis=0)
+    base = decision_values(machine, seen_background).mean(axis=0)
     rows, features = np.shape(X)[0], np.shape(X)[-1]
+    columns = origins(stages.transformers, places_in(X, stages.feature_names))
     if rows * features * len(base) > MOST_VALUES:
         raise ValueError(
             f"{rows:,} rows, {features:,} features and {len(base):,} outputs make more than "
             f"{MOST_VALUES:,} values. Explain fewer rows at a time."
         )
-    _outputs(machine, seen)  # refuses what predict would
-    if np.shape(background)[1] != features:
-        raise ValueError(f"X has {features} columns, and background {np.shape(background)[1]}.")
-    columns = origins(stages.transformers, np.arange(features))
-
+    decision_values(machine, seen)  # refuses what predict would
     matrices = _matrix(seen), _matrix(seen_background)
+    if matrices[0].shape[1] != matrices[1].shape[1]:  # a LIBSVM model takes any width
+        raise ValueError(f"X has {features} columns, and background {np.shape(background)[1]}.")
+
     if kernel == "linear":
         values = linear_values(machine.coef_.reshape(len(base), -1), *matrices)
     else:
@@ -113,14 +112,6 @@ def explain(model: Any, X: Data, background: Data, *, verbose: bool = False) -> 
     if len(base) == 1:
         return Explanation(values[:, :, 0], np.repeat(base, rows), data, names)
     return Explanation(values, np.tile(base, (rows, 1)), data, names, _names(fitted, len(base)))
-
-
-def _outputs(machine: Any, X: Data) -> Floats:
-    """Rows by decision functions."""
-    machine = copy(machine)
-    machine.decision_function_shape = "ovo"
-    values: Floats = getattr(machine, "decision_function", machine.predict)(X)
-    return values.reshape(len(values), -1)
 
 
 def _matrix(X: Data) -> Matrix:

@@ -1,12 +1,12 @@
 """Takes apart a fitted machine, a Pipeline that ends in one, or a search around either."""
 
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, NamedTuple
 
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from widemargin._common.types import Data
+from widemargin._common.types import Data, Floats
 from widemargin._estimators.base import MACHINES, BaseMachine, machine_name, record_of
 from widemargin._linear.model import LinearFit
 
@@ -63,6 +63,16 @@ def refuse_own_outputs(machine: Any, verb: str) -> None:
     for method in ("predict", "decision_function"):
         if getattr(type(machine), method, None) is not getattr(plain, method, None):
             raise TypeError(f"{type(machine).__name__} has its own {method}, so cannot be {verb}.")
+
+
+def decision_values(machine: Any, X: Data, *, check_names: bool = True) -> Floats:
+    """Rows by decision functions, of one of our machines or of scikit-learn's."""
+    machine = copy(machine)
+    machine.decision_function_shape = "ovo"
+    if not check_names:
+        vars(machine).pop("feature_names_in_", None)
+    values: Floats = getattr(machine, "decision_function", machine.predict)(X)
+    return values.reshape(len(values), -1)
 
 
 def output_count(machine: Any) -> int:

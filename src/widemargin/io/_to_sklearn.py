@@ -1,6 +1,6 @@
 """Our fitted machines, as scikit-learn's."""
 
-from copy import copy, deepcopy
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from widemargin._estimators.base import BaseMachine, machine_name, record_of, wa
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import set_private, sklearn_machine
 from widemargin._estimators.validation import public_csr
-from widemargin._interop.pipelines import output_count, refuse_own_outputs
+from widemargin._interop.pipelines import decision_values, output_count, refuse_own_outputs
 from widemargin._kernel.model import KernelFit
 
 KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
@@ -137,12 +137,9 @@ def _check_agreement(model: Any, theirs: Any) -> None:
     ours = record_of(model).model
     if ours.support_vectors.shape[0] == 0:
         return
-    rows = theirs.support_vectors_[:: -(-len(ours.support) // TRIED_ROWS)]
-    values = []
-    for machine in copy(model), copy(theirs):
-        vars(machine).pop("feature_names_in_", None)
-        machine.decision_function_shape = "ovo"
-        values.append(getattr(machine, "decision_function", machine.predict)(rows))
+    rows = ours.support_vectors[:: -(-len(ours.support) // TRIED_ROWS)]
+    rows = _narrow_csr(rows) if is_sparse(rows) else rows
+    values = [decision_values(machine, rows, check_names=False) for machine in (model, theirs)]
     size = np.abs(values[0]).max() + np.abs(ours.intercept).max()
     if not (error := np.abs(values[0] - values[1]).max()) <= AGREEMENT * size:
         raise ValueError(
