@@ -15,7 +15,15 @@ from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import (
+    Binarizer,
+    KBinsDiscretizer,
+    MinMaxScaler,
+    OneHotEncoder,
+    OrdinalEncoder,
+    PowerTransformer,
+    StandardScaler,
+)
 
 from tests.io.test_onnx import open_session
 from tests.support.samples import blobs
@@ -88,10 +96,46 @@ def test_a_column_transformer_over_a_frame(kernel, dtype):
 
 
 def test_text():
-    texts, y = np.array(["red fish", "blue fish", "red red", "one blue"], object), [0, 1, 0, 1]
-    model = make_pipeline(TfidfVectorizer(lowercase=False), LinearSVC()).fit(texts, y)
-    _, scores = open_session(io.to_onnx(model)).run(None, {"X": texts[:, None]})
+    texts = np.array(["red a fish", "blue fish, été", "red red 42", "don't été x_y"], object)
+    model = make_pipeline(TfidfVectorizer(lowercase=False, ngram_range=(1, 2)), LinearSVC())
+    model.fit(texts, [0, 1, 0, 1])
+    _, scores = open_session(io.to_onnx(model, list(texts))).run(None, {"X": texts[:, None]})
     np.testing.assert_allclose(scores, model.decision_function(texts), atol=1e-6)
+    with pytest.raises(ValueError, match="typical texts"):
+        io.to_onnx(model)
+
+
+@pytest.mark.parametrize(
+    ("step", "dtype"),
+    [
+        (Binarizer(), np.float64),
+        (KBinsDiscretizer(encode="onehot-dense"), np.float64),
+        (PowerTransformer(), np.float32),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The current default behavior, quantile_method")
+def test_no_transformer_hides_a_nan(step, dtype):
+    X, y = blobs()
+    model, X = make_pipeline(step, SVC()).fit(X, y), X.astype(dtype)
+    session, wanted = open_session(io.to_onnx(model, X, dtype=dtype)), model.predict(X)
+    X[0, 1], wanted[0] = np.nan, np.iinfo(np.int64).min
+    np.testing.assert_array_equal(session.run(None, {"X": X})[0], wanted)
+
+
+def test_transformers_that_would_change_the_scores_are_refused():
+    X, y = blobs()
+    table = pd.DataFrame({"seconds": 1.7e9 + 100 * X[:, 0], "id": 123_456_789 + y})
+    scaled = make_pipeline(StandardScaler(), SVC()).fit(table, y)
+    encoded = make_pipeline(
+        make_column_transformer((OneHotEncoder(handle_unknown="ignore"), ["id"])), SVC()
+    )
+    for arguments in (scaled,), (scaled, table), (encoded.fit(table, y), table):
+        with pytest.raises(ValueError, match=r"scores are off by .* dtype=np.float64"):
+            io.to_onnx(*arguments)
+        io.to_onnx(*arguments, dtype=np.float64)
+    ranked = make_pipeline(make_column_transformer((OrdinalEncoder(), ["id"])), SVC())
+    with pytest.raises(ValueError, match="scores are off by"):  # its table is of float32
+        io.to_onnx(ranked.fit(table, y), table, dtype=np.float64)
 
 
 def test_a_search():

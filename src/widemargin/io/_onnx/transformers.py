@@ -7,17 +7,22 @@ import numpy as np
 from onnx import ModelProto, helper, shape_inference
 from skl2onnx import convert_sklearn
 from skl2onnx.common import data_types
-from skl2onnx.operator_converters.imputer_op import convert_sklearn_imputer
+from skl2onnx.common._registration import get_converter
 from sklearn.compose import ColumnTransformer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, KBinsDiscretizer, PowerTransformer
 
 from widemargin._common.types import Data
 from widemargin._interop.pipelines import Stages
+from widemargin.io._onnx.agreement import check_agreement
 from widemargin.io._onnx.converter import joining
+from widemargin.io._onnx.graph import Value
 
 OPSETS = {"": 18, "ai.onnx.ml": 3}  # the oldest that all of its converters write
 OUTPUTS = ("predictions", "scores", "probabilities")
+WORDS = r"[\pL\pN_]{2,}"  # a vectoriser's default token_pattern, in ONNX Runtime's dialect
 
 
 def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
@@ -26,7 +31,9 @@ def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
         make_pipeline(*stages.transformers),
         initial_types=inputs,
         target_opset=OPSETS,
-        custom_conversion_functions={SimpleImputer: _impute},
+        custom_conversion_functions={SimpleImputer: _impute}
+        | dict.fromkeys((CountVectorizer, TfidfVectorizer), _find_words)
+        | dict.fromkeys((Binarizer, KBinsDiscretizer, PowerTransformer), _keep_nan),
     )
     model.graph.output[0].ClearField("type")  # a mere guess, and the machine takes any
     try:
@@ -41,6 +48,7 @@ def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
         if name != declared.name:  # skl2onnx has replaced its spaces and punctuation
             model.graph.node.insert(0, helper.make_node("Identity", [name], [declared.name]))
             declared.name = name
+    check_agreement(model, stages, X, dtype)
     return model
 
 
@@ -49,6 +57,8 @@ def _inputs(stages: Stages, X: Data, dtype: Any) -> list[tuple[str, Any]]:
     first, names = stages.transformers[0], stages.feature_names
     if not isinstance(first, ColumnTransformer) or names is None:
         width = getattr(first, "n_features_in_", None)  # a vectoriser takes one text a row
+        if width is None and X is None:
+            raise ValueError("The Pipeline starts with text. Pass some typical texts as X.")
         kind = numbers if width and _is_numeric(X) else data_types.StringTensorType
         return [("X", kind([None, width or 1]))]
     if not hasattr(X, "columns"):
@@ -66,6 +76,27 @@ def _is_numeric(values: Any) -> bool:
     return not any(isinstance(value, str) for value in np.asarray(values).ravel())
 
 
+def _find_words(scope: Any, operator: Any, container: Any) -> None:
+    """skl2onnx would split a word at each letter outside ASCII, and count single letters."""
+    if operator.raw_operator.token_pattern == CountVectorizer().token_pattern:
+        container.add_options(id(operator.raw_operator), {"tokenexp": WORDS})
+    get_converter(operator.type)(scope, operator, container)
+
+
+def _keep_nan(scope: Any, operator: Any, container: Any) -> None:
+    """For the converters of skl2onnx that make an ordinary number of a NaN."""
+    name = operator.outputs[0].full_name
+    first, theirs = len(container.nodes), scope.get_unique_variable_name(name)
+    get_converter(operator.type)(scope, operator, container)
+    for node in container.nodes[first:]:
+        node.output[:] = [theirs if each == name else each for each in node.output]
+    with joining(scope, operator, container) as X:
+        result, flaws = Value(X.graph, theirs), X * 0.0
+        if isinstance(operator.raw_operator, KBinsDiscretizer):  # it may add columns
+            flaws = flaws.sum(1, keepdims=True)
+        (result + flaws.apply("CastLike", result)).named(name)
+
+
 def _impute(scope: Any, operator: Any, container: Any) -> None:
     """Adds float64 and missing text to skl2onnx's converter, and refuses what it overlooks."""
     imputer, (source, *_) = operator.raw_operator, operator.inputs
@@ -75,7 +106,7 @@ def _impute(scope: Any, operator: Any, container: Any) -> None:
     if is_text and not isinstance(imputer.missing_values, str):  # ONNX's text has no NaN
         operator.raw_operator = copy(imputer).set_params(missing_values="")
     if not isinstance(source.type, data_types.DoubleTensorType):
-        convert_sklearn_imputer(scope, operator, container)
+        get_converter(operator.type)(scope, operator, container)
         return
     with joining(scope, operator, container) as X:
         marker = float(imputer.missing_values)
