@@ -16,7 +16,6 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.decomposition import PCA
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning, NotFittedError
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, make_scorer
 from sklearn.model_selection import (
     GridSearchCV,
@@ -165,7 +164,7 @@ def test_a_grid_may_replace_steps_of_a_nested_pipeline():
     grid = {
         "scale": [MinMaxScaler(), "passthrough"],
         "inner__reduce__n_components": [1, 2],
-        "inner__last": [SVC(tol=TOL), LinearSVC(tol=TOL), LogisticRegression()],
+        "inner__last": [SVC(tol=TOL), LinearSVC(tol=TOL), svm.LinearSVC(dual=False)],
         "inner__last__C": [0.1, 10],
     }
     both(Pipeline([("scale", StandardScaler()), ("inner", inner)]), grid, X, y, cv=2)
