@@ -95,10 +95,12 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
   return bounds;
 }
 
-Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals) {
-  Certificate proof{{}, problem.residuals(model), {}, std::move(duals)};
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
+                    const Vector& duals) {
+  Certificate proof{{}, problem.residuals(model), {}, problem.copy_of(duals)};
   measure(problem, loss, model, proof);
-  for (int round = 0; round < kMostRepairs && needs_repair(proof.bounds); ++round) {
+  for (int round = 0; round < kMostRepairs && can_repair(problem) && needs_repair(proof.bounds);
+       ++round) {
     Certificate mended{{}, proof.residuals, {}, proof.duals};
     if (!repair_large_columns(problem, model, proof.dual_weights, mended.duals)) break;
     measure(problem, loss, model, mended);

@@ -33,7 +33,8 @@ struct Certificate {
 
 // The duals must be within their bounds; a free intercept's constraint is repaired, and so
 // are the dual weights of columns on a very large scale.
-Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector duals);
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
+                    const Vector& duals);
 
 // Whether a hard margin is proved negligible beside the lengths of the rows.
 bool is_inseparable(const Problem& problem, double norm_bound);

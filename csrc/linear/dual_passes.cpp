@@ -36,6 +36,7 @@ DualPasses::DualPasses(const Problem& problem, const Loss& loss, Iterate& iterat
       all_outputs_(problem.outputs),
       between_polls_(ceil_div(kEntriesBetweenPolls, design_.entries_a_row() * problem.outputs)),
       least_stiffness_(2 * kRoundoff<double> * problem.stiffness()) {
+  rows_.reserve(problem.rows());
   std::iota(all_outputs_.begin(), all_outputs_.end(), 0);
   // The first pass chooses among each row's outputs when it comes to that row.
   for (Index i = 0; i < problem.rows(); ++i) {

@@ -41,7 +41,7 @@ class Loss {
   // These three take row i's values for its own output and then for any others, in any order. The
   // duals of the rest are held at zero. This one replaces the points by their duals.
   virtual void project(Index i, double smoothing, std::span<double> points) const = 0;
-  // Replaces any values by the nearest feasible duals.
+  // Replaces any values by feasible duals that are close to them.
   virtual void clip(Index i, std::span<double> duals) const = 0;
   [[nodiscard]] virtual RowOptimality assess(Index i, std::span<const double> residuals,
                                              std::span<const double> duals) const = 0;

@@ -42,11 +42,11 @@ class MultiplierMethod {
         deadline_(deadline),
         best_(iterate),
         model_(iterate.model),
-        duals_(iterate.duals),
-        centre_(duals_),
-        change_(duals_.size()),
-        curvature_(duals_.size()),
-        rate_(duals_.size()) {}
+        duals_(problem.copy_of(iterate.duals)),
+        centre_(problem.copy_of(duals_)),
+        change_(problem.zeros()),
+        curvature_(problem.zeros()),
+        rate_(problem.zeros()) {}
 
   void solve() {
     Certificate proof = certify(problem_, loss_, model_, duals_);

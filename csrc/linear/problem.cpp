@@ -10,6 +10,25 @@ std::vector<Index> Problem::free_unknowns() const {
   return found;
 }
 
+// Fresh memory is slow to touch, so the team is checked along the way.
+Vector Problem::zeros() const {
+  constexpr Index kValuesACheck = Index{1} << 20;
+  const Index size = outputs * stride();
+  Vector values;
+  values.reserve(size);
+  for (; size - std::ssize(values) > kValuesACheck; design.team().check()) {
+    values.resize(values.size() + kValuesACheck);
+  }
+  values.resize(size);
+  return values;
+}
+
+Vector Problem::copy_of(const Vector& by_row) const {
+  Vector values = zeros();
+  std::ranges::copy(by_row, values.begin());
+  return values;
+}
+
 double Problem::inner(const Vector& a, const Vector& b) const {
   const Index penalised = design.width() - (free_intercept ? 1 : 0);
   double sum = 0;
@@ -32,7 +51,7 @@ void Problem::add_transposed(const Vector& weights, Vector& sum) const {
 }
 
 Vector Problem::residuals(const Vector& model) const {
-  Vector values(target.size());
+  Vector values = zeros();
   if (std::ranges::any_of(model, [](double weight) { return weight != 0; })) {
     multiply(model, values);
   }
@@ -41,12 +60,12 @@ Vector Problem::residuals(const Vector& model) const {
 }
 
 Vector Problem::dual_weights(const Vector& duals) const {
-  Vector multipliers = duals;
-  for (Index first = 0; first < std::ssize(duals); first += stride()) {
-    for (Index i = 0; i < rows(); ++i) multipliers[first + i] *= cost[i];
-  }
   Vector sum(unknowns());
-  add_transposed(multipliers, sum);
+  design.team().for_each(outputs, [&](Index output) {
+    Vector multipliers(rows());
+    for (Index i = 0; i < rows(); ++i) multipliers[i] = cost[i] * duals[output * stride() + i];
+    design.add_transposed(multipliers.data(), &sum[output * design.width()]);
+  });
   return sum;
 }
 

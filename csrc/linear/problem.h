@@ -51,6 +51,10 @@ struct Problem {
   [[nodiscard]] std::vector<Index> free_unknowns() const;
   [[nodiscard]] double largest_dual() const { return hard || damping > 0 ? kInfinity : 1; }
 
+  // Arrays with a value for each row and output.
+  [[nodiscard]] Vector zeros() const;
+  [[nodiscard]] Vector copy_of(const Vector& by_row) const;
+
   // The inner product of the penalty: that of two models without their free intercepts.
   [[nodiscard]] double inner(const Vector& a, const Vector& b) const;
   // scores = A model, and sum += A' weights, for each output.

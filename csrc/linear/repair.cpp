@@ -32,7 +32,6 @@ std::vector<Index> worst_columns(const Problem& problem, const Vector& misses) {
 bool repair_large_columns(const Problem& problem, const Vector& model, const Vector& dual_weights,
                           Vector& duals) {
   const StoredDesign* design = problem.design.stored();
-  if (design == nullptr || problem.outputs > 1 || problem.l1) return false;
   Vector misses = model;
   for (const Index j : problem.free_unknowns()) misses[j] = 0;
   add_scaled(misses, -1, dual_weights);

@@ -9,7 +9,11 @@
 
 namespace widemargin::linear {
 
-// For one output under the L2 penalty. Keeps the duals feasible, and a free intercept balanced.
+inline bool can_repair(const Problem& problem) {
+  return problem.design.stored() != nullptr && problem.outputs == 1 && !problem.l1;
+}
+
+// Keeps the duals feasible, and a free intercept balanced.
 // False, with nothing changed, unless a few columns hold most of the distance from the dual weights
 // to the model.
 bool repair_large_columns(const Problem& problem, const Vector& model, const Vector& dual_weights,

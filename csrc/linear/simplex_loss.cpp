@@ -3,7 +3,11 @@
 // A row's duals are e_y less a point of the simplex; under a hard margin, any multiple of that.
 // Those below their bounds are "loose"; they move together, keeping their sum.
 #include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
 #include <numeric>
+#include <utility>
 
 #include "linear/loss.h"
 
@@ -48,8 +52,11 @@ class SimplexLoss final : public Loss {
  public:
   explicit SimplexLoss(const Problem& problem)
       : Loss(problem), classes_(problem.outputs), stride_(problem.stride()), own_(problem.rows()) {
-    for (Index at = 0; at < std::ssize(problem.target); ++at) {
-      if (problem.target[at] != 0) own_[at % stride_] = at / stride_;
+    for (Index m = 0; m < classes_; ++m) {
+      problem.design.team().check();
+      for (Index i = 0; i < problem.rows(); ++i) {
+        if (problem.target[m * stride_ + i] != 0) own_[i] = m;
+      }
     }
   }
 
@@ -59,7 +66,23 @@ class SimplexLoss final : public Loss {
     project_row(0, smoothing, points);
   }
 
-  void clip(Index, std::span<double> duals) const override { project_row(0, 1, duals); }
+  // Each dual that changes costs its caller a row update, so the largest of the others alone makes
+  // up the sum, if it can.
+  void clip(Index, std::span<double> duals) const override {
+    duals[0] = std::clamp(duals[0], 0.0, own_bound_);
+    Index largest = 1;
+    double sum = 0;
+    for (Index m = 1; m < std::ssize(duals); ++m) {
+      sum += duals[m] = std::min(duals[m], 0.0);
+      largest = duals[m] < duals[largest] ? m : largest;
+    }
+    const double rest = sum - duals[largest];
+    if (-rest <= duals[0]) {
+      duals[largest] = -duals[0] - rest;
+    } else {
+      scale(duals.subspan(1), duals[0] / -sum);
+    }
+  }
 
   [[nodiscard]] RowOptimality assess(Index, std::span<const double> residuals,
                                      std::span<const double> duals) const override {
@@ -114,25 +137,27 @@ class SimplexLoss final : public Loss {
   void project_row(Index own, double smoothing, std::span<double> points) const {
     const Index outputs = std::ssize(points);
     const double least = std::ranges::min(points);
-    for (double& point : points) point = (point - least) / smoothing;
-    double level = kInfinity;
+    const double steepness = 1 / smoothing;
+    for (double& point : points) point = (point - least) * steepness;
+    const double own_point = std::exchange(points[own], std::numeric_limits<double>::max());
+    double level = std::numeric_limits<double>::max();
     for (Index loose = outputs + 1;;) {
-      double sum = 0;
-      Index count = 0;
-      for (Index m = 0; m < outputs; ++m) {
-        const double limit = m == own ? own_bound_ : 0;
-        const bool is_loose = points[m] - level < limit;
-        sum += is_loose ? points[m] : limit;
-        count += is_loose ? 1 : 0;
+      const bool counts = own_point - level < own_bound_;
+      double sum = counts ? own_point : own_bound_;
+      Index count = counts ? 1 : 0;
+      for (const double point : points) {  // without a branch, which could not be predicted
+        const auto is_loose = static_cast<std::uint64_t>(point < level);
+        sum += std::bit_cast<double>(std::bit_cast<std::uint64_t>(point) & (0 - is_loose));
+        count += static_cast<Index>(is_loose);
       }
       if (count >= loose || count == 0) break;
       loose = count;
       level = sum / static_cast<double>(count);
     }
-    const bool own_is_loose = points[own] - level < own_bound_;
+    const bool own_is_loose = own_point - level < own_bound_;
     double others = 0;
     for (Index m = 0; m < outputs; ++m) {
-      points[m] = m == own ? 0 : std::min(points[m] - level, 0.0);
+      points[m] = std::min(points[m], level) - level;
       others -= points[m];
     }
     points[own] = own_is_loose ? std::min(others, own_bound_) : own_bound_;

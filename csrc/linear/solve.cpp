@@ -86,7 +86,7 @@ bool vet_start(const Problem& problem, const Loss& loss, const Options& options,
   Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
   if (!cold && !proof.bounds.within(tol)) {
     const Vector no_model(iterate.model.size());
-    const Vector no_duals(iterate.duals.size());
+    const Vector no_duals = problem.zeros();
     const double of_zero = certify(problem, loss, no_model, no_duals).bounds.primal_objective;
     const bool bad_model = !(proof.bounds.primal_objective < of_zero);
     const bool bad_duals = !(proof.bounds.dual_objective > 0);
@@ -126,6 +126,10 @@ void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const O
   const bool reached =
       steps > 0 && solve_by_coordinate_descent(problem, loss, goal, steps, deadline, iterate);
   if (reached && options.tol >= std::max(goal, kTightTolerance)) return;
+  if (steps > 0 && deadline.has_passed()) {  // spares Newton's method its arrays
+    const Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
+    return conclude(problem, proof, options.tol, Status::max_time, iterate);
+  }
   auto system = problem.design.own_system(problem);
   if (!system) system = cholesky ? make_cholesky_system(problem) : make_iterative_system(problem);
   solve_by_newton(problem, loss, *make_l2_penalty(problem, std::move(system)), options, deadline,

@@ -93,7 +93,7 @@ class Formulation {
     for (Vector* by_row : {&problem.cost, &problem.squared_length, &problem.low, &problem.high}) {
       by_row->resize(problem.stride());
     }
-    problem.target.resize(problem.outputs * problem.stride());
+    problem.target = problem.zeros();
     for (Index i = 0; i < problem.rows(); ++i) {
       team_.check_now_and_then(i);
       pose_row(i, problem);
@@ -109,7 +109,7 @@ class Formulation {
 
   // `first` is the number of the problem's first output.
   [[nodiscard]] Iterate read(const Start& start, Index first, const Problem& problem) const {
-    Iterate iterate{Vector(problem.unknowns()), Vector(problem.target.size()), {}};
+    Iterate iterate{Vector(problem.unknowns()), problem.zeros(), {}};
     const Index columns = samples_.features();
     const std::vector<Index>& rows = problem.design.rows();
     for (Index m = 0; m < problem.outputs; ++m) {
