@@ -126,8 +126,9 @@ def linear_folds(
     whole = None
     if plan.warm:
         tol = min(settings.options.tol, max(settings.options.tol * TIGHTENING, TIGHTEST_TOL))
-        settings = settings._replace(options=settings.options._replace(tol=tol, multipliers=True))
-        whole, reports = LocalLinearTrainer(settings, examples).solve(None, context)
+        settings = settings._replace(options=settings.options._replace(tol=tol))
+        with_dual = settings._replace(options=settings.options._replace(multipliers=True))
+        whole, reports = LocalLinearTrainer(with_dual, examples).solve(None, context)
         if stopped_short(reports).any():
             return None
     values, by_fold = [], []
