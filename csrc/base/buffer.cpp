@@ -16,13 +16,16 @@ constexpr std::size_t kHeadroom = std::size_t{64} << 20;
 
 }  // namespace
 
-void AlignedDelete::operator()(void* memory) const {
-  ::operator delete(memory, std::align_val_t{alignment});
-}
+void AlignedDelete::operator()(void* /*memory*/) const { ::operator delete(allocation); }
 
+// Aligned by hand: the allocator's own way is several times slower, which tiny problems feel.
 AlignedMemory allocate_aligned(std::size_t bytes) {
   const std::size_t alignment = bytes >= kHugePage ? kHugePage : kCacheLine;
-  AlignedMemory memory(::operator new(bytes, std::align_val_t{alignment}), {alignment});
+  std::size_t room = bytes + alignment;
+  if (room < bytes) throw std::bad_alloc();
+  void* const allocation = ::operator new(room);
+  void* start = allocation;
+  AlignedMemory memory(std::align(alignment, bytes, start, room), {allocation});
 #ifdef __linux__
   // A fault on each small page costs as much as the kernel values that fill it.
   if (bytes >= kHugePage) madvise(memory.get(), bytes, MADV_HUGEPAGE);

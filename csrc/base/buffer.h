@@ -10,7 +10,7 @@
 namespace widemargin {
 
 struct AlignedDelete {
-  std::size_t alignment = 0;
+  void* allocation = nullptr;  // which the aligned memory lies in
   void operator()(void* memory) const;
 };
 using AlignedMemory = std::unique_ptr<void, AlignedDelete>;

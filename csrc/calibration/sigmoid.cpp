@@ -99,6 +99,25 @@ Line regress(std::span<const Point> points, Line line, Team& team) {
   return line;
 }
 
+// The line of two normal distributions with one variance, but no steeper than takes each side's
+// mean to its target. That saves about half of Newton's steps.
+Line first_guess(std::span<const Point> points, std::array<double, 2> targets, double log_odds) {
+  double weight = 0;  // of the positive side
+  double moment = 0;
+  for (const Point& point : points) {
+    const double own = point.target == targets[1] ? point.weight : 0;
+    weight += own;
+    moment += own * point.x;
+  }
+  const std::array means{-moment / (1 - weight), moment / weight};
+  const double distance = means[1] - means[0];
+  const double within = std::max(1 - moment * distance, kRidge);
+  const double rise = std::log(targets[1] / (1 - targets[1]) * (1 - targets[0]) / targets[0]);
+  const double slope = std::min(distance / within, rise / distance);
+  if (!(distance > 0 && std::isfinite(distance))) return {0, log_odds};
+  return {slope, log_odds - slope * (means[0] + means[1]) / 2};
+}
+
 }  // namespace
 
 Sigmoid fit_sigmoid(std::span<const ScoredRow> rows, Team& team) {
@@ -130,7 +149,7 @@ Sigmoid fit_sigmoid(std::span<const ScoredRow> rows, Team& team) {
   for (Point& point : points) point.x = (point.x - centre) / spread;
 
   const double log_odds = std::log(prior / (1 - prior));
-  const Line line = regress(points, {0, log_odds}, team);
+  const Line line = regress(points, first_guess(points, targets, log_odds), team);
   if (line.slope < kLeastSlope) return {-kLeastSlope / spread, -log_odds};
   return {-line.slope / spread, line.slope * centre / spread - line.offset};
 }

@@ -59,12 +59,16 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   if (missing.value() == 0) return;
   std::vector<Variable*> members;
   members.reserve(variables.size());
-  for (Index p = 0; p < std::ssize(variables); ++p) {
-    team.check_now_and_then(p);
-    if (int{variables[p].group} == group) members.push_back(&variables[p]);
-  }
-  // Data is often sorted, and a start from one corner of it is a poor one.
-  Random().shuffle(std::span(members));
+  const auto list_members = [&](bool with_zeros) {
+    members.clear();
+    for (Index p = 0; p < std::ssize(variables); ++p) {
+      team.check_now_and_then(p);
+      Variable& v = variables[p];
+      if (int{v.group} == group && (with_zeros || v.value != 0)) members.push_back(&v);
+    }
+    // Data is often sorted, and a start from one corner of it is a poor one.
+    Random().shuffle(std::span(members));
+  };
   const auto until_feasible = [&](const auto& change) {
     for (Index k = 0; k < std::ssize(members) && missing.value() != 0; ++k) {
       team.check_now_and_then(k);
@@ -72,12 +76,15 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
     }
   };
   if (any_off_zero) {
+    list_members(false);
     // Free variables go first, so that a rounding error frees no other.
     until_feasible([&](Variable& v) {
       if (take_all(v, missing.value())) missing = CompensatedSum();
     });
     until_feasible([&](Variable& v) { absorb(v.value, 0, missing); });
+    if (missing.value() == 0) return;
   }
+  list_members(true);
   until_feasible(
       [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, missing); });
 }

@@ -5,6 +5,9 @@
 namespace widemargin {
 namespace {
 
+// So many are passed sooner than a binary search ends.
+constexpr Index kNearExamples = 64;
+
 double weight_of(const Output& output, Index row) {
   const double factor = output.labels != nullptr ? output.class_weights[output.labels[row]] : 1;
   return output.weights[row] * factor;
@@ -55,10 +58,17 @@ std::vector<Example> Members::examples(const Problem& problem, const Matrix& sta
     examples[t] = {row, target, weight_of(output, row), 0};
   }
   if (start.rows == 0) return examples;
+  // A start mostly comes in one or two sorted runs, so each search goes on from the last.
   Index seen = 0;
+  auto found = examples.begin();
   start.for_each_entry(start_row, [&](Index row, double coefficient) {
     team.check_now_and_then(seen++);
-    const auto found = std::ranges::lower_bound(examples, row, {}, &Example::sample);
+    const auto near = found + std::min(kNearExamples, examples.end() - found);
+    if (found != near && found->sample <= row && row <= near[-1].sample) {
+      while (found->sample < row) ++found;
+    } else {
+      found = std::ranges::lower_bound(examples, row, {}, &Example::sample);
+    }
     if (found != examples.end() && found->sample == row) found->start = coefficient;
   });
   return examples;

@@ -23,7 +23,8 @@ struct Output {
 struct TrainingSet {
   Matrix data;
   std::vector<Output> outputs;
-  Index classes = 0;  // of each output
+  Index classes = 0;       // of each output
+  bool has_folds = false;  // whether folds are sure to follow the first list of problems
 };
 
 struct Problem {

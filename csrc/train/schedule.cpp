@@ -41,6 +41,12 @@ Groups group_small_classes(std::span<const std::vector<Index>> classes, Grouping
 
 }  // namespace
 
+bool groups_all(std::span<const std::vector<Index>> classes, Grouping grouping) {
+  const Groups groups = group_small_classes(classes, grouping);
+  const auto is_large = [&](const auto& rows) { return std::ssize(rows) > grouping.largest_class; };
+  return !groups.samples.empty() && std::ranges::none_of(classes, is_large);
+}
+
 std::vector<Job> make_jobs(const Members& members, std::span<const Problem> problems,
                            Grouping grouping) {
   const Groups groups = group_small_classes(members.by_class(0), grouping);
@@ -58,6 +64,7 @@ std::vector<Job> make_jobs(const Members& members, std::span<const Problem> prob
     job.problems.push_back(k);
     if (!job.table.empty()) continue;
     job.table = groups.samples[first];
+    job.split = std::ssize(job.table);
     const std::vector<Index>& more = groups.samples[second];
     if (second != first) job.table.insert(job.table.end(), more.begin(), more.end());
   }

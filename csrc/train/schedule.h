@@ -13,6 +13,7 @@ namespace widemargin {
 struct Job {
   std::vector<Index> problems;  // places in the list
   std::vector<Index> table;     // if they are to share a table of K: all their samples
+  Index split = 0;              // how many of those are of the first group
 };
 
 // The small classes of a lone output are gathered in groups, and the pairs between two groups make
@@ -21,6 +22,9 @@ struct Grouping {
   Index largest_class = 0;
   Index group_rows = 0;
 };
+
+// Whether every class is in a group.
+bool groups_all(std::span<const std::vector<Index>> classes, Grouping grouping);
 
 // The largest first, so that the threads end together.
 std::vector<Job> make_jobs(const Members& members, std::span<const Problem> problems,

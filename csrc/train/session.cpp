@@ -8,6 +8,7 @@
 
 #include "kernel/given/given_source.h"
 #include "kernel/reuse/class_rows.h"
+#include "kernel/reuse/group_tables.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/sliced_source.h"
 #include "kernel/reuse/stored_source.h"
@@ -24,8 +25,8 @@ constexpr double kTightTolerance = 1e-7;
 
 // The blocks of smaller classes would be mostly padding, and a table of two groups fits in L2.
 constexpr Grouping kNativeGrouping{48, 128};
-// A table of two groups takes 32 MB, and a few calls.
-constexpr Grouping kCallbackGrouping{1024, 1024};
+// A table of two groups takes 8 MB, and one call.
+constexpr Grouping kCallbackGrouping{512, 512};
 // Smaller classes, packed one by one, are mostly padding.
 constexpr Index kLeastSharedClass = 128;
 // Smaller problems are solved in float64, from one block.
@@ -52,13 +53,19 @@ Index guess_wanted_rows(const TrainingSet& set) {
   return functions * set.data.rows / kRowsPerSupportVector;
 }
 
-SourceNeeds needs_of(const TrainingSet& set, const Kernel& kernel, const Machine& machine,
-                     Index cache_bytes, const Team& team) {
+// Then no value is wanted again but those within a group, and all of K would be memory wasted.
+bool is_asked_by_groups(const TrainingSet& set, const Members& members) {
+  return !set.has_folds && groups_all(members.by_class(0), kCallbackGrouping);
+}
+
+SourceNeeds needs_of(const TrainingSet& set, const Members& members, const Kernel& kernel,
+                     const Machine& machine, Index cache_bytes, const Team& team) {
   const Index rows = set.data.rows;
   const bool all_values =
       kernel.kind == KernelKind::callback &&
-      (rows <= kMostRowsInOneCall || (pays_to_tabulate(guess_wanted_rows(set), rows, team) &&
-                                      fits_whole(RowStore<double>::bytes_for(rows), cache_bytes)));
+      (rows <= kMostRowsInOneCall ||
+       (!is_asked_by_groups(set, members) && pays_to_tabulate(guess_wanted_rows(set), rows, team) &&
+        fits_whole(RowStore<double>::bytes_for(rows), cache_bytes)));
   return {.weights_sum_to_zero = machine.kind != MachineKind::one_class,
           .last_digits = machine.tol < kTightTolerance,
           .all_values = all_values};
@@ -82,7 +89,7 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
     : set_(std::move(set)),
       kernel_(kernel),
       members_(set_, team),
-      needs_(needs_of(set_, kernel, machine, cache_bytes, team)),
+      needs_(needs_of(set_, members_, kernel, machine, cache_bytes, team)),
       factory_(std::move(factory)) {
   if (kernel.kind == KernelKind::callback) {
     source_ = make_source(set_.data, rows_by_class(), kernel, needs_, team, factory_);
@@ -150,7 +157,9 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
   const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
   const SourceTraits traits = source_->traits();
   Grouping grouping = kernel_.is_given() || rows64_ ? Grouping{} : kNativeGrouping;
-  if (rows64_ && !rows64_->has_room_for_all()) grouping = kCallbackGrouping;
+  if (rows64_ && !rows64_->is_complete() &&
+      (!rows64_->has_room_for_all() || is_asked_by_groups(set_, members_)))
+    grouping = kCallbackGrouping;
   const std::vector<Job> jobs = make_jobs(members_, problems, by_class ? grouping : Grouping{});
   Index largest = 1;
   for (const Job& job : jobs) {
@@ -173,22 +182,26 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
 
   std::atomic<Index> next{0};
   team.for_each(schedule.concurrent_problems, [&](Index /*turn*/) {
-    RowStore<double> table(*source_);
+    GroupTables tables(*source_, request.options.cache_bytes / 2 / schedule.concurrent_problems);
     for (Index turn = next++; turn < std::ssize(jobs); turn = next++) {
       const Job& job = jobs[turn];
       std::unique_ptr<Source> own;
       if (!job.table.empty() && !team.out_of_time()) {
-        table.tabulate(job.table, team);
-        own = make_stored_source(table);
+        own = tables.tabulate(job.table, job.split, team);
       } else if (job.table.empty() && class_rows) {
         const Problem& pair = problems[job.problems[0]];
         own = make_pair_source(*source_, *class_rows, {pair.positive, pair.negative});
       }
       const Source& common = stored_ ? *stored_ : *source_;
-      for (const Index problem : job.problems) {
-        team.check();
-        task(problem, own ? *own : common, each);
-      }
+      // A callback's jobs go one at a time, but any thread may read a table.
+      const Index count = std::ssize(job.problems);
+      team.for_each_piece({0, count}, own && traits.calling_thread_only ? 1 : count,
+                          [&](Range piece) {
+                            for (Index k = piece.begin; k < piece.end; ++k) {
+                              team.check();
+                              task(job.problems[k], own ? *own : common, each);
+                            }
+                          });
     }
   });
   return class_rows ? class_rows->reused_rows() : 0;

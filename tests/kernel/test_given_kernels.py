@@ -111,8 +111,9 @@ def test_a_callable_runs_on_the_calling_thread_and_predicts_from_support_vectors
     assert [call[:2] for call in calls] == [(7, len(model.support_))]
 
 
+@pytest.mark.parametrize("probability", [False, True])
 @pytest.mark.parametrize(("classes", "clock"), [(2, None), (20, None), (3, 1e6)])
-def test_no_value_is_asked_for_twice_but_in_the_checks(classes, clock):
+def test_no_value_is_asked_for_twice_but_in_the_checks(classes, clock, probability):
     X, y = blobs(classes, 1200 // classes)
     asked, calls = np.zeros((1200, 1200), int), []
 
@@ -122,11 +123,11 @@ def test_no_value_is_asked_for_twice_but_in_the_checks(classes, clock):
             asked[np.ix_(A[:, 0], B[:, 0])] += 1
         return rbf(X[A[:, 0]], X[B[:, 0]])
 
-    model = SVC(kernel=kernel, probability=True, max_time=clock)
+    model = SVC(kernel=kernel, probability=probability, max_time=clock)
     model.fit(np.arange(1200)[:, None], y)
     assert asked.max() == 1
     assert sum(calls) < 1.1 * asked.size
-    assert clock or len(calls) == 4 + 6  # probes, and bands of 224 rows
+    assert np.count_nonzero(np.array(calls) > 64 * 64) <= (50 if clock else 8)
 
 
 @pytest.mark.parametrize("classes", [2, 8])
@@ -136,8 +137,8 @@ def test_the_cache_changes_no_bit_under_a_callable(classes):
     def kernel(A, B):  # the same bits in any block
         return 1 / (1 + sum((A[:, [k]] - B[:, k]) ** 2 for k in range(3)))
 
-    whole = SVC(kernel=kernel).fit(X, y)
-    for settings in {"cache_size": 0.001}, {"cache_size": 2}, {"max_time": 1e6}:
+    whole = SVC(kernel=kernel, probability=True).fit(X, y)
+    for settings in {"n_jobs": 3}, {"cache_size": 0.001}, {"cache_size": 2}, {"max_time": 1e6}:
         oracle.assert_identical(whole, SVC(kernel=kernel, **settings).fit(X, y))
 
 

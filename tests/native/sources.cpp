@@ -8,6 +8,7 @@
 #include "conformance.h"
 #include "data.h"
 #include "kernel/block.h"
+#include "kernel/reuse/group_tables.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/row_cache.h"
 #include "kernel/reuse/stored_source.h"
@@ -165,6 +166,13 @@ const Check reused("cached, pair and stored sources", [](Team& team) {
     ClassRows shared(*source, members, bytes, team);
     check_conformance(*make_pair_source(*source, shared, {2, 1}), rows, gram, team);
     expect((shared.reused_rows() > 0) == (bytes > 0), "pairs reuse rows if there is room");
+  }
+  for (const Index bytes : {0, 1'000'000}) {
+    describe("tables of groups, with " + std::to_string(bytes) + " bytes for their own blocks");
+    GroupTables tables(*source, bytes);
+    const std::vector<Index> first(rows.begin(), rows.begin() + 35);
+    check_conformance(*tables.tabulate(first, 35, team), first, gram, team);
+    check_conformance(*tables.tabulate(rows, 35, team), rows, gram, team);
   }
   check_stored<float>(*source, data, gram, team);
   check_stored<double>(*source, data, gram, team);

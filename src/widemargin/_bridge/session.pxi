@@ -10,6 +10,7 @@ cdef extern from "train/session.h" namespace "widemargin" nogil:
     cdef cppclass TrainingSet:
         Matrix data
         vector[Output] outputs
+        cpp_bool has_folds
         Index classes
 
     cdef cppclass KernelProblem "widemargin::Problem":
@@ -92,6 +93,7 @@ cdef class Session(Pins):
             formula.callback, formula.host = kernel_block, <void*>self
             self.function, data = data, self.rows
         examples.data, examples.classes = self.matrix(data), self.classes
+        examples.has_folds = settings.options.has_folds
         if examples.data.rows != self.rows:
             raise ValueError(f"Expected {self.rows} rows, but got {examples.data.rows}.")
         for task in tasks:

@@ -11,7 +11,7 @@ from widemargin._common.report import PublicReport, public_report
 from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Matrix
-from widemargin._estimators.base import NOT_NEGATIVE, POSITIVE, BaseMachine
+from widemargin._estimators.base import NOT_NEGATIVE, POSITIVE, BaseMachine, wants_probabilities
 from widemargin._estimators.sklearn_compat import Interval, StrOptions
 from widemargin._estimators.validation import check_kernel_input, public_csr
 from widemargin._kernel.kernels import KERNELS, Kernel, KernelFunction
@@ -47,7 +47,10 @@ class KernelMachine(
         rule, gamma = (self.gamma, 0.0) if isinstance(self.gamma, str) else (None, self.gamma)
         steps = min(int(self.max_iter), LARGEST_COUNT)
         cache = cache_bytes(self.cache_size, context.threads)
-        options = Options(steps, bool(self.shrinking), cache, resumable=bool(self.warm_start))
+        resumable, has_folds = bool(self.warm_start), wants_probabilities(self)
+        options = Options(
+            steps, bool(self.shrinking), cache, resumable=resumable, has_folds=has_folds
+        )
         kernel = Kernel.of(self.kernel, gamma, self.coef0, self.degree)
         return KernelSettings(self._machine(), kernel, options, rule)
 

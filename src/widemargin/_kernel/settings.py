@@ -32,6 +32,7 @@ class Options(NamedTuple):
     overrides: Overrides = Overrides()
     resumable: bool = False  # whether a fit that max_time cuts short leaves a checkpoint
     checkpoints: Checkpoints | None = None
+    has_folds: bool = False  # whether a calibration will want the kernel values again
 
 
 class KernelSettings(NamedTuple):
