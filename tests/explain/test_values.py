@@ -200,6 +200,12 @@ def test_a_search_over_a_frame_with_an_id_and_a_timestamp():
         np.testing.assert_array_equal(other.values, explanation.values[:, places])
 
 
+def test_a_linear_kernel_that_keeps_its_weights():
+    X, y = blobs(4)
+    X[:, 0] = 1.7e9 + 1e6 * X[:, 0]
+    assert_exact(SVC(kernel="linear", decision_function_shape="ovo").fit(X, y), X[:3], X[-3:])
+
+
 def test_a_column_of_text():
     X, y = blobs()
     table = pd.DataFrame({"size": X[:, 0], "grade": np.take(["low", "high"], y)})

@@ -150,6 +150,15 @@ def test_a_format_1_model_predicts_its_most_probable_class(name):
     assert_runs_alike(model, X, np.float64)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_a_linear_kernel_that_keeps_its_weights(form):
+    X, y = blobs(4)
+    X[:, 0] = 1.7e9 + 1e6 * X[:, 0]
+    model = SVC(kernel="linear").fit(form(X), y)
+    assert record_of(model).model.weights is not None
+    assert_runs_alike(model, X, np.float64)
+
+
 def test_float64_input_keeps_what_float32_rounds_away():
     X, y = blobs()
     assert_runs_alike(SVC(gamma=1).fit(X + 1e9, y), X + 1e9, np.float64)

@@ -122,6 +122,19 @@ def test_no_transformer_hides_a_nan(step, dtype):
     np.testing.assert_array_equal(session.run(None, {"X": X})[0], wanted)
 
 
+@pytest.mark.parametrize("dtype", TOLERANCES)
+def test_an_unknown_or_missing_category_gets_no_rank(dtype):
+    table, _ = table_and_model(SVC())
+    table, y = table[["city", "rooms"]].copy(), table["rooms"] % 2
+    table.loc[2, "city"] = np.nan
+    imputed = make_pipeline(OrdinalEncoder(), SimpleImputer())
+    columns = make_column_transformer((imputed, ["city"]), (OrdinalEncoder(), ["rooms"]))
+    model = make_pipeline(columns, SVC()).fit(table, y)
+    session, wanted = open_session(io.to_onnx(model, table, dtype=dtype)), scores_of(model, table)
+    table["rooms"], wanted[:2] = [np.nan, 7, *table["rooms"][2:]], np.nan
+    np.testing.assert_allclose(session.run(None, feed(table, dtype))[1], wanted, atol=1e-4)
+
+
 def test_transformers_that_would_change_the_scores_are_refused():
     X, y = blobs()
     table = pd.DataFrame({"seconds": 1.7e9 + 100 * X[:, 0], "id": 123_456_789 + y})

@@ -12,7 +12,7 @@ from sklearn.compose import ColumnTransformer
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import Binarizer, KBinsDiscretizer, PowerTransformer
+from sklearn.preprocessing import Binarizer, KBinsDiscretizer, OrdinalEncoder, PowerTransformer
 
 from widemargin._common.types import Data
 from widemargin._interop.pipelines import Stages
@@ -31,7 +31,7 @@ def convert_transformers(stages: Stages, X: Data, dtype: Any) -> ModelProto:
         make_pipeline(*stages.transformers),
         initial_types=inputs,
         target_opset=OPSETS,
-        custom_conversion_functions={SimpleImputer: _impute}
+        custom_conversion_functions={SimpleImputer: _impute, OrdinalEncoder: _rank}
         | dict.fromkeys((CountVectorizer, TfidfVectorizer), _find_words)
         | dict.fromkeys((Binarizer, KBinsDiscretizer, PowerTransformer), _keep_nan),
     )
@@ -80,6 +80,16 @@ def _find_words(scope: Any, operator: Any, container: Any) -> None:
     """skl2onnx would split a word at each letter outside ASCII, and count single letters."""
     if operator.raw_operator.token_pattern == CountVectorizer().token_pattern:
         container.add_options(id(operator.raw_operator), {"tokenexp": WORDS})
+    get_converter(operator.type)(scope, operator, container)
+
+
+def _rank(scope: Any, operator: Any, container: Any) -> None:
+    """A category that the encoder would refuse, or leave missing, becomes NaN and not a number."""
+    encoder = operator.raw_operator = copy(operator.raw_operator)
+    if encoder.handle_unknown == "error":
+        encoder.set_params(handle_unknown="use_encoded_value", unknown_value=np.nan)
+    if np.isnan([encoder.unknown_value, encoder.encoded_missing_value]).all():
+        encoder.categories_ = [each[each == each] for each in encoder.categories_]
     get_converter(operator.type)(scope, operator, container)
 
 
