@@ -14,6 +14,10 @@ _Floats: TypeAlias = NDArray[np.float64]
 def surroundings() -> tuple[bytes, ...]: ...
 def note_thread_pinned(given: Sequence[int]) -> None: ...
 
+# arrays.pxi
+
+def largest_size(values: Any, weights: _Floats | None = None) -> float: ...
+
 # call.pxi
 
 class Isa(IntEnum):

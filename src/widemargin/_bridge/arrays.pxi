@@ -75,3 +75,21 @@ cdef class Pins:
         else:
             view.float64 = self.floats(data, view.rows * view.columns)
         return view
+
+
+def largest_size(values, weights=None):
+    """Among the entries that have weight; infinite if one is NaN.
+
+    On a small array, NumPy's reductions take ten times as long.
+    """
+    cdef Pins pins = Pins()
+    cdef Py_ssize_t at, count = values.size
+    cdef const double* each = pins.floats(values, count)
+    cdef const double* weight = NULL
+    if weights is not None:
+        weight = pins.floats(weights, count)
+    cdef double largest = 0
+    for at in range(count):
+        if not fabs(each[at]) <= largest and (weight == NULL or weight[at] > 0):
+            largest = INFINITY if isnan(each[at]) else fabs(each[at])
+    return largest

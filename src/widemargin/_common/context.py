@@ -64,7 +64,8 @@ def cache_bytes(cache_size: float | str, threads: int) -> int:
     if not isinstance(cache_size, str):
         return int(min(float(cache_size) * 2**20, LARGEST_COUNT))
     wanted = min(CACHE_MB_PER_THREAD * threads, MOST_AUTO_CACHE_MB) * 2**20
-    limit = allotment(_core.surroundings()).memory
+    if (limit := allotment(_core.surroundings()).memory) == math.inf:
+        return wanted
     left = max(limit - resources.peak_memory(), LEAST_FRACTION_LEFT * limit)
     return int(min(wanted, CACHE_FRACTION * left))
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._common.types import Bools, Floats
-from widemargin._core import REPORT, Status
+from widemargin._core import REPORT, Status, largest_size
 
 # The core's records, one for each problem; see csrc/base/report.h.
 Reports: TypeAlias = NDArray[np.void]
@@ -95,7 +95,7 @@ def first_unbounded(reports: Reports) -> tuple[int, float] | None:
 
 
 def refuse_overflow(*parts: Floats) -> None:
-    if not all(np.isfinite(part).all() for part in parts):
+    if np.inf in map(largest_size, parts):
         raise ValueError(
             "The model overflows float64 at this scale. Scale the features and targets, or "
             "lower C or the weights."

@@ -14,6 +14,8 @@ def row_count(X: Data) -> int:
 
 def take_rows(X: Data, rows: Ints | slice) -> Data:
     """Besides matrices, a callable kernel's X may be a list, a frame or an Arrow table."""
+    if type(X) is np.ndarray and X.flags.c_contiguous and not isinstance(rows, slice):
+        return X.take(rows, axis=0)  # several times as fast as indexing
     if isinstance(X, list) and not isinstance(rows, slice):
         return [X[row] for row in rows]
     if hasattr(X, "num_rows"):

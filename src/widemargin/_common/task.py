@@ -5,6 +5,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from widemargin._common.types import Bools, Data, Floats, Ints, Labels
+from widemargin._core import largest_size
 
 
 class Task(NamedTuple):
@@ -71,9 +72,9 @@ class Examples(NamedTuple):
 
     def largest_target(self) -> float:
         """In size, among the rows with weight; 0 if there is no regression."""
-        regressions = [task for task in self.tasks if task.targets is not None and not task.classes]
-        sizes = (np.abs(np.asarray(task.targets))[task.weights > 0].max() for task in regressions)
-        return float(max(sizes, default=0))
+        if self.classes is not None or self.tasks[0].targets is None:
+            return 0.0
+        return max([largest_size(task.targets, task.weights) for task in self.tasks])
 
 
 def class_totals(labels: Ints, weights: Floats, classes: int) -> Floats:

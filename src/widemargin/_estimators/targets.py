@@ -143,8 +143,8 @@ def check_weights(sample_weight: ArrayLike | None, X: Data, y: Any = None) -> Fl
 def class_weights(class_weight: Any, classes: Labels, totals: Floats) -> Floats:
     """The factor for each class, given its total weight. At least two must be left with some."""
     factors = _factors(class_weight, classes, totals)
-    weighted = classes[totals * factors > 0]
-    if len(weighted) < 2:
+    if np.count_nonzero(totals * factors) < 2:
+        weighted = classes[totals * factors > 0]
         found = f"only one class, {weighted[0]}," if len(weighted) else "no class"
         raise ValueError(f"y has {found} with positive weight; a classifier needs at least two.")
     return factors

@@ -12,6 +12,7 @@ from widemargin._common.rows import row_count
 from widemargin._common.sparse import canonical_csr
 from widemargin._common.types import Data, Matrix
 from widemargin._kernel.given import check_gram
+from widemargin._core import largest_size
 from widemargin._kernel.kernels import check_domain
 
 # Up to this many values, scikit-learn's checks take longer than a fit or a prediction can.
@@ -57,7 +58,7 @@ def is_small_and_plain(array: Any, dimensions: int, dtypes: tuple[type, ...]) ->
         and array.dtype in dtypes
         and array.ndim == dimensions
         and 0 < array.size <= SMALL_ARRAY
-        and bool(np.isfinite(array).all())
+        and largest_size(array) < np.inf
     )
 
 
