@@ -50,10 +50,11 @@ PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector
 }
 
 // Repairs are for a gap that is nearly all mismatch, and not yet lost in rounding.
-bool needs_repair(const Bounds& bounds) {
+bool needs_repair(const Bounds& bounds, double tol) {
   constexpr double kNearlyAll = 0.9;
   constexpr double kLeastGap = 1e-10;
-  return bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
+  return !bounds.within(tol) &&
+         bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
 }
 
 // Completes a proof that has its residuals and duals.
@@ -96,11 +97,11 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
 }
 
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
-                    const Vector& duals) {
+                    const Vector& duals, double tol) {
   Certificate proof{{}, problem.residuals(model), {}, problem.copy_of(duals)};
   measure(problem, loss, model, proof);
-  for (int round = 0; round < kMostRepairs && can_repair(problem) && needs_repair(proof.bounds);
-       ++round) {
+  for (int round = 0;
+       round < kMostRepairs && can_repair(problem) && needs_repair(proof.bounds, tol); ++round) {
     Certificate mended{{}, proof.residuals, {}, proof.duals};
     if (!repair_large_columns(problem, model, proof.dual_weights, mended.duals)) break;
     measure(problem, loss, model, mended);

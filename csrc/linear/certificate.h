@@ -32,9 +32,9 @@ struct Certificate {
 };
 
 // The duals must be within their bounds; a free intercept's constraint is repaired, and so
-// are the dual weights of columns on a very large scale.
+// are the dual weights of columns on a very large scale, unless the gap is within `tol` anyway.
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
-                    const Vector& duals);
+                    const Vector& duals, double tol = 0);
 
 // Whether a hard margin is proved negligible beside the lengths of the rows.
 bool is_inseparable(const Problem& problem, double norm_bound);

@@ -124,7 +124,7 @@ class CoordinateDescent {
   // True if the tolerance is reached. `gap` is that of the last pass.
   bool check(double gap) {
     passes_.write_duals();
-    const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.duals);
+    const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.duals, tol_);
     const Bounds& bounds = proof.bounds;
     problem_.design.team().note_violation(std::min(bounds.gap() / bounds.primal_objective, 1.0));
     deadline_.note_gap(bounds.gap());

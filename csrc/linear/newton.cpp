@@ -49,7 +49,7 @@ class MultiplierMethod {
         rate_(problem.zeros()) {}
 
   void solve() {
-    Certificate proof = certify(problem_, loss_, model_, duals_);
+    Certificate proof = certify(problem_, loss_, model_, duals_, options_.tol);
     best_bounds_ = proof.bounds;
     const bool tight = options_.tol < kTightTolerance && proof.bounds.primal_objective > 0;
     int finishing = tight ? kFinishingSteps : 0;
@@ -62,7 +62,7 @@ class MultiplierMethod {
       step();
       const bool close = bounds_.within(options_.tol) && finishing-- <= 0;
       if (close || looks_inseparable()) {
-        proof = certify(problem_, loss_, model_, duals_);
+        proof = certify(problem_, loss_, model_, duals_, options_.tol);
         if (proof.bounds.within(options_.tol)) return finish(proof, Status::optimal);
         if (is_inseparable(problem_, proof.norm_bound)) return finish(proof, Status::unbounded);
         restart(proof);

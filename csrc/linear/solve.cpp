@@ -83,7 +83,7 @@ bool vet_start(const Problem& problem, const Loss& loss, const Options& options,
   const bool owes = options.must_advance != nullptr && *options.must_advance;
   if (cold && !owes && !deadline.has_passed()) return false;
   if (!cold) make_feasible(problem, loss, iterate.duals);
-  Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
+  Certificate proof = certify(problem, loss, iterate.model, iterate.duals, tol);
   if (!cold && !proof.bounds.within(tol)) {
     const Vector no_model(iterate.model.size());
     const Vector no_duals = problem.zeros();
