@@ -1,6 +1,7 @@
 """Every private name of scikit-learn that the estimators rely on."""
 
 from functools import lru_cache
+from itertools import repeat
 from typing import Any, ClassVar
 
 from sklearn.base import BaseEstimator
@@ -13,7 +14,7 @@ from sklearn.utils._param_validation import (
 
 __all__ = ["CheckedEstimator", "Hidden", "Interval", "StrOptions", "check_parameters", "private"]
 
-PLAIN_TYPES = frozenset({bool, int, float, str, type(None)})
+PLAIN_TYPES = frozenset({bool, int, float, str, type(None), type(...)})
 # Where a fitted kernel SVM keeps its parts.
 SVM_PARTS = {
     "gamma": "_gamma",
@@ -39,19 +40,24 @@ class CheckedEstimator(BaseEstimator):
             cls._parameter_constraints = cls._parameter_constraints | accepts
 
     def _validate_params(self) -> None:
-        """scikit-learn's check takes as long as a small fit, so a plain value is checked once."""
+        """scikit-learn's check takes as long as a small fit, so plain values are checked once."""
         kind: Any = type(self)
-        attributes = self.__dict__
-        for name in self._parameter_constraints.keys() & attributes.keys():
-            value = attributes[name]
-            (_check_once if type(value) in PLAIN_TYPES else _check)(kind, name, value)
+        values = tuple(map(self.__dict__.get, self._parameter_constraints, repeat(...)))
+        (_check_once if PLAIN_TYPES.issuperset(map(type, values)) else _check)(kind, *values)
 
 
-def _check(kind: Any, name: str, value: Any) -> None:
+def _check(kind: Any, *values: Any) -> None:
+    """`values` are in the order of the constraints, with an ellipsis for one that is missing."""
+    for name, value in zip(kind._parameter_constraints, values, strict=True):
+        if value is not ...:
+            (_check_one_once if type(value) in PLAIN_TYPES else _check_one)(kind, name, value)
+
+
+def _check_one(kind: Any, name: str, value: Any) -> None:
     validate_parameter_constraints(kind._parameter_constraints, {name: value}, kind.__name__)
 
 
-_check_once = lru_cache(maxsize=1024, typed=True)(_check)
+_check_once, _check_one_once = map(lru_cache(maxsize=1024, typed=True), (_check, _check_one))
 
 
 def check_parameters(estimator: Any) -> None:

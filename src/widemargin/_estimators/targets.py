@@ -21,12 +21,12 @@ def regression_examples(
     estimator: Any, X: Data, y: Any, sample_weight: Any, check_rows: Callable[[Data], Data]
 ) -> Examples:
     if _has_several_columns(y):
-        targets = check_array(dense(y), dtype=np.float64, order="F", input_name="y")
+        columns = list(check_array(dense(y), dtype=np.float64, order="F", input_name="y").T)
     else:
-        targets = check_targets(estimator, y)[:, None]
+        columns = [check_targets(estimator, y)]
     X = check_rows(X)
-    weights = check_weights(sample_weight, X, targets)
-    return Examples(X, [Task(weights, column) for column in targets.T])
+    weights = check_weights(sample_weight, X, columns[0])
+    return Examples(X, [Task(weights, column) for column in columns])
 
 
 def classification_examples(
@@ -102,8 +102,9 @@ def check_labels(estimator: Any, y: ArrayLike | None) -> tuple[Labels, Ints]:
             check_classification_targets(y)
         except TypeError as error:
             raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
-    classes = np.unique(y)
-    return classes, np.searchsorted(classes, y)
+    ordered = np.sort(y)  # on a small y, numpy.unique takes twice as long
+    classes = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
+    return classes, classes.searchsorted(y)
 
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:

@@ -47,9 +47,9 @@ class Kernel(NamedTuple):
         """From an estimator's parameters. A kernel without gamma keeps none of them."""
         if not isinstance(kernel, str):
             return cls("callable", function=kernel)
-        if not cls(kernel).spec.parameters:
-            return cls(kernel)
-        return cls(kernel, float(gamma), float(coef0), int(degree))
+        if KERNELS[kernel].parameters:
+            return cls(kernel, float(gamma), float(coef0), int(degree))
+        return cls(kernel)
 
     @property
     def spec(self) -> KernelSpec:

@@ -51,7 +51,8 @@ class KernelTrainer(ABC):
     ) -> None:
         refuse_large_targets(largest_target, LARGEST_TARGET)
         count = len(classes.labels) if classes else 0
-        _check_room_for_pairs(count)
+        if count > 2:
+            _check_room_for_pairs(count)
         self.settings, self.shape, self.classes = settings, shape, classes
         self.problems = pairs.one_vs_one(count, outputs)
 
@@ -89,7 +90,7 @@ class KernelTrainer(ABC):
             return kernel
         features = int(self.shape[1])
         gamma = 1 / features if rule == "auto" else scale_gamma(features, self.variance(context))
-        return kernel._replace(gamma=gamma)
+        return Kernel(kernel.name, gamma, kernel.coef0, kernel.degree)
 
     def refuse_failure(self, solution: Solution) -> None:
         """Raise if the solution is no model at all."""
