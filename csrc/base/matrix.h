@@ -34,6 +34,18 @@ struct Matrix {
     return part;
   }
 
+  // Scattered rows are asked for this many rows before they are read.
+  static constexpr Index kPrefetchRows = 8;
+
+  // Starts loading the first two cache lines of a dense row; the hardware follows from there.
+  void prefetch(Index row) const {
+    if (is_sparse()) return;
+    const void* start = float32 != nullptr ? static_cast<const void*>(float32 + row * columns)
+                                           : float64 + row * columns;
+    __builtin_prefetch(start);
+    if (columns >= 16) __builtin_prefetch(static_cast<const char*>(start) + 63);
+  }
+
   // Calls visit(column, value) for each stored entry of a row, from left to right.
   template <class Visit>
   void for_each_entry(Index row, const Visit& visit) const {

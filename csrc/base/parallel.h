@@ -41,4 +41,23 @@ auto reduce(Range range, Index grain, Team& team, const Part& part, const Merge&
   return total;
 }
 
+// The vectors that part(piece) gives, joined in order.
+template <class Part>
+auto concatenate(Range range, Index grain, Team& team, const Part& part) {
+  if (range.size() <= grain) return part(range);
+  std::vector<decltype(part(range))> parts(ceil_div(range.size(), grain));
+  team.for_each_piece(
+      range, grain, [&](Range piece) { parts[(piece.begin - range.begin) / grain] = part(piece); });
+  std::size_t size = 0;
+  for (const auto& next : parts) size += next.size();
+  decltype(part(range)) all;
+  all.reserve(size);
+  for (auto& next : parts) {
+    team.check();
+    all.insert(all.end(), next.begin(), next.end());
+    next = decltype(all)();
+  }
+  return all;
+}
+
 }  // namespace widemargin

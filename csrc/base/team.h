@@ -16,7 +16,8 @@ namespace widemargin {
 
 struct Progress {
   Index problems_done = 0;
-  double violation = 0;  // the latest value of whatever the tolerance bounds
+  double partly_done = 0;  // an estimate: the sum of the fractions done of the problems under way
+  double violation = 0;    // the latest value of whatever the tolerance bounds
 };
 
 struct TeamSettings {
@@ -72,6 +73,9 @@ class Team {
   [[nodiscard]] bool out_of_time() const { return elapsed_seconds() >= settings_.max_seconds; }
 
   void note_violation(double violation) { violation_.store(violation, std::memory_order_relaxed); }
+  void note_thousandths_done(Index change) {
+    thousandths_done_.fetch_add(change, std::memory_order_relaxed);
+  }
   void note_problem_done() { problems_done_.fetch_add(1, std::memory_order_relaxed); }
 
  private:
@@ -94,6 +98,7 @@ class Team {
   std::exception_ptr error_;
   std::atomic<double> violation_{std::numeric_limits<double>::quiet_NaN()};
   std::atomic<Index> problems_done_{0};
+  std::atomic<Index> thousandths_done_{0};
 };
 
 }  // namespace widemargin

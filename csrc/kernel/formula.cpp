@@ -49,15 +49,27 @@ bool KernelFormula::sizes_are_l1() const {
   simd::throw_unknown_formula();
 }
 
-double KernelFormula::bias(double size) const {
+Bias KernelFormula::bias() const {
   switch (link) {
     case Link::identity:
-      return 0;
+      return {0, 0};
     case Link::power:
     case Link::tanh:
-      return kernel.coef0 / 2;
+      return {kernel.coef0 / 2, 0};
     case Link::exp2:
-      return metric == Metric::dot ? -scale * size / 2 : 0;
+      return {0, metric == Metric::dot ? -scale / 2 : 0};
+  }
+  simd::throw_unknown_formula();
+}
+
+bool KernelFormula::decays_with_distance() const {
+  switch (metric) {
+    case Metric::dot:
+    case Metric::squared_distance:
+    case Metric::manhattan:
+      return link == Link::exp2;
+    case Metric::chi2:
+      return false;
   }
   simd::throw_unknown_formula();
 }

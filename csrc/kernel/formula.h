@@ -21,6 +21,17 @@ struct Rounding {
 // When the same vector may be taken from every row without changing the solution.
 enum class Centring : std::uint8_t { never, if_weights_sum_to_zero, always };
 
+// The bias of a row is constant + slope * its size.
+struct Bias {
+  double constant;
+  double slope;
+
+  // A size may have overflowed, which a slope of zero must ignore.
+  [[nodiscard]] double of(double size) const {
+    return slope == 0 ? constant : constant + slope * size;
+  }
+};
+
 // K(x, z) = link(scale * metric(x, z) + bias(x) + bias(z)). The size of a row is its |x|^2, or its
 // |x|_1 under a metric that sums first powers.
 struct KernelFormula {
@@ -31,7 +42,11 @@ struct KernelFormula {
   Centring centring;
 
   [[nodiscard]] bool sizes_are_l1() const;
-  [[nodiscard]] double bias(double size) const;
+  [[nodiscard]] Bias bias() const;
+  [[nodiscard]] double bias(double size) const { return bias().of(size); }
+  // Whether K(x, z) = 2^(-rate * distance), for a distance that is a sum over the features of
+  // |x_k - z_k| or its square. Boxes bound such a distance.
+  [[nodiscard]] bool decays_with_distance() const;
   // In cycles, for one feature of one value.
   [[nodiscard]] double feature_cost() const;
   // `sum_error` is the relative error of a sum over one row's features, in units of roundoff.

@@ -73,6 +73,12 @@ std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Inde
                            : make_native_source(data, samples, kernel, needs, team);
 }
 
+std::unique_ptr<Source> make_skipping_source(const Matrix& data, std::span<const Index> samples,
+                                             const Kernel& kernel, SourceNeeds needs, Team& team) {
+  needs.always_skip = true;
+  return make_cpu_source(data, samples, kernel, needs, team);
+}
+
 std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,
                                     const Kernel& kernel, SourceNeeds needs, Team& team,
                                     const SourceFactory& factory) {

@@ -60,6 +60,13 @@ class Columns {
                         Team& team);
 };
 
+// In float32, the unit roundoff. In float64, so little that a million such values together are
+// within the rounding of their sum.
+template <class T>
+constexpr int kCutoffExponent = sizeof(T) == sizeof(float) ? 24 : 60;
+template <class T>
+constexpr double kCutoff = 1.0 / static_cast<double>(Index{1} << kCutoffExponent<T>);
+
 // How much work the solver hands over at a time. The defaults suit a CPU.
 struct BatchSizes {
   // The most variables in a working set. Its block of K takes 16 MB in float32.
@@ -78,7 +85,8 @@ struct SourceTraits {
   bool wants_float32;
   bool calling_thread_only;
   bool relies_on_zero_sum;  // it has shifted the data, which only weights that sum to zero ignore
-  bool sums_collapse = false;  // accumulate costs the same for many terms as for one
+  bool sums_collapse = false;     // accumulate costs the same for many terms as for one
+  bool skips_far_values = false;  // accumulate may take values below kCutoff for zero
   BatchSizes batches{};
 };
 
@@ -150,6 +158,7 @@ struct SourceNeeds {
   bool weights_sum_to_zero;  // so the linear kernel may be centred
   bool last_digits;          // so RBF must not expand |x - z|^2
   bool all_values = false;   // so a callback is asked for all of K at the start
+  bool always_skip = false;  // see make_skipping_source
 };
 
 // Makes a source for `samples`, the rows of `data` that will be used. Both outlive the source.
@@ -159,6 +168,10 @@ using SourceFactory = std::function<std::unique_ptr<Source>(
 
 std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Index> samples,
                                         const Kernel& kernel, SourceNeeds needs, Team& team);
+
+// For tests: skips far values wherever the kernel allows, even where that does not pay.
+std::unique_ptr<Source> make_skipping_source(const Matrix& data, std::span<const Index> samples,
+                                             const Kernel& kernel, SourceNeeds needs, Team& team);
 
 // Calls the factory. Throws std::invalid_argument if kernel values would be too large to work with.
 std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> samples,

@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/parallel.h"
+#include "model/near_scorer.h"
 
 namespace widemargin {
 namespace {
@@ -45,7 +46,9 @@ Predictor::Predictor(const Model& model, Team& team)
   const SourceNeeds needs{.weights_sum_to_zero = false, .last_digits = false};
   const Embedding& embedding =
       embedding_.emplace(model.vectors, vectors_, model.kernel, needs, team);
-  exact_ = make_scorer<double>(model_, embedding, vectors_, team);
+  exact_ = make_near_scorer(model_, embedding, vectors_, team);
+  skips_far_vectors_ = exact_ != nullptr;
+  if (!exact_) exact_ = make_scorer<double>(model_, embedding, vectors_, team);
 }
 
 void Predictor::evaluate(const Queries& queries, const Readout& readout, double* out,
@@ -89,7 +92,7 @@ SizedRows Predictor::with_sizes(const Matrix& rows) const {
 }
 
 const Screen* Predictor::screen(Index classes, Team& team) const {
-  if (!embedding_ || !embedding_->fits_float32()) return nullptr;
+  if (!embedding_ || !embedding_->fits_float32() || skips_far_vectors_) return nullptr;
   const Screen& made = screen_.get(
       [&] { return std::make_unique<Screen>(model_, classes, *embedding_, vectors_, team); });
   return made.pays() ? &made : nullptr;

@@ -44,6 +44,7 @@ class Predictor {
   std::vector<Index> vectors_;
   std::optional<Embedding> embedding_;  // unless the kernel values are given
   std::unique_ptr<Scorer> exact_;
+  bool skips_far_vectors_ = false;
   Lazy<Screen> screen_;
 };
 

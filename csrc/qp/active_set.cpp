@@ -56,10 +56,8 @@ bool ActiveSet<T>::update(const Expansion& change) {
 }
 
 template <class T>
-std::vector<double> ActiveSet<T>::evaluate(const Expansion& expansion) {
-  std::vector<double> sums(round_up(size_, simd::kPadding));
-  add(expansion.samples, expansion.weights, {0, size_}, sums.data());
-  return sums;
+void ActiveSet<T>::evaluate(const Expansion& expansion, double* sums) {
+  add(expansion.samples, expansion.weights, {0, size_}, sums);
 }
 
 // Makes `range` the last active positions; or, if time runs out, the first stale ones.
@@ -82,6 +80,7 @@ bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
     const Index count = std::min(batch, change.size() - first);
     add(std::span(change.samples).subspan(first, count),
         std::span(change.weights).subspan(first, count), range, state_.gradient());
+    work_.progress.note_values(static_cast<double>(count * range.size()));
   }
   size_ = range.end;
   return true;
@@ -90,6 +89,7 @@ bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
   const Thresholds thresholds = thresholds_of(extremes);
+
   const auto size_for = [](Index count) {
     return round_up(std::max<Index>(count, 1), simd::kPadding);
   };

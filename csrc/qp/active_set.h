@@ -31,8 +31,8 @@ class ActiveSet {
   // Adds K @ change to the active gradients. False if time ran out, which leaves them stale.
   [[nodiscard]] bool update(const Expansion& change);
 
-  // K @ expansion at the active positions.
-  [[nodiscard]] std::vector<double> evaluate(const Expansion& expansion);
+  // Adds K @ expansion at the active positions to `sums`, which are padded.
+  void evaluate(const Expansion& expansion, double* sums);
 
   // Drops the variables that are in no violating pair, if enough of them are. True if it did.
   bool shrink(const GroupExtremes& extremes);

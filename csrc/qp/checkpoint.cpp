@@ -172,7 +172,7 @@ void Checkpoints::resume(std::uint64_t key, Workspace& work) const {
   for (Index p = 0; p < state.size(); ++p) {
     work.team.check_now_and_then(p);
     const std::span saved = variables.subspan(kVariableSize * p, kVariableSize);
-    state.swap(std::array{Swap{p, state.position_of(static_cast<Index>(saved[0]))}});
+    state.exchange(p, state.position_of(static_cast<Index>(saved[0])));
     state.set_value(p, saved[1]);
     state.gradient()[p] = saved[2];
     state.set_gradient_error(p, saved[3]);

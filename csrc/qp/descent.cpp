@@ -27,6 +27,10 @@ constexpr double kLastGoal = 0.7;
 constexpr double kLastWholeGoal = 0.98;
 // A round's steps are bounded, so that the outer level sees a block that will not settle.
 constexpr Index kStepsPerSlot = 20;
+// A problem this small is often solved in a step a variable, sooner than it could be shrunk.
+constexpr Index kLargestQuickTry = 128;
+// A forecast of the work left takes a scan.
+constexpr Index kRoundsBetweenForecasts = 8;
 
 template <class T>
 class OuterLoop {
@@ -36,7 +40,9 @@ class OuterLoop {
         state_(work.state),
         active_(work),
         working_set_(state_, work.source.traits(), work.options.overrides.working_set, work.team,
-                     [this](const Expansion& expansion) { return active_.evaluate(expansion); }),
+                     [this](const Expansion& expansion, double* sums) {
+                       active_.evaluate(expansion, sums);
+                     }),
         smo_(block_, work.team, work.counters),
         error_(work),
         stopping_(work, error_) {}
@@ -54,6 +60,7 @@ class OuterLoop {
     for (;;) {
       const GroupExtremes extremes = state_.extremes(active_.size());
       work_.team.note_violation(extremes.violation() / state_.margin(extremes));
+      if (work_.counters.rounds % kRoundsBetweenForecasts == 0) forecast(extremes);
       const std::optional<Status> stop = stopping_.reason_to_stop(extremes);
       if (!stop && !active_.restore_is_due()) {
         const bool may_shrink = work_.options.shrinking && !working_set_.takes_everything();
@@ -67,6 +74,11 @@ class OuterLoop {
         } while (stop != Status::optimal && !active_.is_whole());
       }
     }
+  }
+
+  void forecast(const GroupExtremes& extremes) {
+    if (work_.progress.is_shown())
+      work_.progress.forecast(values_left(state_, active_.size(), extremes));
   }
 
   void start_from_pilot() {
@@ -87,6 +99,8 @@ class OuterLoop {
     const Expansion start = state_.expansion(state_.size());
     if (start.size() == 0) return true;
     work_.has_paid_for_start = true;
+    // The rounds that follow cost about half as much again.
+    work_.progress.forecast(1.5 * static_cast<double>(start.size() * state_.size()));
     error_.note_start(start);
     if (!active_.update(start)) return false;
     // A warm start from other data can be far worse than none: then keep only its direction.
@@ -103,9 +117,13 @@ class OuterLoop {
     const std::vector<Index>& members = working_set_.positions();
     block_.fill(state_, members, work_.source, active_, work_.team);
     const bool whole = std::ssize(members) == active_.size();
-    const double goal = round_goal(extremes, whole);
-    const Index steps = smo_.run(state_, extremes, goal,
-                                 std::min(stopping_.steps_left(), kStepsPerSlot * block_.slots()));
+    const bool quick_try =
+        whole && work_.counters.rounds == 0 && active_.size() <= kLargestQuickTry;
+    const double goal =
+        quick_try ? kLastWholeGoal * stopping_.aim(extremes) : round_goal(extremes, whole);
+    const Index most_steps = (quick_try ? 1 : kStepsPerSlot) * block_.slots();
+    const Index steps =
+        smo_.run(state_, extremes, goal, std::min(stopping_.steps_left(), most_steps));
     work_.steps += steps;
     work_.descent_steps += steps;
     const std::optional<double> fall = apply_moves(extremes, whole);

@@ -9,6 +9,7 @@
 
 #include "qp/descent.h"
 #include "qp/start.h"
+#include "qp/stopping.h"
 
 namespace widemargin::qp {
 namespace {
@@ -75,7 +76,7 @@ template <class T>
 Expansion solve_pilot(const Workspace& work) {
   const State& state = work.state;
   const bool forced = work.options.overrides.pilot;
-  if (state.nonzeros() < kLeastMoved && !forced) return {};
+  if ((state.nonzeros() < kLeastMoved && !forced) || is_past_grace(work.team)) return {};
   Workspace pilot{State(sample_of(state, work.team), work.source, work.team), work.source,
                   work.options, work.team};
   pilot.precision = kPrecisionOf<T>;

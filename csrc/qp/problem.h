@@ -25,7 +25,7 @@ struct Variable {
   double value = 0;
   std::uint8_t group = 0;
   // Fields for the solver, which takes over this array instead of copying it.
-  Index id = 0;               // its place in the problem
+  std::uint32_t id = 0;       // its place in the problem
   double norm = 0;            // of its sample in feature space
   double gradient_error = 0;  // estimated; see rounding.h
 };

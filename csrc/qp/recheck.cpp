@@ -19,6 +19,7 @@ constexpr double kNegligible = 1e-4;
 
 // Until one is measured, a true error is taken to be at most this multiple of its estimate.
 constexpr double kLeastReach = 0.5;
+constexpr Index kTellingRows = 1000;
 
 // The rows that are recomputed together: enough to repay packing the terms, and then as few as
 // memory and the clock ask for.
@@ -96,7 +97,11 @@ bool recheck_objective(Workspace& work, double fraction) {
     variance += error * error;
   });
   const double objective = state.quadratic_term(state.size()) / 2 - state.linear_term(state.size());
-  const double allowed = fraction * std::abs(objective);
+  // Where many rows have shown the estimates to be too large, the worst of those rows sets the
+  // scale.
+  const bool measured = work.counters.rechecked_rows >= kTellingRows && work.worst_error_ratio > 0;
+  const double scale = measured ? std::min(work.worst_error_ratio, 1.0) : 1;
+  const double allowed = fraction * std::abs(objective) / scale;
   if (!(std::sqrt(variance) > allowed)) return true;
   // A few rows may hold most of the error, so only those with more than an equal part are redone.
   const double each = allowed / std::sqrt(static_cast<double>(positions.size()));
@@ -130,6 +135,7 @@ std::optional<double> recompute(Workspace& work, std::span<const Index> position
     work.counters.rechecked_rows += std::ssize(some);
   }
 
+  work.worst_error_ratio = std::max(work.worst_error_ratio, worst);
   return worst;
 }
 

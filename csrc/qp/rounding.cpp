@@ -28,6 +28,11 @@ double squared_terms(const Expansion& expansion, const Source& source) {
   return sum;
 }
 
+double cutoff(const SourceTraits& traits, Precision precision) {
+  if (!traits.skips_far_values) return 0;
+  return precision == Precision::float32 ? kCutoff<float> : kCutoff<double>;
+}
+
 // Rounding leaves the sum of b a little off zero, so w depends this much on where the origin is.
 double drift_in_w(const State& state) {
   CompensatedSum sum;
@@ -55,6 +60,7 @@ double DescentError::error_scale(Index p) const {
 
 void DescentError::note_start(const Expansion& start) {
   squared_moves_ = squared_terms(start, work_.source);
+  for (const double weight : start.weights) absolute_moves_ += std::abs(weight);
 }
 
 void DescentError::begin() {
@@ -89,11 +95,11 @@ void DescentError::finish() {
   const double unit = kTypicalError * roundoff() * std::sqrt(squared_moves_ + net);
   const double additions =
       kRoundoff<double> * std::sqrt(static_cast<double>(work_.counters.rounds));
-  for (Index p = 0; p < state.size(); ++p) {
-    work_.team.check_now_and_then(p);
+  const double truncation = cutoff(work_.source.traits(), work_.precision) * absolute_moves_;
+  state.add_gradient_errors([&](Index p) {
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
-    state.set_gradient_error(p, state[p].gradient_error + unit * error_scale(p) + additions * size);
-  }
+    return unit * error_scale(p) + additions * size + truncation;
+  });
 }
 
 double residual_error(const Workspace& work, const GroupExtremes& extremes) {
@@ -104,9 +110,11 @@ double residual_error(const Workspace& work, const GroupExtremes& extremes) {
   const Index terms = std::min(state.nonzeros(), simd::kTermChunk);
   const double additions = std::sqrt(static_cast<double>(terms)) / 2;
   const double drift = work.source.traits().relies_on_zero_sum ? drift_in_w(state) : 0;
+  const double least_value = cutoff(work.source.traits(), Precision::float64);
+  const double truncation = least_value > 0 ? least_value * state.l1_norm() : 0;
   const auto error_of = [&](const Rounding& rounding, double size) {
     return unit * (kTypicalError * rounding.error_scale64 + additions * rounding.norm) +
-           kRoundoff<double> * size + drift * rounding.norm;
+           kRoundoff<double> * size + drift * rounding.norm + truncation;
   };
   // A gradient that matters is about as large as the extremes, give or take epsilon.
   double largest = state.target_scale() + state.epsilon();

@@ -5,10 +5,12 @@
 //
 //   error(p) = kTypicalError * u * error_scale(p) * sqrt(sum over t of (w_t * norm(t))^2)
 //            + u64 * sqrt(additions) * size(p)
+//            + cutoff * sum over t of |w_t|
 //
 // The first line is the error in the kernel values; the source gives error_scale and norm (see
 // kernel/formula.h). The second is that of adding the terms up in float64, where size(p) is how
-// large the running sum gets. The model assumes that:
+// large the running sum gets. The third applies to a source that skips values below kCutoff. It is
+// a strict bound, as what is left out may all have one sign. The model assumes that:
 //
 //   1. Roundings are independent, so they add in squares. Repeated rows break this, so recheck.h
 //      measures the errors that it corrects, and widens its search by what it finds.
@@ -39,8 +41,14 @@ class DescentError {
   void note_start(const Expansion& start);
   // Call once, before the first move.
   void begin();
-  void note_move(double move, double norm) { squared_moves_ += squared(move * norm); }
-  void note_scaling(double factor) { squared_moves_ *= squared(factor); }
+  void note_move(double move, double norm) {
+    squared_moves_ += squared(move * norm);
+    absolute_moves_ += std::abs(move);
+  }
+  void note_scaling(double factor) {
+    squared_moves_ *= squared(factor);
+    absolute_moves_ *= factor;
+  }
 
   [[nodiscard]] bool overflows() const;
 
@@ -61,6 +69,7 @@ class DescentError {
   double squared_moves_ = 0;  // the sum over all moves of (move * norm)^2
   // The same sum over first_, in a float64 descent: no recheck can remove that part of the error.
   double squared_start_ = 0;
+  double absolute_moves_ = 0;  // the sum of |move|
   double median_error_scale_ = 0;
 };
 

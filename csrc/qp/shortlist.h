@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/index.h"
+#include "base/parallel.h"
 
 namespace widemargin::qp {
 
@@ -45,16 +46,16 @@ inline void bring_least_to_front(std::span<Ranked> entries, std::size_t count) {
 
 // The `count` least keys under `bar`. The bar drops each time the list has doubled.
 template <class Key>
-std::vector<Ranked> shortlist(Index end, Index count, double bar, const Key& key_of) {
+std::vector<Ranked> shortlist(Range range, Index count, double bar, const Key& key_of) {
   constexpr Index kRun = 32;  // positions between two looks at the length
-  std::vector<Ranked> list(2 * count + kRun);
+  std::vector<Ranked> list(std::min(2 * count, range.size()) + kRun);
   Index length = 0;
   const auto trim = [&] {
     bring_least_to_front(std::span(list).first(length), count);
     length = std::min(length, count);
   };
-  for (Index first = 0; first < end && count > 0; first += kRun) {
-    const Index last = std::min(first + kRun, end);
+  for (Index first = range.begin; first < range.end && count > 0; first += kRun) {
+    const Index last = std::min(first + kRun, range.end);
     for (Index p = first; p < last; ++p) {
       const double key = key_of(p);
       list[length] = {key, p};
@@ -66,6 +67,30 @@ std::vector<Ranked> shortlist(Index end, Index count, double bar, const Key& key
   }
   trim();
   list.resize(length);
+  return list;
+}
+
+// The same for [0, end), on a team. A sample gives a bar that only a few more than `count` pass, so
+// that the pieces have little to keep.
+template <class Key>
+std::vector<Ranked> shortlist(Index end, Index count, double bar, Team& team, const Key& key_of) {
+  constexpr Index kGrain = 8192;
+  if (end < 2 * kGrain) return shortlist({0, end}, count, bar, key_of);
+  constexpr Index kSampleStride = 32;
+  constexpr Index kLine = 8;  // neighbours in a cache line, which are sampled together
+  const Index sampled = count * 5 / (4 * kSampleStride) + 8;
+  const std::vector<Ranked> sample =
+      shortlist({0, end / (kSampleStride * kLine) * kLine}, sampled, bar,
+                [&](Index k) { return key_of(k / kLine * kLine * kSampleStride + k % kLine); });
+  const auto under = [&](double limit) {
+    return concatenate({0, end}, kGrain, team,
+                       [&](Range piece) { return shortlist(piece, count, limit, key_of); });
+  };
+  std::vector<Ranked> list;
+  if (std::ssize(sample) == sampled) list = under(std::ranges::max(sample, {}, &Ranked::key).key);
+  if (std::ssize(list) < count) list = under(bar);
+  bring_least_to_front(list, count);
+  list.resize(std::min(std::ssize(list), count));
   return list;
 }
 

@@ -20,6 +20,8 @@ constexpr int kFloat32Descents = 2;
 // Recomputing the objective takes a pass over all support vectors, so the report's value is
 // recomputed only if its relative error could exceed this.
 constexpr double kObjectiveError = 1e-4;
+// A smaller problem is seldom seen unfinished.
+constexpr Index kLeastMeteredSize = 2000;
 
 Precision first_precision(const Workspace& work) {
   const bool pays = work.state.size() >= kLeastFloat32Size || work.options.overrides.float32;
@@ -55,7 +57,9 @@ Solution solve(Problem problem, const Source& source, const Options& options, Te
   const bool wants_pilot = problem.arbitrary_start;
   Checkpoints* checkpoints = options.checkpoints;
   const std::uint64_t key = checkpoints != nullptr ? checkpoints->key_of(problem, source, team) : 0;
-  Workspace work{State(std::move(problem), source, team), source, options, team, wants_pilot};
+  const bool is_long = std::ssize(problem.variables) >= kLeastMeteredSize;
+  Workspace work{State(std::move(problem), source, team), source, options, team, wants_pilot,
+                 ProgressMeter(is_long ? &team : nullptr)};
   work.precision = first_precision(work);
   if (checkpoints != nullptr) checkpoints->resume(key, work);
   const Status status = final_status(work, optimise(work));

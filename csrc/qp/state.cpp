@@ -1,6 +1,8 @@
 #include "qp/state.h"
 
 #include <cmath>
+#include <limits>
+#include <stdexcept>
 #include <utility>
 
 #include "simd/dispatch.h"
@@ -19,33 +21,56 @@ State::State(Problem problem, const Source& source, Team& team)
       variables_(std::move(problem.variables)),
       position_of_(size()),
       nonzero_(ceil_div(size(), kWordBits)),
-      gradient_(round_up(size(), simd::kPadding)),
+      arrays_((1 + 2 * problem.groups) * round_up(size(), simd::kPadding)),
+      gradient_(arrays_.data()),
       groups_(problem.groups),
       two_per_sample_(problem.two_per_sample),
       epsilon_(problem.epsilon),
       tolerance_(problem.tolerance),
       relative_to_margin_(problem.relative_to_margin) {
+  if (size() > std::numeric_limits<std::uint32_t>::max()) {
+    throw std::invalid_argument("A kernel machine takes at most 2,147,483,647 rows.");
+  }
+  const Index padded = round_up(size(), simd::kPadding);
   for (int g = 0; g < groups_; ++g) {
-    team.check();
-    raise_offset_[g].assign(gradient_.size(), kInfinity);
-    team.check();
-    lower_offset_[g].assign(gradient_.size(), -kInfinity);
+    raise_offset_[g] = gradient_ + (1 + 2 * g) * padded;
+    lower_offset_[g] = gradient_ + (2 + 2 * g) * padded;
+  }
+  // Each piece has whole words of nonzero_ to itself.
+  static_assert(kScanGrain % kWordBits == 0);
+  scales_ = reduce(
+      {0, padded}, kScanGrain, team, [&](Range piece) { return initialise(piece, source); },
+      [](Scales& all, const Scales& next) { all.include(next); });
+}
+
+void State::Scales::include(const Scales& other) {
+  cone = cone && other.cone;
+  target = std::max(target, other.target);
+  rounding = {std::max(rounding.norm, other.rounding.norm),
+              std::max(rounding.error_scale32, other.rounding.error_scale32),
+              std::max(rounding.error_scale64, other.rounding.error_scale64)};
+}
+
+State::Scales State::initialise(Range piece, const Source& source) {
+  std::fill(gradient_ + piece.begin, gradient_ + piece.end, 0.0);
+  for (int g = 0; g < groups_; ++g) {
+    std::fill(raise_offset_[g] + piece.begin, raise_offset_[g] + piece.end, kInfinity);
+    std::fill(lower_offset_[g] + piece.begin, lower_offset_[g] + piece.end, -kInfinity);
   }
   const auto open = [](double end) { return end == 0 || std::isinf(end); };
-  for (Index p = 0; p < size(); ++p) {
-    team.check_now_and_then(p);
+  Scales scales;
+  for (Index p = piece.begin; p < std::min(piece.end, size()); ++p) {
     Variable& variable = variables_[p];
-    variable.id = position_of_[p] = p;
     const Rounding rounding = source.rounding(variable.sample);
+    variable.id = static_cast<std::uint32_t>(p);
     variable.norm = rounding.norm;
-    worst_rounding_ = {std::max(worst_rounding_.norm, rounding.norm),
-                       std::max(worst_rounding_.error_scale32, rounding.error_scale32),
-                       std::max(worst_rounding_.error_scale64, rounding.error_scale64)};
+    position_of_[p] = p;
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
-    cone_ = cone_ && open(variable.low) && open(variable.high);
-    target_scale_ = std::max(target_scale_, std::abs(variable.target));
+    scales.include(
+        {open(variable.low) && open(variable.high), std::abs(variable.target), rounding});
   }
+  return scales;
 }
 
 void State::set_value(Index p, double value) {
@@ -58,17 +83,22 @@ void State::set_value(Index p, double value) {
   lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
 }
 
-void State::swap(std::span<const Swap> swaps) {
-  for (const auto [front, back] : swaps) {
-    std::swap(variables_[front], variables_[back]);
-    position_of_[variables_[front].id] = front;
-    position_of_[variables_[back].id] = back;
-    std::swap(gradient_[front], gradient_[back]);
-    for (int g = 0; g < groups_; ++g) {
-      std::swap(raise_offset_[g][front], raise_offset_[g][back]);
-      std::swap(lower_offset_[g][front], lower_offset_[g][back]);
-    }
+void State::exchange(Index p, Index q) {
+  std::swap(variables_[p], variables_[q]);
+  position_of_[variables_[p].id] = p;
+  position_of_[variables_[q].id] = q;
+  std::swap(gradient_[p], gradient_[q]);
+  for (int g = 0; g < groups_; ++g) {
+    std::swap(raise_offset_[g][p], raise_offset_[g][q]);
+    std::swap(lower_offset_[g][p], lower_offset_[g][q]);
   }
+}
+
+void State::swap(std::span<const Swap> swaps) {
+  constexpr double kSwapCycles = 100;  // mostly cache misses
+  sweep({0, std::ssize(swaps)}, kSwapCycles, team_, [&](Range piece) {
+    for (const auto [front, back] : swaps.subspan(piece.begin, piece.size())) exchange(front, back);
+  });
 }
 
 void State::scale(double factor) {
@@ -81,10 +111,19 @@ void State::scale(double factor) {
 }
 
 GroupExtremes State::extremes(Index end) const {
+  using Summary = simd::SlopeSummary<double>;
+  const auto merge = [](Summary& all, const Summary& next) {
+    all = {std::min(all.least_raise, next.least_raise),
+           std::max(all.greatest_lower, next.greatest_lower), all.free_count + next.free_count,
+           all.free_sum + next.free_sum};
+  };
   GroupExtremes all;
   for (int g = 0; g < groups_; ++g) {
-    const simd::SlopeSummary<double> found =
-        scans_.summarise(slopes(g), round_up(end, simd::kPadding));
+    const auto scan = [&](Range piece) {
+      return scans_.summarise(slopes(g, piece.begin), piece.size());
+    };
+    const Summary found =
+        reduce({0, round_up(end, simd::kPadding)}, kScanGrain, team_, scan, merge);
     all[g] = {found.least_raise, found.greatest_lower, static_cast<Index>(found.free_count)};
     all[g].centre = found.free_count > 0 ? found.free_sum / found.free_count : all[g].multiplier();
   }
@@ -92,58 +131,62 @@ GroupExtremes State::extremes(Index end) const {
 }
 
 Index State::count_beyond(int group, const Thresholds& thresholds, Index end) const {
-  return scans_.count_beyond(slopes(group), thresholds.raise[group], thresholds.lower[group],
-                             round_up(end, simd::kPadding));
+  const auto count = [&](Range piece) {
+    return scans_.count_beyond(slopes(group, piece.begin), thresholds.raise[group],
+                               thresholds.lower[group], piece.size());
+  };
+  return reduce({0, round_up(end, simd::kPadding)}, kScanGrain, team_, count,
+                [](Index& all, Index next) { all += next; });
 }
 
 std::vector<Index> State::beyond(const Thresholds& thresholds, Index end) const {
-  std::vector<Index> found;
-  found.reserve(simd::kPadding);
-  for (Index first = 0; first < end; first += simd::kPadding) {
-    std::uint32_t bits = 0;
-    for (int g = 0; g < groups_; ++g)
-      bits |= scans_.mark_beyond(slopes(g), thresholds.raise[g], thresholds.lower[g], first);
-    for (; bits != 0; bits &= bits - 1) found.push_back(first + std::countr_zero(bits));
-  }
-  while (!found.empty() && found.back() >= end) found.pop_back();
-  return found;
+  std::vector<Index> all = concatenate({0, end}, kScanGrain, team_, [&](Range piece) {
+    std::vector<Index> found;
+    found.reserve(round_up(piece.size(), simd::kPadding));
+    for (Index first = piece.begin; first < piece.end; first += simd::kPadding) {
+      std::uint32_t bits = 0;
+      for (int g = 0; g < groups_; ++g) {
+        bits |= scans_.mark_beyond(slopes(g), thresholds.raise[g], thresholds.lower[g], first);
+      }
+      for (; bits != 0; bits &= bits - 1) found.push_back(first + std::countr_zero(bits));
+    }
+    return found;
+  });
+  while (!all.empty() && all.back() >= end) all.pop_back();
+  return all;
 }
 
 Expansion State::expansion(Index end) const {
-  std::vector<Term> terms;
-  terms.reserve(nonzeros());
-  for_each_nonzero(end,
-                   [&](Index p) { terms.push_back({variables_[p].sample, variables_[p].value}); });
-  return merge_sorted(terms);
+  return merge_sorted(
+      concatenate({0, std::ssize(nonzero_)}, kScanGrain / kWordBits, team_, [&](Range words) {
+        std::vector<Term> terms;
+        terms.reserve(nonzeros_in(words));
+        visit_nonzeros(words, end, [&](Index p) {
+          terms.push_back({variables_[p].sample, variables_[p].value});
+        });
+        return terms;
+      }));
 }
 
 double State::quadratic_term(Index end) const {
-  double sum = 0;
-  for_each_nonzero(
-      end, [&](Index p) { sum += variables_[p].value * (gradient_[p] + variables_[p].target); });
-  return sum;
+  return sum_nonzeros(
+      end, [&](Index p) { return variables_[p].value * (gradient_[p] + variables_[p].target); });
 }
 
 double State::squared_terms(Index end) const {
-  double sum = 0;
-  for_each_nonzero(end, [&](Index p) {
-    const double size = variables_[p].value * variables_[p].norm;
-    sum += size * size;
-  });
-  return sum;
+  return sum_nonzeros(end,
+                      [&](Index p) { return squared(variables_[p].value * variables_[p].norm); });
 }
 
 double State::linear_term(Index end) const {
-  double sum = 0;
-  for_each_nonzero(end, [&](Index p) {
-    sum += variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
+  return sum_nonzeros(end, [&](Index p) {
+    return variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
   });
-  return sum;
 }
 
-Index State::nonzeros() const {
+Index State::nonzeros_in(Range words) const {
   Index count = 0;
-  for (const std::uint64_t word : nonzero_) count += std::popcount(word);
+  for (Index word = words.begin; word < words.end; ++word) count += std::popcount(nonzero_[word]);
   return count;
 }
 
@@ -154,9 +197,7 @@ CompensatedSum State::sum(int of_group) const {
 }
 
 double State::l1_norm() const {
-  double sum = 0;
-  for_each_nonzero(size(), [&](Index p) { sum += std::abs(variables_[p].value); });
-  return sum;
+  return sum_nonzeros(size(), [&](Index p) { return std::abs(variables_[p].value); });
 }
 
 double State::largest_support_norm() const {
@@ -167,7 +208,9 @@ double State::largest_support_norm() const {
 
 std::vector<Index> State::samples() const {
   std::vector<Index> samples(variables_.size());
-  std::ranges::transform(variables_, samples.begin(), &Variable::sample);
+  team_.for_each_piece({0, size()}, kScanGrain, [&](Range piece) {
+    for (Index p = piece.begin; p < piece.end; ++p) samples[p] = variables_[p].sample;
+  });
   return samples;
 }
 

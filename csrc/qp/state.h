@@ -13,7 +13,9 @@
 #include <span>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/math.h"
+#include "base/parallel.h"
 #include "kernel/source.h"
 #include "qp/problem.h"
 #include "simd/scans.h"
@@ -81,6 +83,9 @@ inline Thresholds thresholds_of(const GroupExtremes& extremes) {
   return {{extremes[0].high(), extremes[1].high()}, {extremes[0].low(), extremes[1].low()}};
 }
 
+// The positions in one task of a scan: some 10 us of work, as the scans hold up every round.
+constexpr Index kScanGrain = 16384;
+
 class State {
  public:
   // The gradient is that of b = 0 until the caller adds K b.
@@ -91,9 +96,9 @@ class State {
   [[nodiscard]] bool has_two_per_sample() const { return two_per_sample_; }
   [[nodiscard]] double epsilon() const { return epsilon_; }
   // No box has a finite non-zero end, so the problem may have no minimum.
-  [[nodiscard]] bool is_cone() const { return cone_; }
-  [[nodiscard]] double target_scale() const { return target_scale_; }
-  [[nodiscard]] const Rounding& worst_rounding() const { return worst_rounding_; }
+  [[nodiscard]] bool is_cone() const { return scales_.cone; }
+  [[nodiscard]] double target_scale() const { return scales_.target; }
+  [[nodiscard]] const Rounding& worst_rounding() const { return scales_.rounding; }
   // An upper bound on every variable's gradient_error.
   [[nodiscard]] double worst_gradient_error() const { return worst_gradient_error_; }
 
@@ -110,13 +115,13 @@ class State {
   [[nodiscard]] bool is_free(Index p) const { return qp::is_free(variables_[p], epsilon_); }
 
   // Padded for vector code. The other group's variables have infinite offsets.
-  [[nodiscard]] simd::Slopes<const double> slopes(int group) const {
-    return {gradient_.data(), raise_offset_[group].data(), lower_offset_[group].data(), nullptr};
+  [[nodiscard]] simd::Slopes<const double> slopes(int group, Index first = 0) const {
+    return {gradient_ + first, raise_offset_[group] + first, lower_offset_[group] + first, nullptr};
   }
 
   // K b - t, padded for vector code.
-  double* gradient() { return gradient_.data(); }
-  [[nodiscard]] const double* gradient() const { return gradient_.data(); }
+  double* gradient() { return gradient_; }
+  [[nodiscard]] const double* gradient() const { return gradient_; }
 
   // The caller updates the gradient.
   void set_value(Index p, double value);
@@ -125,6 +130,21 @@ class State {
     worst_gradient_error_ =
         std::isnan(gradient_error) ? kInfinity : std::max(worst_gradient_error_, gradient_error);
   }
+  // Adds more(p), which threads call at once, to each gradient_error.
+  template <class More>
+  void add_gradient_errors(const More& more) {
+    const auto add = [&](Range piece) {
+      double worst = 0;
+      for (Index p = piece.begin; p < piece.end; ++p) {
+        const double error = variables_[p].gradient_error += more(p);
+        worst = std::isnan(error) ? kInfinity : std::max(worst, error);
+      }
+      return worst;
+    };
+    const auto keep_worst = [](double& worst, double next) { worst = std::max(worst, next); };
+    keep_worst(worst_gradient_error_, reduce({0, size()}, kScanGrain, team_, add, keep_worst));
+  }
+  void exchange(Index p, Index q);
   void swap(std::span<const Swap> swaps);
   void scale(double factor);
 
@@ -141,16 +161,10 @@ class State {
   // Calls visit(position) for each variable off zero, in the problem's order.
   template <class Visit>
   void for_each_nonzero(Index end, const Visit& visit) const {
-    for (Index word = 0; word < std::ssize(nonzero_); ++word) {
-      for (std::uint64_t bits = nonzero_[word]; bits != 0; bits &= bits - 1) {
-        const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
-        if (p < end) visit(p);
-      }
-      team_.check_now_and_then(word);
-    }
+    visit_nonzeros({0, std::ssize(nonzero_)}, end, visit);
   }
 
-  [[nodiscard]] Index nonzeros() const;
+  [[nodiscard]] Index nonzeros() const { return nonzeros_in({0, std::ssize(nonzero_)}); }
   [[nodiscard]] CompensatedSum sum(int group) const;
   [[nodiscard]] double l1_norm() const;               // |b|_1
   [[nodiscard]] double largest_support_norm() const;  // the largest off zero
@@ -167,22 +181,55 @@ class State {
  private:
   static constexpr Index kWordBits = 64;
 
+  // What holds over all the variables.
+  struct Scales {
+    bool cone = true;
+    double target = 0;    // the largest |t|
+    Rounding rounding{};  // the largest of each part
+
+    void include(const Scales& other);
+  };
+
+  Scales initialise(Range piece, const Source& source);
+  [[nodiscard]] Index nonzeros_in(Range words) const;
+
+  template <class Visit>
+  void visit_nonzeros(Range words, Index end, const Visit& visit) const {
+    for (Index word = words.begin; word < words.end; ++word) {
+      for (std::uint64_t bits = nonzero_[word]; bits != 0; bits &= bits - 1) {
+        const Index p = position_of_[word * kWordBits + std::countr_zero(bits)];
+        if (p < end) visit(p);
+      }
+      team_.check_now_and_then(word);
+    }
+  }
+
+  template <class Summand>
+  [[nodiscard]] double sum_nonzeros(Index end, const Summand& summand) const {
+    const auto add = [&](Range words) {
+      double sum = 0;
+      visit_nonzeros(words, end, [&](Index p) { sum += summand(p); });
+      return sum;
+    };
+    return reduce({0, std::ssize(nonzero_)}, kScanGrain / kWordBits, team_, add,
+                  [](double& sum, double next) { sum += next; });
+  }
+
   Team& team_;
   const simd::Scans<double>& scans_;
   std::vector<Variable> variables_;
-  std::vector<Index> position_of_;      // by id
+  Buffer<Index> position_of_;           // by id
   std::vector<std::uint64_t> nonzero_;  // a bit for each id
-  std::vector<double> gradient_;
-  std::array<std::vector<double>, kMostGroups> raise_offset_;
-  std::array<std::vector<double>, kMostGroups> lower_offset_;
+  Buffer<double> arrays_;               // holds the next three
+  double* gradient_;
+  std::array<double*, kMostGroups> raise_offset_{};
+  std::array<double*, kMostGroups> lower_offset_{};
   int groups_;
   bool two_per_sample_;
   double epsilon_;
   double tolerance_;
   bool relative_to_margin_;
-  bool cone_ = true;
-  double target_scale_ = 0;  // the largest |t|
-  Rounding worst_rounding_{};
+  Scales scales_;
   double worst_gradient_error_ = 0;
 };
 

@@ -136,9 +136,7 @@ Solution summarise(const Workspace& work, Status status) {
 Solution summarise_unfinished(Workspace& work) {
   State& state = work.state;
   const Index count = std::min(kSampledRows, state.size());
-  std::vector<Swap> swaps(count);
-  for (Index k = 0; k < count; ++k) swaps[k] = {k, k * state.size() / count};
-  state.swap(swaps);
+  for (Index k = 0; k < count; ++k) state.exchange(k, k * state.size() / count);
   std::vector<Index> positions(count);
   std::iota(positions.begin(), positions.end(), 0);
   recompute(work, positions);

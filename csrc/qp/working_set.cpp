@@ -37,6 +37,8 @@ constexpr double kKeptFraction = 0.3;
 // the rest of its places for violators anywhere. That halves the work on narrow kernels.
 constexpr double kNeighbourhoodFrom = 0.75;
 constexpr double kNeighbourFraction = 0.75;
+// Where far tiles are skipped, scattered violators cost more than neighbours and help less.
+constexpr double kNarrowNeighbourFraction = 0.9;
 constexpr Index kNeighbourhoodSize = 1024;
 
 // From this many active variables, a side's pass is worth a thread.
@@ -89,30 +91,38 @@ void WorkingSet::add(Index position) {
   ids_.push_back(state_[position].id);
 }
 
-std::vector<Ranked> WorkingSet::violators(Side side, Index active, const Extremes& extremes,
-                                          Index count, std::optional<Index> jitter_shift) const {
+std::vector<Ranked> WorkingSet::violators(Side side, Candidates candidates,
+                                          const Extremes& extremes, Index count,
+                                          std::optional<Index> jitter_shift) const {
   const simd::Slopes<const double> slopes = state_.slopes(side.group);
   const double sign = side.sign;
   const double* offset = sign > 0 ? slopes.raise_offset : slopes.lower_offset;
   const double worst = sign > 0 ? extremes.least_raise : -extremes.greatest_lower;
   const double bar = sign > 0 ? extremes.greatest_lower : -extremes.least_raise;
-  const auto plain = [=, gradient = slopes.gradient](Index p) {
+  const auto plain = [=, gradient = slopes.gradient](Index k) {
+    const Index p = candidates[k];
     return sign * (gradient[p] + offset[p]);
   };
-  if (!jitter_shift) return shortlist(active, count, bar, plain);
+  if (!jitter_shift) return shortlist(candidates.size, count, bar, team_, plain);
   const double centre = sign * extremes.centre;
-  const auto jittered = [=, shift = *jitter_shift](Index p) {
-    return (plain(p) - centre) * kJitter[(p + shift) & (kJitters - 1)];
+  const auto jittered = [=, shift = *jitter_shift](Index k) {
+    return (plain(k) - centre) * kJitter[(k + shift) & (kJitters - 1)];
   };
-  std::vector<Ranked> list = shortlist(active, count - 1, bar - centre, jittered);
+  std::vector<Ranked> list = shortlist(candidates.size, count - 1, bar - centre, team_, jittered);
   // The worst of all is always in, so that every round makes progress.
-  Index p = 0;
-  while (p + 1 < active && plain(p) != worst) ++p;
-  list.push_back({worst, p});
+  const auto find_worst = [&](Range piece) {
+    for (Index k = piece.begin; k < piece.end; ++k) {
+      if (plain(k) == worst) return k;
+    }
+    return candidates.size - 1;
+  };
+  const auto keep_first = [](Index& first, Index next) { first = std::min(first, next); };
+  list.push_back({worst, reduce({0, candidates.size}, kScanGrain, team_, find_worst, keep_first)});
   return list;
 }
 
-void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Index count) {
+void WorkingSet::add_violators(Index active, Candidates candidates, const GroupExtremes& extremes,
+                               Index count) {
   const Index sides = Index{2} * state_.groups();
   const Index each = std::max<Index>(count / sides, 1);
   const Index shift = random_.below(kJitters);
@@ -124,32 +134,47 @@ void WorkingSet::add_violators(Index active, const GroupExtremes& extremes, Inde
   };
   const std::array shifts{shift_if_crowded(0), shift_if_crowded(1)};
   std::vector<std::vector<Ranked>> lists(sides);
-  team_.for_each_piece({0, sides}, active < kLongPass ? sides : 1, [&](Range piece) {
+  team_.for_each_piece({0, sides}, candidates.size < kLongPass ? sides : 1, [&](Range piece) {
     for (Index k = piece.begin; k < piece.end; ++k) {
       const auto g = static_cast<int>(k / 2);
       if (extremes[g].violation() == 0) continue;
-      lists[k] = violators({g, k % 2 == 0 ? 1.0 : -1.0}, active, extremes[g], each, shifts[g]);
+      lists[k] = violators({g, k % 2 == 0 ? 1.0 : -1.0}, candidates, extremes[g], each, shifts[g]);
     }
   });
   for (const std::vector<Ranked>& list : lists) {
-    for (const Ranked& entry : list) add(entry.position);
+    for (const Ranked& entry : list) add(candidates[entry.position]);
   }
 }
 
-// Of the members so far, among the variables that are free or violating.
-void WorkingSet::add_neighbours(Index active, const GroupExtremes& extremes, Index count) {
+// The worst violators, their neighbours, and then violators anywhere. All are taken from the
+// variables that are free or on the wrong side of their multiplier, which may be few of the active.
+void WorkingSet::add_neighbourhood(Index active, const GroupExtremes& extremes, Index size) {
+  Thresholds thresholds{};
+  for (int g = 0; g < state_.groups(); ++g) {
+    // Rounding may put a mean outside the extremes, which must stay candidates.
+    thresholds.raise[g] = thresholds.lower[g] =
+        std::clamp(extremes[g].centre, extremes[g].low(), extremes[g].high());
+  }
+  const std::vector<Index> unsettled = state_.beyond(thresholds, active);
+  const Candidates candidates{std::ssize(unsettled), unsettled.data()};
+  add_violators(active, candidates, extremes, 1);
+
   std::vector<Term> members;
   members.reserve(positions_.size());
   for (const Index p : positions_) members.push_back({state_[p].sample, 1});
-  const std::vector<double> closeness = evaluate_(collect(std::move(members)));
-  const auto remoteness = [&](Index p) {
-    const double centre = extremes[state_.group(p)].centre;
-    const bool unsettled =
-        std::max(centre - state_.raise_slope(p), state_.lower_slope(p) - centre) >= 0;
-    const std::array<double, 2> choice{kInfinity, -closeness[p]};
-    return choice[unsettled ? 1 : 0];
-  };
-  for (const auto& entry : shortlist(active, count, kInfinity, remoteness)) add(entry.position);
+  const Index padded = round_up(active, simd::kPadding);
+  closeness_.reserve(padded);
+  team_.for_each_piece({0, padded}, kScanGrain, [&](Range piece) {
+    std::fill_n(closeness_.data() + piece.begin, piece.size(), 0.0);
+  });
+  evaluate_(collect(std::move(members)), closeness_.data());
+  const auto remoteness = [&](Index k) { return -closeness_[unsettled[k]]; };
+  const Index neighbours =
+      fraction_of(size, traits_.skips_far_values ? kNarrowNeighbourFraction : kNeighbourFraction);
+  for (const Ranked& entry : shortlist(candidates.size, neighbours, kInfinity, team_, remoteness))
+    add(unsettled[entry.position]);
+
+  add_violators(active, candidates, extremes, size - std::ssize(positions_));
 }
 
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
@@ -175,11 +200,9 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
     return;
   }
   if (neighbourhood_) {
-    add_violators(active, extremes, 1);
-    add_neighbours(active, extremes, fraction_of(size, kNeighbourFraction));
-    add_violators(active, extremes, size - std::ssize(positions_));
+    add_neighbourhood(active, extremes, size);
   } else {
-    add_violators(active, extremes,
+    add_violators(active, {active}, extremes,
                   size - std::min(std::ssize(last), fraction_of(size, kKeptFraction)));
   }
   last.insert(last.end(), last_bound.begin(), last_bound.end());

@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/random.h"
 #include "kernel/source.h"
 #include "qp/shortlist.h"
@@ -20,8 +21,8 @@ namespace widemargin::qp {
 
 class WorkingSet {
  public:
-  // The values of an expansion at the active positions.
-  using Evaluate = std::function<std::vector<double>(const Expansion&)>;
+  // Adds the values of an expansion at the active positions to `sums`, which are padded.
+  using Evaluate = std::function<void(const Expansion&, double* sums)>;
 
   // A positive `fixed_size` overrides the choice of size.
   WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size, Team& team,
@@ -55,10 +56,20 @@ class WorkingSet {
     double sign;
   };
 
-  [[nodiscard]] std::vector<Ranked> violators(Side side, Index active, const Extremes& extremes,
-                                              Index count, std::optional<Index> jitter_shift) const;
-  void add_violators(Index active, const GroupExtremes& extremes, Index count);
-  void add_neighbours(Index active, const GroupExtremes& extremes, Index count);
+  // The positions to choose from: those listed, or else all below `size`.
+  struct Candidates {
+    Index size;
+    const Index* list = nullptr;
+
+    Index operator[](Index k) const { return list != nullptr ? list[k] : k; }
+  };
+
+  [[nodiscard]] std::vector<Ranked> violators(Side side, Candidates candidates,
+                                              const Extremes& extremes, Index count,
+                                              std::optional<Index> jitter_shift) const;
+  void add_violators(Index active, Candidates candidates, const GroupExtremes& extremes,
+                     Index count);
+  void add_neighbourhood(Index active, const GroupExtremes& extremes, Index size);
 
   const State& state_;
   SourceTraits traits_;
@@ -69,6 +80,7 @@ class WorkingSet {
   std::vector<Index> positions_;
   std::vector<Index> ids_;      // of the same variables, which a shrink may move
   std::vector<bool> selected_;  // by position
+  Buffer<double> closeness_;    // by position
   Index places_filled_ = 0;     // in all rounds so far
   Index moved_ = 0;             // variables, in the last round
   bool neighbourhood_ = false;

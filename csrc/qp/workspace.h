@@ -7,6 +7,7 @@
 #include "base/team.h"
 #include "kernel/source.h"
 #include "qp/problem.h"
+#include "qp/progress.h"
 #include "qp/state.h"
 
 namespace widemargin::qp {
@@ -29,6 +30,7 @@ struct Workspace {
   const Options& options;
   Team& team;
   bool wants_pilot = false;
+  ProgressMeter progress = ProgressMeter();
   Counters counters{};
   Index steps = 0;
   bool started = false;  // K b of the starting point is in the gradient, or owed to a stale range
@@ -36,6 +38,9 @@ struct Workspace {
   // From the last positions to the first. A descent leaves some only if its time ran out.
   std::vector<StaleRange> stale{};
   double radius = 0;  // of the data in feature space, as far as seen
+
+  // The largest error that a recheck has found, as a multiple of its estimate.
+  double worst_error_ratio = 0;
 
   // The descent under way: its number, its precision and the steps that it has taken.
   int descent = 1;

@@ -64,6 +64,33 @@ WIDEMARGIN_INLINE void exp2_all(Vec<T> (&x)[N]) {
   }
 }
 
+#ifdef __AVX512F__
+// With a table in two registers, 2^x takes 7 operations, not 11: 2^floor(x) times 2^(j / 32) times
+// a quadratic fit on [0, 1 / 32], whose error is 7e-8. Here a NaN stays one, which is safe, as
+// float32 is used only where no distance overflows.
+template <int N>
+WIDEMARGIN_INLINE void exp2_by_table(Vec<float> (&x)[N]) {
+  static constexpr float kPowers[] = {
+      1.000000000F, 1.021897149F, 1.044273782F, 1.067140401F, 1.090507733F, 1.114386743F,
+      1.138788635F, 1.163724859F, 1.189207115F, 1.215247360F, 1.241857812F, 1.269050957F,
+      1.296839555F, 1.325236643F, 1.354255547F, 1.383909882F, 1.414213562F, 1.445180807F,
+      1.476826146F, 1.509164428F, 1.542210825F, 1.575980845F, 1.610490332F, 1.645755478F,
+      1.681792831F, 1.718619298F, 1.756252160F, 1.794709075F, 1.834008086F, 1.874167634F,
+      1.915206561F, 1.957144124F};  // NOLINT: one is the root of 2
+  constexpr int kDown = _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC;
+  constexpr __mmask16 kAll = 0xffff;  // see min and max in vec.h
+  WIDEMARGIN_UNROLL for (int v = 0; v < N; ++v) {
+    const Vec<float> j_in_low_bits = _mm512_maskz_add_round_ps(kAll, x[v], splat(0x1.8p18F), kDown);
+    const Vec<float> f = _mm512_maskz_reduce_ps(kAll, x[v], (5 << 4) | kDown);
+    const Vec<float> power = _mm512_permutex2var_ps(
+        load(kPowers), _mm512_castps_si512(j_in_low_bits), load(kPowers + 16));
+    const Vec<float> rest =
+        mul_add(f, splat(0.242670722F), splat(0.693123253F));  // NOLINT: a fit, not ln 2
+    x[v] = _mm512_maskz_scalef_ps(kAll, mul_add(rest, f * power, power), x[v]);
+  }
+}
+#endif
+
 // tanh x = (e^2x - 1) / (e^2x + 1), which rounds to 1 from x = 20 on.
 template <class T, int N>
 WIDEMARGIN_INLINE void tanh_all(Vec<T> (&x)[N]) {
@@ -90,6 +117,9 @@ WIDEMARGIN_INLINE void power_all(Vec<T> (&x)[N], int degree) {
 
 template <class T, Link link, int N>
 WIDEMARGIN_INLINE void apply_link(Vec<T> (&x)[N], [[maybe_unused]] int degree) {
+#ifdef __AVX512F__
+  if constexpr (link == Link::exp2 && sizeof(T) == sizeof(float)) return exp2_by_table(x);
+#endif
   if constexpr (link == Link::exp2) {
     exp2_all<T, false>(x);
   } else if constexpr (link == Link::tanh) {

@@ -33,6 +33,11 @@ struct Formula {
   int degree;  // of Link::power
 };
 
+// Whether, under Metric::dot with Link::exp2, terms and panels come multiplied by sqrt(scale). That
+// saves an operation on each value, and costs nothing where the inputs are rounded anyway.
+template <class T>
+constexpr bool kIsPrescaled = sizeof(T) == sizeof(float);
+
 template <class T>
 struct Entry {
   std::int32_t offset;  // feature * panel width
@@ -50,6 +55,11 @@ struct Terms {
   const Entry<T>* entries;
   const Index* tile_start;
   const std::uint8_t* place;  // of each sorted term, in its chunk
+  // If set, only these `count` terms take part, and the list too is padded to whole tiles. The
+  // values are then [feature][term], with `stride` between features. For Link::exp2 without
+  // Metric::chi2.
+  const std::int32_t* chosen = nullptr;
+  Index stride = 0;
 };
 
 template <class T>
@@ -57,6 +67,15 @@ struct Panels {
   Index features;
   const T* values;  // [panel][feature][lane]
   const T* biases;
+};
+
+// Feature features[k] lies in [low[k], high[k]].
+template <class T>
+struct Box {
+  Index count;
+  const std::int32_t* features;
+  const T* low;
+  const T* high;
 };
 
 // Positions [begin, end) count samples in the panels, and are multiples of the panel width.
@@ -69,13 +88,19 @@ struct Tiles {
   void (*accumulate)(const Formula<T>&, const Terms<T>&, const T* weights, const Panels<T>&,
                      Index begin, Index end, double* sums);
 
-  // rows[t][p] = K(t, p). If `seeded`, rows[t][p] holds a part of the metric on entry.
+  // rows[t][p] = K(t, p), for the t-th term that takes part. If `seeded`, rows[t][p] holds a part
+  // of the metric on entry.
   void (*fill_rows)(const Formula<T>&, const Terms<T>&, const Panels<T>&, Index begin, Index end,
                     T* const* rows, bool seeded);
 
   // sums[p] += weights[t] * rows[t][p] in float64, for one t after the other.
   void (*add_rows)(const T* const* rows, const double* weights, Index count, Index begin, Index end,
                    double* sums);
+
+  // sums[t] += the distance from term t to a box, over the listed features alone: the sum of each
+  // gap, or of its square. Terms are [feature][term], and `count` is a multiple of kPadding.
+  void (*add_box_distances)(const Box<T>&, bool squares, const T* terms, Index stride, Index count,
+                            T* sums);
 
   // Turns `width` rows of `features` values into a panel.
   void (*transpose)(const T* rows, Index features, T* panel);

@@ -33,14 +33,15 @@ WIDEMARGIN_INLINE Vec<T> add_feature(Vec<T> sum, Vec<T> x, Vec<T> z) {
   }
 }
 
-template <class T, Metric metric, int height>
-WIDEMARGIN_INLINE void measure_dense(const T* terms, const T* panel, Index features,
+// value(t, k) is feature k of the tile's term t.
+template <class T, Metric metric, int height, class Value>
+WIDEMARGIN_INLINE void measure_dense(const Value& value, const T* panel, Index features,
                                      Tile<T>& sums) {
   _Pragma("GCC unroll 2") for (Index k = 0; k < features; ++k) {
     const Vec<T> left = load(panel + k * kWidth<T>);
     const Vec<T> right = load(panel + k * kWidth<T> + kLanes<T>);
     WIDEMARGIN_UNROLL for (int t = 0; t < height; ++t) {
-      const Vec<T> x = splat(terms[t * features + k]);
+      const Vec<T> x = splat(value(t, k));
       sums[t][0] = add_feature<T, metric>(sums[t][0], x, left);
       sums[t][1] = add_feature<T, metric>(sums[t][1], x, right);
     }
@@ -95,9 +96,11 @@ struct WeightedSum {
   double* sums;
   Vec<T> part[2] = {};
 
-  WIDEMARGIN_INLINE void seed(Index /*term*/, Index /*position*/, Vec<T> (& /*metric*/)[2]) const {}
+  WIDEMARGIN_INLINE void seed(Index /*term*/, Index /*position*/, T /*scale*/,
+                              Vec<T> (& /*metric*/)[2]) const {}
 
-  WIDEMARGIN_INLINE void take(Index term, Index /*position*/, Vec<T> left, Vec<T> right) {
+  WIDEMARGIN_INLINE void take(Index /*turn*/, Index term, Index /*position*/, Vec<T> left,
+                              Vec<T> right) {
     part[0] = mul_add(splat(weights[term]), left, part[0]);
     part[1] = mul_add(splat(weights[term]), right, part[1]);
   }
@@ -120,15 +123,16 @@ struct RowWriter {
   Index count;
   bool seeded;
 
-  WIDEMARGIN_INLINE void seed(Index term, Index position, Vec<T> (&metric)[2]) const {
+  WIDEMARGIN_INLINE void seed(Index term, Index position, T scale, Vec<T> (&metric)[2]) const {
     if (!seeded || term >= count) return;
-    metric[0] += load(rows[term] + position);
-    metric[1] += load(rows[term] + position + kLanes<T>);
+    metric[0] += scale * load(rows[term] + position);
+    metric[1] += scale * load(rows[term] + position + kLanes<T>);
   }
 
-  WIDEMARGIN_INLINE void take(Index term, Index position, Vec<T> left, Vec<T> right) const {
-    if (term >= count) return;
-    T* out = rows[term] + position;
+  WIDEMARGIN_INLINE void take(Index turn, Index /*term*/, Index position, Vec<T> left,
+                              Vec<T> right) const {
+    if (turn >= count) return;
+    T* out = rows[turn] + position;
     __builtin_prefetch(out + 2 * kWidth<T>, 1);  // there are too many rows for the hardware's own
     store(out, left);
     store(out + kLanes<T>, right);
@@ -137,21 +141,28 @@ struct RowWriter {
   WIDEMARGIN_INLINE void close(Index /*position*/) const {}
 };
 
-// measure(first term, tile) adds the metric to a tile of zeros.
-template <class T, Link link, class Measure, class Sink>
+// measure(first, tile) adds the metric to a tile, whose row t is of the term term_at(first + t).
+template <class T, Metric metric, Link link, class TermAt, class Measure, class Sink>
 WIDEMARGIN_INLINE void evaluate_panel(const TileCall<T>& at, Range chunk, Index position,
-                                      const Measure& measure, Sink sink) {
+                                      const TermAt& term_at, const Measure& measure, Sink sink) {
   constexpr int kInStep = Sink::kTerms < kLinked ? Sink::kTerms : kLinked;
+  constexpr bool kPrescaled = kIsPrescaled<T> && metric == Metric::dot && link == Link::exp2;
   const T* term_biases = at.terms.biases;
   const T* lane_biases = at.panels.biases + position;
+  const auto bias = [&](Index term, int v) __attribute__((always_inline)) {
+    return load(lane_biases + v * kLanes<T>) + term_biases[term];
+  };
   for (Index first = chunk.begin; first < chunk.end; first += kHeight) {
-    Tile<T> tile = {};
+    Tile<T> tile;
+    WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kHeight; ++v) {
+      tile[v / 2][v % 2] = kPrescaled ? bias(term_at(first + v / 2), v % 2) : Vec<T>{};
+    }
     measure(first, tile);
     WIDEMARGIN_UNROLL for (int t = 0; t < Sink::kTerms; ++t) {
-      sink.seed(first + t, position, tile[t]);
+      sink.seed(first + t, position, kPrescaled ? at.formula.scale : 1, tile[t]);
       WIDEMARGIN_UNROLL for (int v = 0; v < 2; ++v) {
-        const Vec<T> bias = load(lane_biases + v * kLanes<T>) + term_biases[first + t];
-        tile[t][v] = mul_add(splat(at.formula.scale), tile[t][v], bias);
+        if (!kPrescaled)
+          tile[t][v] = mul_add(splat(at.formula.scale), tile[t][v], bias(term_at(first + t), v));
       }
     }
     WIDEMARGIN_UNROLL for (int t = 0; t < Sink::kTerms; t += kInStep) {
@@ -159,12 +170,14 @@ WIDEMARGIN_INLINE void evaluate_panel(const TileCall<T>& at, Range chunk, Index 
       WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kInStep; ++v) x[v] = tile[t + v / 2][v % 2];
       apply_link<T, link>(x, at.formula.degree);
       WIDEMARGIN_UNROLL for (int k = 0; k < kInStep; ++k) {
-        sink.take(first + t + k, position, x[2 * k], x[2 * k + 1]);
+        sink.take(first + t + k, term_at(first + t + k), position, x[2 * k], x[2 * k + 1]);
       }
     }
   }
   sink.close(position);
 }
+
+constexpr auto kInOrder = [](Index turn) { return turn; };
 
 template <class T, Metric metric, Link link, class Sink>
 [[gnu::noinline]] void evaluate_dense(const TileCall<T>& at, Range chunk, const Sink& sink) {
@@ -173,9 +186,28 @@ template <class T, Metric metric, Link link, class Sink>
   for (Index position = at.positions.begin; position < at.positions.end; position += kWidth<T>) {
     const T* panel = at.panels.values + position * features;
     const auto measure = [=](Index first, Tile<T>& tile) __attribute__((always_inline)) {
-      measure_dense<T, metric, Sink::kTerms>(terms + first * features, panel, features, tile);
+      const T* rows = terms + first * features;
+      measure_dense<T, metric, Sink::kTerms>([=](int t, Index k) { return rows[t * features + k]; },
+                                             panel, features, tile);
     };
-    evaluate_panel<T, link>(at, chunk, position, measure, sink);
+    evaluate_panel<T, metric, link>(at, chunk, position, kInOrder, measure, sink);
+  }
+}
+
+template <class T, Metric metric, class Sink>
+[[gnu::noinline]] void evaluate_chosen(const TileCall<T>& at, Range chunk, const Sink& sink) {
+  const Index features = at.panels.features;
+  const Index stride = at.terms.stride;
+  const T* terms = at.terms.values;
+  const auto term_at = [chosen = at.terms.chosen](Index turn) { return Index{chosen[turn]}; };
+  for (Index position = at.positions.begin; position < at.positions.end; position += kWidth<T>) {
+    const T* panel = at.panels.values + position * features;
+    const auto measure = [=](Index first, Tile<T>& tile) __attribute__((always_inline)) {
+      measure_dense<T, metric, Sink::kTerms>(
+          [=](int t, Index k) { return (terms + k * stride)[term_at(first + t)]; }, panel, features,
+          tile);
+    };
+    evaluate_panel<T, metric, Link::exp2>(at, chunk, position, term_at, measure, sink);
   }
 }
 
@@ -193,10 +225,10 @@ template <class T, Link link, class Sink>
     for (int n = 0; n < panels; ++n, position += kWidth<T>) {
       const auto measure = [&](Index first, Tile<T>& tile) __attribute__((always_inline)) {
         WIDEMARGIN_UNROLL for (int v = 0; v < 2 * kHeight; ++v) {
-          tile[v / 2][v % 2] = metrics[n][first - chunk.begin + v / 2][v % 2];
+          tile[v / 2][v % 2] += metrics[n][first - chunk.begin + v / 2][v % 2];
         }
       };
-      evaluate_panel<T, link>(at, chunk, position, measure, sink);
+      evaluate_panel<T, Metric::dot, link>(at, chunk, position, kInOrder, measure, sink);
     }
   }
 }
@@ -242,8 +274,26 @@ ChunkLoop<T, Sink> loop_for(const Formula<T>& formula) {
 }
 
 template <class T, class Sink>
+ChunkLoop<T, Sink> chosen_loop_for(const Formula<T>& formula) {
+  if (formula.link != Link::exp2) throw_unknown_formula();
+  switch (formula.metric) {
+    case Metric::dot:
+      return evaluate_chosen<T, Metric::dot>;
+    case Metric::squared_distance:
+      return evaluate_chosen<T, Metric::squared_distance>;
+    case Metric::manhattan:
+      return evaluate_chosen<T, Metric::manhattan>;
+    case Metric::chi2:
+      break;
+  }
+  throw_unknown_formula();
+}
+
+template <class T, class Sink>
 void evaluate_tiles(const TileCall<T>& at, const Sink& sink) {
-  const ChunkLoop<T, Sink> evaluate_chunk = loop_for<T, Sink>(at.formula);
+  const ChunkLoop<T, Sink> evaluate_chunk = at.terms.chosen != nullptr
+                                                ? chosen_loop_for<T, Sink>(at.formula)
+                                                : loop_for<T, Sink>(at.formula);
   const FlushDenormals guard;
   const Index count = at.terms.count;
   for (Index first = 0; first < count; first += kTermChunk) {
@@ -297,6 +347,33 @@ void add_rows(const T* const* rows, const double* weights, Index count, Index be
   for (; t < count; ++t) add_some_rows<T, 1>(rows + t, weights + t, begin, end, sums);
 }
 
+template <class T, Metric metric>
+void add_gaps(const Box<T>& box, const T* terms, Index stride, Index count, T* sums) {
+  constexpr int kVectors = kPadding / kLanes<T> < 4 ? kPadding / kLanes<T> : 4;
+  for (Index first = 0; first < count; first += kVectors * kLanes<T>) {
+    Vec<T> sum[kVectors];
+    WIDEMARGIN_UNROLL for (int v = 0; v < kVectors; ++v) sum[v] =
+        load(sums + first + v * kLanes<T>);
+    for (Index k = 0; k < box.count; ++k) {
+      const T* values = terms + box.features[k] * stride + first;
+      WIDEMARGIN_UNROLL for (int v = 0; v < kVectors; ++v) {
+        const Vec<T> x = load(values + v * kLanes<T>);
+        sum[v] =
+            add_feature<T, metric>(sum[v], x, min(max(x, splat(box.low[k])), splat(box.high[k])));
+      }
+    }
+    WIDEMARGIN_UNROLL for (int v = 0; v < kVectors; ++v)
+        store(sums + first + v * kLanes<T>, sum[v]);
+  }
+}
+
+template <class T>
+void add_box_distances(const Box<T>& box, bool squares, const T* terms, Index stride, Index count,
+                       T* sums) {
+  (squares ? add_gaps<T, Metric::squared_distance>
+           : add_gaps<T, Metric::manhattan>)(box, terms, stride, count, sums);
+}
+
 // to(j)[i] = from(i)[j], in squares of 16-byte vectors, which every instruction set shuffles well.
 template <class T, bool ahead, class From, class To>
 WIDEMARGIN_INLINE void transpose_rows(Index rows, Index columns, const From& from, const To& to) {
@@ -341,8 +418,9 @@ void mirror(T* const* rows, Index begin, Index end) {
 }
 
 template <class T>
-constexpr Tiles<T> kTiles = {kHeight,     kWidth<T>,    accumulate<T>, fill_rows<T>,
-                             add_rows<T>, transpose<T>, mirror<T>};
+constexpr Tiles<T> kTiles = {kHeight,      kWidth<T>,   accumulate<T>,
+                             fill_rows<T>, add_rows<T>, add_box_distances<T>,
+                             transpose<T>, mirror<T>};
 
 }  // namespace
 

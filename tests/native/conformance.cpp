@@ -66,7 +66,8 @@ class Conformance {
     const Rounding z = source_.rounding(samples_[j]);
     constexpr auto kScale =
         sizeof(T) == sizeof(float) ? &Rounding::error_scale32 : &Rounding::error_scale64;
-    return kSlack * kRoundoff<T> * std::max(x.*kScale * z.norm, z.*kScale * x.norm);
+    const double cutoff = source_.traits().skips_far_values ? kCutoff<T> : 0;
+    return cutoff + kSlack * kRoundoff<T> * std::max(x.*kScale * z.norm, z.*kScale * x.norm);
   }
 
   void check_square() const {
@@ -118,6 +119,10 @@ class Conformance {
     constexpr double kStart = 0.25;
     std::vector<double> whole(padded_, kStart);
     columns.accumulate(samples_, weights_, {0, padded_}, whole.data(), team_);
+    std::vector<double> pieces(padded_, kStart);
+    for (Index end = padded_; end > 0; end -= simd::kPadding) {
+      columns.accumulate(samples_, weights_, {end - simd::kPadding, end}, pieces.data(), team_);
+    }
     bool accurate = true;
     for (Index p = 0; p < count_; ++p) {
       double sum = kStart;
@@ -126,17 +131,15 @@ class Conformance {
         sum += weights_[t] * kernel_(samples_[t], samples_[order_[p]]);
         allowed += std::abs(weights_[t]) * allowed_error(t, order_[p]);
       }
-      accurate &= std::abs(whole[p] - sum) <= allowed;
+      accurate &= std::abs(whole[p] - sum) <= allowed && std::abs(pieces[p] - sum) <= allowed;
     }
-    expect(accurate, "accumulate adds K @ weights");
+    expect(accurate, "accumulate adds K @ weights, on any range");
 
     Team alone({.threads = 1, .isa = team_.isa()});
-    std::vector<double> pieces(padded_, kStart);
-    for (Index end = padded_; end > 0; end -= simd::kPadding) {
-      columns.accumulate(samples_, weights_, {end - simd::kPadding, end}, pieces.data(), alone);
-    }
-    expect(std::equal(whole.begin(), whole.begin() + count_, pieces.begin()),
-           "neither the range nor the threads change a bit of a sum");
+    std::vector<double> again(padded_, kStart);
+    columns.accumulate(samples_, weights_, {0, padded_}, again.data(), alone);
+    expect(std::equal(whole.begin(), whole.begin() + count_, again.begin()),
+           "the threads change no bit of a sum");
   }
 
   const Source& source_;

@@ -84,6 +84,30 @@ const Check wide("wide sparse sources", [](Team& team) {
   for (const KernelKind kind : kNativeKernels) check_native({kind, 0.1, 0.5, 3}, data, csr, team);
 });
 
+// Two regions, of clusters that are far apart on a feature that is constant within each.
+const Check skipping("sources that skip far values", [](Team& team) {
+  Data data(530, 3, 100);
+  for (Index row = 0; row < data.rows; ++row)
+    data.values[row * data.features] = row % 50 == 0 ? 9 : 0;
+  const std::vector<Index> all = data.all_rows();
+  for (const auto& [kind, last_digits] : {std::pair{KernelKind::rbf, false},
+                                          {KernelKind::rbf, true},
+                                          {KernelKind::laplacian, false}}) {
+    const Kernel kernel{kind, 15};
+    describe(case_name(kernel, data));
+    const auto source =
+        make_source(data.view(), all, kernel, {false, last_digits}, team, make_skipping_source);
+    expect(source->traits().skips_far_values, "it says that it skips");
+    check_conformance(*source, all, Gram(kernel, data), team);
+    // Row 0 is in the small cluster, and all of the first region is in the large one.
+    std::vector<double> sums(round_up(data.rows, simd::kPadding));
+    source->columns<double>(all, team)->accumulate(std::span(all).first(1), std::array{1.0},
+                                                   {0, std::ssize(sums)}, sums.data(), team);
+    if (kind == KernelKind::laplacian)
+      expect(std::ranges::count(sums, 0.0) >= 512, "far values are not computed");
+  }
+});
+
 const Kernel rbf{KernelKind::rbf, 0.3};
 
 // Two rows in three, so that samples and positions differ.

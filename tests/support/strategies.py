@@ -31,6 +31,7 @@ overrides = st.builds(
     cache=st.booleans(),
     float32=st.booleans(),
     pilot=st.booleans(),
+    skipping=st.booleans(),
 )
 
 

@@ -21,6 +21,9 @@ constexpr Index kMedianRows = 27;
 constexpr double kLargestExpandedExponent = 1e5;
 // Products of two numbers within this factor of 1 stay far inside float32's range.
 constexpr double kFloat32Range = 1e12;
+// In cycles a value: the link, and each entry of a compressed term.
+constexpr double kLinkCost = 0.7;
+constexpr double kCompressedCost = 0.2;
 
 }  // namespace
 
@@ -80,7 +83,7 @@ void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
   for (Index r = 0; r < count; ++r) {
     // The members of a three come from far apart, as the data may be sorted.
     const Index row = samples[r * std::ssize(samples) / count];
-    load_from(origin_.data(), own_rows_.matrix, row, rows.data() + r * width);
+    load_from(origin_.data(), 1, own_rows_.matrix, row, rows.data() + r * width);
   }
   if (centred) {
     std::vector<double> medians = rows;
@@ -106,6 +109,11 @@ void Embedding::choose_formula(std::span<const Index> samples, bool last_digits)
   if (!last_digits && formula_.kernel.gamma * largest <= kLargestExpandedExponent) {
     formula_ = formula_.expanded();
   }
+  bias_ = formula_.bias();
+  if (simd::kIsPrescaled<float> && metric() == simd::Metric::dot &&
+      formula_.link == simd::Link::exp2) {
+    input_scale32_ = std::sqrt(formula_.scale);
+  }
   const auto moderate = [](double x) { return x >= 1 / kFloat32Range && x <= kFloat32Range; };
   fits_float32_ = moderate(largest) && moderate(std::abs(formula_.scale)) &&
                   moderate(std::pow(rounding(largest).norm, 2)) &&
@@ -129,7 +137,7 @@ std::vector<double> Embedding::weighted_sum(std::span<const Index> samples,
 }
 
 double Embedding::size_of(const Matrix& matrix, Index row, double* scratch) const {
-  load_from(centre_.data(), matrix, row, scratch);
+  load_from(centre_.data(), 1, matrix, row, scratch);
   const auto sum = [&](const auto& term) {
     constexpr Index kChains = 8;  // independent sums, so that the loop vectorises
     std::array<double, kChains> sums{};
@@ -148,12 +156,14 @@ double Embedding::size_of(const Matrix& matrix, Index row, double* scratch) cons
                                  : sum([](double x) { return x * x; });
 }
 
-double Embedding::value_cost() const {
-  constexpr double kLinkCost = 0.7;
+double Embedding::dense_value_cost(Index features) const {
+  return kLinkCost + formula_.feature_cost() * static_cast<double>(features);
+}
 
-  const double panel = compresses() ? 0.2 * nonzero_features_
-                                    : formula_.feature_cost() * static_cast<double>(features());
-  return kLinkCost + panel + (wide_ ? 2 + 2 * rare_matches_ : 0);
+double Embedding::value_cost() const {
+  const double panel =
+      compresses() ? kLinkCost + kCompressedCost * nonzero_features_ : dense_value_cost(features());
+  return panel + (wide_ ? 2 + 2 * rare_matches_ : 0);
 }
 
 }  // namespace widemargin

@@ -41,9 +41,12 @@ class Embedding {
   [[nodiscard]] bool compresses() const;
   [[nodiscard]] bool fits_float32() const { return fits_float32_; }
   [[nodiscard]] simd::Metric metric() const { return formula_.metric; }
+  // In cycles: of one value of this data, and of one over so many features in plain panels.
   [[nodiscard]] double value_cost() const;
+  [[nodiscard]] double dense_value_cost(Index features) const;
   [[nodiscard]] Rounding rounding(double size) const { return formula_.rounding(size, sum_error_); }
-  [[nodiscard]] double bias(double size) const { return formula_.bias(size); }
+  [[nodiscard]] double bias(double size) const { return bias_.of(size); }
+  [[nodiscard]] const KernelFormula& kernel_formula() const { return formula_; }
 
   [[nodiscard]] bool is_rare(Index column) const {
     return wide_ && (column >= std::ssize(feature_of_) || feature_of_[column] < 0);
@@ -66,19 +69,21 @@ class Embedding {
   template <class T>
   void load(const Matrix& matrix, Index row, T* out) const {
     const bool raw = sizeof(T) == sizeof(double) && metric() != simd::Metric::dot;
-    load_from(raw ? origin_.data() : centre_.data(), matrix, row, out);
+    const double* centre = raw ? origin_.data() : centre_.data();
+    load_from(centre, sizeof(T) == sizeof(float) ? input_scale32_ : 1, matrix, row, out);
   }
 
  private:
   template <class T>
-  void load_from(const double* centre, const Matrix& matrix, Index row, T* out) const {
+  void load_from(const double* centre, double scale, const Matrix& matrix, Index row,
+                 T* out) const {
     if (matrix.is_sparse() || wide_) {
-      for (Index k = 0; k < features(); ++k) out[k] = static_cast<T>(0 - centre[k]);
+      for (Index k = 0; k < features(); ++k) out[k] = static_cast<T>((0 - centre[k]) * scale);
     }
     if (features() == 0) return;
     if (!wide_) {
-      matrix.for_each_entry(row,
-                            [=](Index k, double x) { out[k] = static_cast<T>(x - centre[k]); });
+      matrix.for_each_entry(
+          row, [=](Index k, double x) { out[k] = static_cast<T>((x - centre[k]) * scale); });
       return;
     }
     // Rare and frequent entries alternate unpredictably, so the rare are written to a dummy.
@@ -86,7 +91,7 @@ class Embedding {
     matrix.for_each_entry(row, [&](Index column, double x) {
       const Index k = column < std::ssize(feature_of_) ? feature_of_[column] : -1;
       const std::array<T*, 2> to{&dummy, out + std::max<Index>(k, 0)};
-      *to[k >= 0 ? 1 : 0] = static_cast<T>(x - centre[std::max<Index>(k, 0)]);
+      *to[k >= 0 ? 1 : 0] = static_cast<T>((x - centre[std::max<Index>(k, 0)]) * scale);
     });
   }
 
@@ -104,6 +109,8 @@ class Embedding {
   double nonzero_features_ = 0;  // in a typical centred row
   double rare_matches_ = 0;      // rare columns that two typical rows share
   double sum_error_ = 0;         // of a sum over one row's entries, in units of roundoff
+  Bias bias_{};
+  double input_scale32_ = 1;  // see simd::kIsPrescaled
   bool fits_float32_ = false;
 };
 

@@ -6,6 +6,7 @@
 
 #include "kernel/native/dense_columns.h"
 #include "kernel/native/embedding.h"
+#include "kernel/native/near_columns.h"
 #include "kernel/native/wide_columns.h"
 
 namespace widemargin {
@@ -18,12 +19,14 @@ constexpr Index kWideWholeSize = 2048;
 
 class NativeSource final : public Source {
  public:
-  NativeSource(Embedding embedding, SourceNeeds needs)
+  NativeSource(Embedding embedding, std::span<const Index> samples, SourceNeeds needs, Team& team)
       : embedding_(std::move(embedding)),
+        skipping_(plan_skipping(embedding_, samples, needs.always_skip, team)),
         relies_on_zero_sum_(embedding_.is_linear() && needs.weights_sum_to_zero) {}
 
   [[nodiscard]] SourceTraits traits() const override {
-    const double cost = embedding_.value_cost();
+    const double cost =
+        skipping_cost<float>().value_or(skipping_cost<double>().value_or(embedding_.value_cost()));
     const Matrix& data = embedding_.own_rows().matrix;
     const Index indexed = embedding_.is_wide() ? 12 * data.stored() / data.rows : 0;
     // A dense linear expansion collapses to one term, so neither a cache nor float32 has much to
@@ -36,7 +39,8 @@ class NativeSource final : public Source {
             .wants_float32 = embedding_.fits_float32() && !collapses,
             .calling_thread_only = false,
             .relies_on_zero_sum = relies_on_zero_sum_,
-            .sums_collapse = collapses};
+            .sums_collapse = collapses,
+            .skips_far_values = skipping_.has_value()};
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {
@@ -50,9 +54,30 @@ class NativeSource final : public Source {
     return std::inner_product(w.begin(), w.end(), embedding_.centre().begin(), 0.0);
   }
 
+  void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {
+    full_columns<float>(samples, team)->fill_square(samples, rows, team);
+  }
+  void fill_square(std::span<const Index> samples, double* const* rows, Team& team) const override {
+    full_columns<double>(samples, team)->fill_square(samples, rows, team);
+  }
+
  private:
   template <class T>
+  [[nodiscard]] std::optional<double> skipping_cost() const {
+    if (!skipping_) return std::nullopt;
+    return sizeof(T) == sizeof(float) ? skipping_->value_cost32 : skipping_->value_cost64;
+  }
+
+  template <class T>
   std::unique_ptr<Columns<T>> make_columns(std::span<const Index> samples, Team& team) const {
+    if (skipping_ && skipping_cost<T>() && std::ssize(samples) >= skipping_->least_samples) {
+      return std::make_unique<NearColumns<T>>(embedding_, *skipping_, samples);
+    }
+    return full_columns<T>(samples, team);
+  }
+
+  template <class T>
+  std::unique_ptr<Columns<T>> full_columns(std::span<const Index> samples, Team& team) const {
     if (embedding_.is_wide()) return std::make_unique<WideColumns<T>>(embedding_, samples, team);
     return std::make_unique<DenseColumns<T>>(embedding_, samples, team);
   }
@@ -68,6 +93,7 @@ class NativeSource final : public Source {
   }
 
   Embedding embedding_;
+  std::optional<Skipping> skipping_;
   bool relies_on_zero_sum_;
 };
 
@@ -75,7 +101,8 @@ class NativeSource final : public Source {
 
 std::unique_ptr<Source> make_native_source(const Matrix& data, std::span<const Index> samples,
                                            const Kernel& kernel, SourceNeeds needs, Team& team) {
-  return std::make_unique<NativeSource>(Embedding(data, samples, kernel, needs, team), needs);
+  return std::make_unique<NativeSource>(Embedding(data, samples, kernel, needs, team), samples,
+                                        needs, team);
 }
 
 }  // namespace widemargin

@@ -22,6 +22,8 @@ void PackedTerms<T>::pack(const Embedding& embedding, const SizedRows& rows,
   tile_start_.assign(1, 0);
   for (Index t = 0; t < padded; ++t) {
     T* values = values_.data() + (compressed_ ? t % simd::kTermChunk : t) * features;
+    if (t + Matrix::kPrefetchRows < count_)
+      rows.matrix.prefetch(samples[t + Matrix::kPrefetchRows]);
     if (t < count_) {
       embedding.load(rows.matrix, samples[t], values);
       biases_[t] = static_cast<T>(embedding.bias(rows.sizes[samples[t]]));
@@ -94,6 +96,8 @@ void PackedPanels<T>::pack(const Embedding& embedding, const SizedRows& rows,
     for (Index first = piece.begin; first < piece.end; first += width_) {
       for (Index lane = 0; lane < width_; ++lane) {
         const Index row = samples[std::min(first + lane, count - 1)];
+        if (first + lane + Matrix::kPrefetchRows < count)
+          rows.matrix.prefetch(samples[first + lane + Matrix::kPrefetchRows]);
         embedding.load(rows.matrix, row, scratch.data() + lane * features_);
         biases_[first + lane] = static_cast<T>(embedding.bias(rows.sizes[row]));
       }

@@ -11,6 +11,7 @@ cdef extern from "base/team.h" namespace "widemargin" nogil:
 
     cdef cppclass Progress:
         Index problems_done
+        double partly_done
         double violation
 
     cdef cppclass TeamSettings:
@@ -70,7 +71,8 @@ cdef cpp_bool poll(void* host, const Progress& progress) noexcept with gil:
     try:
         PyErr_CheckSignals()
         if call.on_progress is not None:
-            report_progress(call.on_progress, (progress.problems_done, progress.violation))
+            done = progress.problems_done + progress.partly_done
+            report_progress(call.on_progress, (done, progress.violation))
     except BaseException as error:
         call.error = error
         return False

@@ -71,7 +71,7 @@ def cache_bytes(cache_size: float | str, threads: int) -> int:
 
 
 # The n_jobs, deadline and on_progress that `limited` imposes on this thread.
-_limits: ContextVar[tuple[int | None, float, Callable[[int, float], None] | None]]
+_limits: ContextVar[tuple[int | None, float, Callable[[float, float], None] | None]]
 _limits = ContextVar("limits", default=(None, math.inf, None))
 
 
@@ -79,7 +79,7 @@ _limits = ContextVar("limits", default=(None, math.inf, None))
 def limited(
     n_jobs: int | None = None,
     max_time: float = math.inf,
-    on_progress: Callable[[int, float], None] | None = None,
+    on_progress: Callable[[float, float], None] | None = None,
 ) -> Iterator[None]:
     """Binds every call into the core on this thread, however deep in another's estimator."""
     jobs, deadline, watcher = _limits.get()
@@ -97,14 +97,14 @@ class Context(NamedTuple):
     threads: int
     isa: _core.Isa
     deadline: float = math.inf
-    on_progress: Callable[[int, float], None] | None = None
+    on_progress: Callable[[float, float], None] | None = None
 
     @classmethod
     def start(
         cls,
         n_jobs: int | None,
         max_time: float | None = None,
-        on_progress: Callable[[int, float], None] | None = None,
+        on_progress: Callable[[float, float], None] | None = None,
     ) -> "Context":
         cores, threads, _, isa = allotment(_core.surroundings())
         jobs, deadline, watcher = _limits.get()

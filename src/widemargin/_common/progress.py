@@ -8,8 +8,8 @@ import numpy as np
 
 from widemargin._common.context import Context
 
-# Short enough for 80 columns. Problems differ too much for a rate or a forecast to mean anything.
-LAYOUT = "{desc}: {bar} {n}/{total} {unit}s [{elapsed}{postfix}]"
+# Short enough for 80 columns. The unit counts whole problems, as the bar shows parts too.
+LAYOUT = "{desc}: {bar} {unit} [{elapsed}<{remaining}{postfix}]"
 
 
 def progress_bar(verbose: bool | int, title: str, **options: Any) -> AbstractContextManager[Any]:
@@ -26,12 +26,15 @@ def watching(
     context: Context, title: str, problems: int, unit: str, measure: str, tol: float
 ) -> Iterator[Context]:
     """Yield a context that reports to a bar; its last report should be the final one."""
-    with progress_bar(True, title, total=problems, unit=unit, miniters=0, bar_format=LAYOUT) as bar:
+    options = {"total": problems, "miniters": 0, "smoothing": 0, "bar_format": LAYOUT}
+    with progress_bar(True, title, unit=f"0/{problems} {unit}s", **options) as bar:
 
-        def show(done: int, value: float) -> None:
+        def show(done: float, value: float) -> None:
             if not np.isnan(value):
                 bar.set_postfix_str(f"{measure} {value:.2g}, tol {tol:g}", refresh=False)
-            bar.update(done - bar.n)
+            bar.n = min(max(done, bar.n), problems)
+            bar.unit = f"{int(bar.n)}/{problems} {unit}s"
+            bar.update(0)
 
         yield context._replace(on_progress=show)
 

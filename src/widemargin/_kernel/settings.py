@@ -23,6 +23,7 @@ class Overrides(NamedTuple):
     cache: bool = False
     float32: bool = False
     pilot: bool = False
+    skipping: bool = False  # see make_skipping_source in csrc/kernel/source.h
 
 
 class Options(NamedTuple):
