@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.support.processes import linux_only, run_python
 from tests.support.samples import noise
 from widemargin import SVC, NuSVC, NuSVR
-from widemargin._estimators.base import fit_with, in_memory
+from widemargin._common.context import limited
 
 
 @linux_only
@@ -32,13 +32,13 @@ def test_a_single_problem_reports_a_fraction_done_and_can_be_stopped_there(machi
         if done > 0:
             raise KeyboardInterrupt(done)
 
-    with pytest.raises(KeyboardInterrupt) as caught:
-        fit_with(machine(), in_memory(X, y, None), on_progress=stop_once_under_way)
+    with pytest.raises(KeyboardInterrupt) as caught, limited(on_progress=stop_once_under_way):
+        machine().fit(X, y)
     assert caught.value.args[0] < 1
 
 
 def test_a_margin_too_thin_to_find_is_said():
-    X, y = noise(5000, features=6)
+    X, y = noise(10_000, features=7)
     with pytest.warns(ConvergenceWarning, match="too thin to find.*Raise nu"):
         model = NuSVC().fit(X, y)
     assert model.report_.status[0] == "no_margin"

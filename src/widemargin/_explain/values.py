@@ -49,7 +49,7 @@ def kernel_values(
     total = rows * vectors.shape[0]
     with progress_bar(verbose, "explain", total=total, bar_format=LAYOUT) as bar:
         if bar is not None:
-            context = context._replace(on_progress=lambda done, *_: bar.update(done - bar.n))
+            context = context._replace(on_progress=lambda n, *_: bar.update(int(n) - bar.n))
         if is_sparse(X) and width > WIDEST_DIRECT:
             values = _row_by_row(terms, X, background, context)
         else:
