@@ -88,8 +88,7 @@ struct Counters {
 
 struct Solution {
   Expansion expansion;
-  // If the source relies on a zero sum: K b at those samples, or NaN where it is in doubt.
-  std::vector<double> sums;
+
   // By group: the multiplier of its sum, which is the slope of its free variables.
   std::array<double, kMostGroups> multiplier{};
   // Every variable of group 0 that could still rise has at least this slope, rounding included.

@@ -59,36 +59,13 @@ Expansion balanced_expansion(const State& state) {
   return difference(expansion, {{state[taker].sample}, {sum}});
 }
 
-std::vector<double> trusted_sums(const Workspace& work, const Expansion& expansion,
-                                 double tolerance) {
-  const State& state = work.state;
-  std::vector<double> sums(expansion.size(), std::nan(""));
-  if (!work.is_gradient_known()) return sums;
-  double least = kInfinity;
-  state.for_each_nonzero(state.size(),
-                         [&](Index p) { least = std::min(least, state[p].gradient_error); });
-  Index t = 0;
-  state.for_each_nonzero(state.size(), [&](Index p) {
-    const Variable& v = state[p];
-    while (t < expansion.size() && expansion.samples[t] < v.sample) ++t;
-    const bool listed = t < expansion.size() && expansion.samples[t] == v.sample;
-    if (listed && v.gradient_error <= std::max(least, tolerance / 16))
-      sums[t] = state.gradient()[p] + v.target;
-  });
-  return sums;
-}
-
 // The part of a solution that needs the gradients of the first `known` variables only.
 Solution outline(const Workspace& work, Status status, Index known) {
   const State& state = work.state;
   const GroupExtremes extremes = state.extremes(known);
   Solution solution;
-  if (work.source.traits().relies_on_zero_sum) {
-    solution.expansion = balanced_expansion(state);
-    solution.sums = trusted_sums(work, solution.expansion, state.tolerance(extremes));
-  } else {
-    solution.expansion = state.expansion(state.size());
-  }
+  const bool shifted = work.source.traits().relies_on_zero_sum;
+  solution.expansion = shifted ? balanced_expansion(state) : state.expansion(state.size());
   for (int g = 0; g < state.groups(); ++g) {
     solution.multiplier[g] =
         status == Status::optimal ? extremes[g].multiplier() : extremes[g].centre;
