@@ -1,11 +1,7 @@
 # Training a kernel machine: its models, its sigmoids and the scores of its folds.
 
 cdef extern from "kernel/source.h" namespace "widemargin" nogil:
-    cdef cppclass SourceFactory:
-        pass
-
-    SourceFactory make_cpu_source
-    SourceFactory make_skipping_source
+    SourceFactory skipping_sources "widemargin::make_skipping_source"
 
 
 cdef extern from "train/session.h" namespace "widemargin" nogil:
@@ -94,9 +90,6 @@ cdef class Session(Pins):
         cdef Kernel formula = as_kernel(kernel)
         cdef Machine machine = as_machine(settings.machine)
         cdef Index cache_bytes = settings.options.cache_bytes
-        cdef SourceFactory factory = make_cpu_source
-        if settings.options.overrides.skipping:
-            factory = make_skipping_source
         cdef TrainingSet examples
         self.kernel = kernel
         self.rows, self.outputs, self.classes = len(tasks[0].weights), len(tasks), tasks[0].classes
@@ -110,6 +103,8 @@ cdef class Session(Pins):
         for task in tasks:
             examples.outputs.push_back(self.as_output(task))
         cdef SourceFactory factory = cpu_sources
+        if settings.options.overrides.skipping:
+            factory = skipping_sources
         if sources is not None:
             self.sources, factory = sources, sources.factory
         cdef Call call = Call(context)
