@@ -11,8 +11,8 @@ from widemargin._common.context import Context
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import canonical_csr
 from widemargin._common.types import Data, Matrix
-from widemargin._kernel.given import check_gram
 from widemargin._core import largest_size
+from widemargin._kernel.given import check_gram
 from widemargin._kernel.kernels import check_domain
 
 # Up to this many values, scikit-learn's checks take longer than a fit or a prediction can.
