@@ -70,7 +70,10 @@ class Team {
   [[nodiscard]] Isa isa() const { return settings_.isa; }
   [[nodiscard]] double max_seconds() const { return settings_.max_seconds; }
   [[nodiscard]] double elapsed_seconds() const;
-  [[nodiscard]] bool out_of_time() const { return elapsed_seconds() >= settings_.max_seconds; }
+  [[nodiscard]] bool out_of_time() const {
+    return settings_.max_seconds < std::numeric_limits<double>::infinity() &&
+           elapsed_seconds() >= settings_.max_seconds;
+  }
 
   void note_violation(double violation) { violation_.store(violation, std::memory_order_relaxed); }
   void note_thousandths_done(Index change) {

@@ -198,7 +198,7 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
       team.for_each_piece({0, count}, own && traits.calling_thread_only ? 1 : count,
                           [&](Range piece) {
                             for (Index k = piece.begin; k < piece.end; ++k) {
-                              team.check();
+                              team.check_now_and_then(k);
                               task(job.problems[k], own ? *own : common, each);
                             }
                           });

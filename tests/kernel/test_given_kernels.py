@@ -80,12 +80,12 @@ def test_a_bad_precomputed_matrix_is_named(spoil, cause):
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("order", "CF")
 def test_one_bad_entry_of_a_precomputed_matrix_is_found(dtype, order):
-    X, y = blobs(2, 301)
-    K = rbf(X, X) * (1 + 1e-6 * np.random.default_rng(0).normal(size=(602, 602)))
+    X, y = blobs(3, 201)
+    K = rbf(X, X) * (1 + 1e-6 * np.random.default_rng(0).normal(size=(603, 603)))
     K = np.asarray(K, dtype, order)
     trained = examples_for(SVC(kernel="precomputed"), K, y, None).X
     assert np.shares_memory(trained, K)
-    for place in (0, 1), (601, 600), (301, 17):
+    for place in (0, 1), (602, 600), (5, 602), (301, 17):
         for change, cause in (1e-3, "symmetric"), (np.nan, "NaN"), (np.inf, "infinity"):
             spoilt = K.copy("K")
             spoilt[place] += change

@@ -18,24 +18,33 @@ constexpr double kAsymmetry = 1e-4;
 // Reading a column misses the cache at every entry, so only the most suspect are read.
 constexpr Index kSuspects = 16;
 // Each piece of rows has sums of its own, which must be little beside it.
-constexpr Index kPieceRows = 256;
+constexpr Index kPieceRows = 240;
+constexpr Index kRowsTogether = 6;
 
-// Adds a row's part of (K - K') v to `sums`, and returns that of its own place.
-template <class T>
-double add_row(const T* __restrict row, Index count, const double* __restrict v, double own,
-               double* __restrict sums) {
-  constexpr Index kChains = 8;  // independent sums, so that the loop vectorises
-  std::array<double, kChains> chains{};
-  const Index whole = count / kChains * kChains;
-  for (Index j = 0; j < whole; j += kChains) {
-    for (Index k = 0; k < kChains; ++k) chains[k] += row[j + k] * v[j + k];
-    for (Index k = 0; k < kChains; ++k) sums[j + k] -= own * row[j + k];
+// Adds the part of (K - K') v that N rows from `first` on make. Together they share the traffic on
+// v and the sums, and keep more reads in flight.
+template <Index N, class T>
+void add_rows(const T* __restrict gram, Index first, Index count, const double* __restrict v,
+              double* __restrict sums) {
+  using Pair = double __attribute__((vector_size(16)));
+  const T* rows = gram + first * count;
+  std::array<Pair, N> across{};
+  for (Index j = 0; j + 1 < count; j += 2) {
+    const Pair weights{v[j], v[j + 1]};
+    Pair down{sums[j], sums[j + 1]};
+    for (Index r = 0; r < N; ++r) {
+      const Pair values{rows[r * count + j], rows[r * count + j + 1]};
+      across[r] += values * weights;
+      down -= values * v[first + r];
+    }
+    sums[j] = down[0];
+    sums[j + 1] = down[1];
   }
-  for (Index j = whole; j < count; ++j) {
-    chains[0] += row[j] * v[j];
-    sums[j] -= own * row[j];
+  for (Index r = 0; r < N; ++r) {
+    const double last = count % 2 == 1 ? rows[r * count + count - 1] : 0;
+    sums[count - 1] -= last * v[first + r];
+    sums[first + r] += across[r][0] + across[r][1] + last * v[count - 1];
   }
-  return std::accumulate(chains.begin(), chains.end(), 0.0);
 }
 
 // For a random v, (K - K') v is large in the rows that differ from their columns (Freivalds' test),
@@ -51,10 +60,10 @@ GramCheck check(const T* gram, Index count, Team& team) {
   }
   const auto part = [&](Range piece) {
     std::vector<double> sums(count);
-    for (Index i = piece.begin; i < piece.end; ++i) {
-      const double across = add_row(gram + i * count, count, v.data(), v[i], sums.data());
-      sums[i] += across;
-    }
+    Index i = piece.begin;
+    for (; i + kRowsTogether <= piece.end; i += kRowsTogether)
+      add_rows<kRowsTogether>(gram, i, count, v.data(), sums.data());
+    for (; i < piece.end; ++i) add_rows<1>(gram, i, count, v.data(), sums.data());
     return sums;
   };
   const auto merge = [](std::vector<double>& total, const std::vector<double>& next) {
