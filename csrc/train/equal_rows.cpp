@@ -25,7 +25,7 @@ constexpr Index kSampledEntries = 16;
 constexpr double kSnap = 1e-14;
 
 std::uint64_t mix(Index place, double value) {
-  std::uint64_t bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0
+  auto bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0
   bits = (bits ^ bits >> 32) + static_cast<std::uint64_t>(place) * 0x9e3779b97f4a7c15U;
   bits *= 0xd6e8feb86659fd93U;
   return (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
@@ -83,11 +83,10 @@ std::vector<Index> first_matches(std::span<const std::uint64_t> hashes, const Is
                                  Team& team) {
   constexpr Index kFree = -1;
   std::vector<Index> table(std::bit_ceil(2 * hashes.size() + 2), kFree);
-  const int shift = std::countl_zero(std::uint64_t{table.size()}) + 1;
   std::vector<Index> first(hashes.size());
   for (Index item = 0; item < std::ssize(hashes); ++item) {
     team.check_now_and_then(item);
-    std::size_t slot = hashes[item] >> shift;
+    std::size_t slot = (hashes[item] ^ hashes[item] >> 32) & (table.size() - 1);
     while (table[slot] != kFree &&
            !(hashes[table[slot]] == hashes[item] && is_same(table[slot], item))) {
       slot = (slot + 1) & (table.size() - 1);

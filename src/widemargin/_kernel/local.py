@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widemargin import _core
-from widemargin._common.calibration import FOLDS, Calibration, assign_folds
+from widemargin._common.calibration import FOLDS, NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
 from widemargin._common.report import Reports
 from widemargin._common.rows import take_rows
@@ -77,7 +77,7 @@ class LocalKernelTrainer(KernelTrainer):
             training_rows=rows_of_one_call(kernel, self.examples.X),
         )
         if raw["weights"] is not None:
-            known = Csr(*raw["weights"], (len(reports), self.shape[1]))
+            known = Csr._make((*raw["weights"], (len(reports), self.shape[1])))
             if columns := UsedColumns.if_needed(self.examples.X):
                 known = Csr.of(columns.expand(known))
             weights = with_known_weights(known, model.coefficients, model.support_vectors)
@@ -92,6 +92,8 @@ class LocalKernelTrainer(KernelTrainer):
     ) -> tuple[Calibration, Reports]:
         tasks, start = self.examples.tasks, as_start(fitted.model, self.shape[0])
         fold_of = [assign_folds(task.labels, task.row_weights(), seed) for task in tasks]
+        if context.seconds_left() == 0:  # so that each problem is passed over once, not by fold
+            fold_of = [np.full_like(own, NEVER_HELD_OUT) for own in fold_of]
         slopes, offsets, reports = self._open(fitted.model.kernel, context).calibrate(
             self.settings, self.problems, start, fold_of, FOLDS, context
         )
