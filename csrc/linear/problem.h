@@ -77,6 +77,8 @@ struct Options {
   // The most that Newton's method starts with of its usual smoothing. The gap of a start without
   // duals does not show how close its model is.
   double first_smoothing = 1;
+  // The least factor on the smoothing after a round. Gentle rounds take fewer steps to a loose tol.
+  double least_narrowing = 0;
   // The first problem to find this set, and its own start not optimal, clears it and advances
   // whatever the time; see deadline.h.
   std::atomic<bool>* must_advance = nullptr;

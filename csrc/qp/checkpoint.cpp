@@ -204,6 +204,21 @@ void Checkpoints::record(std::uint64_t key, const Workspace& work, Status status
       body.insert(body.end(), {static_cast<double>(snapshot.samples[t]), snapshot.weights[t]});
     }
   }
+  record(key, std::move(body), status);
+}
+
+std::uint64_t Checkpoints::key_of(std::span<const double> numbers) const {
+  Hash hash(data_key_);
+  for (const double number : numbers) hash.add(number);
+  return hash.value();
+}
+
+std::span<const double> Checkpoints::find(std::uint64_t key) const {
+  const auto found = saved_.find(key);
+  return found == saved_.end() ? std::span<const double>() : found->second;
+}
+
+void Checkpoints::record(std::uint64_t key, std::vector<double> body, Status status) {
   const std::scoped_lock lock(mutex_);
   recorded_[key] = std::move(body);
   unfinished_ = unfinished_ || status == Status::max_time;

@@ -34,6 +34,11 @@ class Checkpoints {
 
   void record(std::uint64_t key, const Workspace& work, Status status);
 
+  // For another solver, which tells its problems apart by some numbers and checks what it finds.
+  [[nodiscard]] std::uint64_t key_of(std::span<const double> numbers) const;
+  [[nodiscard]] std::span<const double> find(std::uint64_t key) const;
+  void record(std::uint64_t key, std::vector<double> body, Status status);
+
  private:
   std::uint64_t data_key_;
   std::map<std::uint64_t, std::span<const double>> saved_;

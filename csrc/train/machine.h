@@ -31,6 +31,7 @@ struct Machine {
   double nu = 0.5;
   double epsilon = 0;
   double tol = 1e-3;
+  Index max_support = 0;  // if positive, the cap on the support vectors of all problems together
 };
 
 struct Example {

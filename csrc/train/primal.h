@@ -58,8 +58,9 @@ class Primal {
   // Fills in the report, but for its status and steps. If the KKT violation is within the
   // tolerance, the intercept is moved to where the kernel solver would put it.
   void measure(Hyperplane& plane) const;
-  // The same where the scores are known, and the intercept stays.
-  void measure_objectives(Hyperplane& plane, const Vector& scores) const;
+  // Each of the two objectives alone, with the gap to the other. The intercept stays.
+  void measure_primal(Hyperplane& plane, const Vector& scores) const;
+  void measure_dual(Hyperplane& plane) const;
 
   // The bound on the KKT violation.
   [[nodiscard]] double tolerance() const;

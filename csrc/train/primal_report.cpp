@@ -58,38 +58,47 @@ void Primal::measure(Hyperplane& plane) const {
     }
     plane.intercept = target_centre_ - multiplier;
   }
-  measure_objectives(plane, values);
+  measure_primal(plane, values);
+  measure_dual(plane);
   plane.report.kkt_violation = std::max(greatest_lower - least_raise, 0.0);
 }
 
-void Primal::measure_objectives(Hyperplane& plane, const Vector& scores) const {
+void Primal::measure_primal(Hyperplane& plane, const Vector& scores) const {
   const double C = bound_for_each_weight(plane.multipliers);
   const double intercept = plane.intercept - target_centre_;
   double largest = 0;
   for (const double b : plane.multipliers) largest = std::max(largest, std::abs(b));
-  double rounding = 0;  // the squared error in the sum of multiplier * x
   CompensatedSum loss;
-  CompensatedSum linear_term;
-  Report& report = plane.report;
-  report.kernel_scale = 0;
   for (Index i = 0; i < size(); ++i) {
     team_.check_now_and_then(i);
-    const double b = plane.multipliers[i];
-    const double centred = target(i) - target_centre_;
-    const double residual = centred - scores[i] - intercept;
+    const double residual = target(i) - target_centre_ - scores[i] - intercept;
     const double error = regresses() ? std::abs(residual) - plane.epsilon : side(i) * residual;
     // An infinite bound counts as the largest multiplier: the least C with the same optimum.
     loss += (std::isinf(C) ? largest : C * examples_[i].weight) * std::max(error, 0.0);
-    linear_term += centred * b - (is(MachineKind::nu_svr) ? 0 : plane.epsilon * std::abs(b));
+  }
+  if (is(MachineKind::nu_svr)) loss += C * nu_ * total_weight_ * plane.epsilon;
+  if (is(MachineKind::one_class)) loss += nu_ * total_weight_ * intercept;
+  Report& report = plane.report;
+  report.squared_norm = dot(plane.weights, plane.weights);
+  report.primal_objective = report.squared_norm / 2 + loss.value();
+  report.duality_gap = std::abs(report.primal_objective - report.dual_objective);
+}
+
+void Primal::measure_dual(Hyperplane& plane) const {
+  Report& report = plane.report;
+  report.kernel_scale = 0;
+  double rounding = 0;  // the squared error in the sum of multiplier * x
+  CompensatedSum linear_term;
+  const double epsilon = is(MachineKind::nu_svr) ? 0 : plane.epsilon;
+  for (Index i = 0; i < size(); ++i) {
+    team_.check_now_and_then(i);
+    const double b = plane.multipliers[i];
+    linear_term += (target(i) - target_centre_) * b - epsilon * std::abs(b);
     const double squared_length = samples_.squared_length(examples_[i].sample);
     report.kernel_scale = std::max(report.kernel_scale, squared_length);
     rounding += squared(kRoundoff<double> * b * std::sqrt(squared_length));
   }
-  if (is(MachineKind::nu_svr)) loss += C * nu_ * total_weight_ * plane.epsilon;
-  if (is(MachineKind::one_class)) loss += nu_ * total_weight_ * intercept;
   const Vector dual_weights = weights_of(plane.multipliers);
-  report.squared_norm = dot(plane.weights, plane.weights);
-  report.primal_objective = report.squared_norm / 2 + loss.value();
   report.dual_objective = linear_term.value() - (dot(dual_weights, dual_weights) + rounding) / 2;
   report.duality_gap = std::abs(report.primal_objective - report.dual_objective);
 }

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "capped/basis.h"
 #include "kernel/given/given_source.h"
 #include "kernel/reuse/class_rows.h"
 #include "kernel/reuse/group_tables.h"
@@ -13,6 +14,7 @@
 #include "kernel/reuse/sliced_source.h"
 #include "kernel/reuse/stored_source.h"
 #include "simd/tiles.h"
+#include "train/capped.h"
 #include "train/equal_rows.h"
 #include "train/linear_kernel.h"
 #include "train/schedule.h"
@@ -59,14 +61,14 @@ bool is_asked_by_groups(const TrainingSet& set, const Members& members) {
 }
 
 SourceNeeds needs_of(const TrainingSet& set, const Members& members, const Kernel& kernel,
-                     const Machine& machine, Index cache_bytes, const Team& team) {
+                     const Machine& machine, bool capped, Index cache_bytes, const Team& team) {
   const Index rows = set.data.rows;
   const bool all_values =
       kernel.kind == KernelKind::callback &&
-      (rows <= kMostRowsInOneCall ||
-       (!is_asked_by_groups(set, members) && pays_to_tabulate(guess_wanted_rows(set), rows, team) &&
-        fits_whole(RowStore<double>::bytes_for(rows), cache_bytes)));
-  return {.weights_sum_to_zero = machine.kind != MachineKind::one_class,
+      (rows <= kMostRowsInOneCall || (!capped && !is_asked_by_groups(set, members) &&
+                                      pays_to_tabulate(guess_wanted_rows(set), rows, team) &&
+                                      fits_whole(RowStore<double>::bytes_for(rows), cache_bytes)));
+  return {.weights_sum_to_zero = !capped && machine.kind != MachineKind::one_class,
           .last_digits = machine.tol < kTightTolerance,
           .all_values = all_values};
 }
@@ -89,8 +91,16 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
     : set_(std::move(set)),
       kernel_(kernel),
       members_(set_, team),
-      needs_(needs_of(set_, members_, kernel, machine, cache_bytes, team)),
+      capped_(machine.max_support > 0 && machine.max_support < std::ssize(members_.rows())),
+      needs_(needs_of(set_, members_, kernel, machine, capped_, cache_bytes, team)),
       factory_(std::move(factory)) {
+  if (capped_) {
+    source_ = source_with(kernel, team);
+    const auto classes =
+        set_.outputs.size() == 1 ? members_.by_class(0) : std::span(&members_.rows(), 1);
+    basis_ = capped::choose_basis(*source_, classes, machine.max_support, team);
+    return;
+  }
   if (kernel.kind == KernelKind::callback) {
     source_ = make_source(set_.data, rows_by_class(), kernel, needs_, team, factory_);
     if (!needs_.all_values) store_rows(rows64_, cache_bytes, false, team);
@@ -112,6 +122,20 @@ std::vector<Index> Session::rows_by_class() const {
   std::vector<Index> rows;
   for (const auto& own : members_.by_class(0)) rows.insert(rows.end(), own.begin(), own.end());
   return rows;
+}
+
+// A pair of classes has the rows of those two, as a model's coefficients have no place for others.
+std::vector<Index> Session::basis_for(std::span<const Example> examples) const {
+  if (set_.classes <= 2) return basis_;
+  const std::int32_t* labels = set_.outputs[0].labels;
+  const auto label_of = [&](double sign) {
+    return labels[std::ranges::find(examples, sign, &Example::target)->sample];
+  };
+  std::vector<Index> own = basis_;
+  std::erase_if(own, [&, above = label_of(1), below = label_of(-1)](Index row) {
+    return labels[row] != above && labels[row] != below;
+  });
+  return own;
 }
 
 std::unique_ptr<Source> Session::source_with(const Kernel& kernel, Team& team) const {
@@ -153,6 +177,7 @@ void Session::share_between_repeats(std::span<const Problem> problems, const Req
 Index Session::for_each(std::span<const Problem> problems, const Request& request, Team& team,
                         const Task& task, Sharing sharing) {
   if (problems.empty()) return 0;
+  if (capped_) sharing = Sharing::none;  // it reads only K between the rows and the basis
   if (sharing != Sharing::none) share_between_repeats(problems, request, team);
   const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
   const SourceTraits traits = source_->traits();
@@ -225,6 +250,7 @@ DecisionFunction Session::solve_as_given(const Machine& machine, std::vector<Exa
     return std::ranges::find(examples, sign, &Example::target) != examples.end();
   };
   if (set_.classes == 0 ? !examples.empty() : has(1) && has(-1)) {
+    if (capped_) return train_capped(machine, basis_for(examples), examples, source, options, team);
     if (kernel_.kind == KernelKind::linear)
       return train_linear_kernel(machine, set_.data, std::move(examples), source, options, team);
     return train_one(machine, std::move(examples), source, options, team);

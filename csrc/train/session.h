@@ -46,13 +46,17 @@ class Session {
   // Gets a problem's place in its list, a source for its samples, and its share of the cache.
   using Task = std::function<void(Index, const Source&, const qp::Options&)>;
 
-  // What `set` points to must outlive the session. Requests keep to the machine's kind and tol.
+  // What `set` points to must outlive the session. Requests keep to the machine's kind, tol and
+  // max_support.
   Session(TrainingSet set, const Kernel& kernel, const Machine& machine, Index cache_bytes,
           Team& team, SourceFactory factory = make_cpu_source);
 
   [[nodiscard]] const TrainingSet& set() const { return set_; }
   [[nodiscard]] const Kernel& kernel() const { return kernel_; }
   [[nodiscard]] const Members& members() const { return members_; }
+
+  // Whether the machine's max_support applies, as there are more rows than that.
+  [[nodiscard]] bool is_capped() const { return capped_; }
 
   // Runs the task for each of `problems`, which are the request's or their folds, side by side.
   // Returns how many rows of K one pair took from another.
@@ -74,11 +78,13 @@ class Session {
   [[nodiscard]] std::vector<Index> rows_by_class() const;
   template <class T>
   void store_rows(std::unique_ptr<RowStore<T>>& store, Index cache_bytes, bool now, Team& team);
+  [[nodiscard]] std::vector<Index> basis_for(std::span<const Example> examples) const;
   void share_between_repeats(std::span<const Problem> problems, const Request& request, Team& team);
 
   TrainingSet set_;
   Kernel kernel_;
   Members members_;
+  bool capped_;
   SourceNeeds needs_;
   SourceFactory factory_;
   std::vector<Index> first_equal_;  // see equal_rows.h
@@ -87,6 +93,7 @@ class Session {
   std::unique_ptr<RowStore<double>> rows64_;
   std::unique_ptr<Source> stored_;  // over one of those two
   Index stored_bytes_ = 0;
+  std::vector<Index> basis_;  // under a cap, the rows that all support vectors come from
 };
 
 }  // namespace widemargin

@@ -67,6 +67,7 @@ Trained assemble(const Session& session, std::span<const Problem> problems,
     trained.weight_start.push_back(std::ssize(trained.columns));
     trained.intercepts.push_back(function.intercept);
     trained.reports.push_back(function.report);
+    trained.reports.back().capped = session.is_capped();
     trained.counters += function.counters;
   }
   return trained;

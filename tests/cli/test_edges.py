@@ -95,6 +95,17 @@ def test_a_linear_kernel_beside_a_column_of_timestamps(ours):
         np.testing.assert_array_equal(np.loadtxt("out"), expected)
 
 
+@needs_libsvm
+@pytest.mark.parametrize("flags", ["", "-b 1", "-s 2", "-s 3"])
+def test_a_cap_on_the_support_vectors(flags, ours, refused):
+    ours(f"train --max-support 12 {flags} rows model")
+    assert 0 < len(io.load_libsvm("model").support_) <= 12
+    assert ours("predict test model out") in theirs("predict test model their.out")
+    np.testing.assert_allclose(np.loadtxt("out"), np.loadtxt("their.out"), atol=1e-9)
+    assert "Cross Validation" in ours(f"train --max-support 12 {flags} -v 3 rows")
+    assert "not for the nu machines" in refused("train --max-support 12 -s 1 rows")
+
+
 def test_class_weights_leave_the_probabilities_true(ours):
     rng = np.random.default_rng(0)
     y = np.where(rng.random(600) < 0.2, 1, -1)

@@ -9,6 +9,7 @@ import pytest
 import scipy.sparse as sp
 from sklearn.base import clone
 
+from tests.distributed.test_capped import assert_as_in_memory
 from tests.support.oracle import assert_identical, assert_optimal
 from tests.support.partitioned import cut, fit, use_small_batches
 from tests.support.processes import linux_only
@@ -113,3 +114,7 @@ def test_a_worker_killed_in_mid_fit(client, tmp_path):
     assert readers[2] not in client.run(os.getpid).values()
     assert_optimal(model, X, y)
     assert_identical(model, fit(SVC(), X, y))
+
+
+def test_a_capped_model_is_the_one_in_memory():
+    assert_as_in_memory(SVC, 2, tol=1e-4)

@@ -177,3 +177,12 @@ def test_what_is_worth_sharing():
     assert not sharing.pays(wide, "rbf", 3, 2)
     assert not sharing.pays(narrow, "rbf", 60, 10)
     assert sharing.pays(narrow[:400], "rbf", 400, 2, warm=True)
+
+
+@pytest.mark.usefixtures("always")
+@pytest.mark.parametrize("machine", [SVC, SVR])
+@pytest.mark.parametrize("scoring", [None, decisions])
+def test_nothing_shared_gets_round_a_cap_on_the_support_vectors(machine, scoring):
+    ours, _ = both(machine(max_support=4), GRID, *mixed_blobs(2), cv=2, scoring=scoring)
+    assert "shared" not in ours.summary()
+    assert len(ours.best_estimator_.support_) <= 4

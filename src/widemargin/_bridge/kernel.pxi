@@ -75,6 +75,7 @@ cdef extern from "train/machine.h" namespace "widemargin" nogil:
         double nu
         double epsilon
         double tol
+        Index max_support
 
 
 MOST_ROWS_IN_ONE_CALL = kMostRowsInOneCall
@@ -115,6 +116,7 @@ cdef Machine as_machine(machine) except *:
     converted.nu = machine.nu
     converted.epsilon = machine.epsilon
     converted.tol = machine.tol
+    converted.max_support = machine.max_support
     return converted
 
 

@@ -21,6 +21,7 @@ cdef extern from "base/report.h" namespace "widemargin" nogil:
         double squared_norm
         double norm_bound
         double kernel_scale
+        cpp_bool capped
 
 
 cdef object report_dtype():
@@ -37,6 +38,7 @@ cdef object report_dtype():
         "squared_norm": (FLOAT64, <char*>&report.squared_norm - start),
         "norm_bound": (FLOAT64, <char*>&report.norm_bound - start),
         "kernel_scale": (FLOAT64, <char*>&report.kernel_scale - start),
+        "capped": (np.bool_, <char*>&report.capped - start),
     }
     return np.dtype(fields, align=True)
 

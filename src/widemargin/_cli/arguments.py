@@ -47,6 +47,7 @@ SWITCH = _number(int, "0 or 1", lambda n: n in (0, 1))
 TYPE = _number(int, "0, 1, 2, 3 or 4", lambda n: 0 <= n <= 4)
 DEGREE = _number(int, "a whole number of at least 0", lambda n: 0 <= n < 2**31)
 FOLDS = _number(int, "a whole number of at least 2", lambda n: n >= 2)
+COUNT = _number(int, "a whole number of at least 1", lambda n: 1 <= n < 2**62)
 JOBS = _number(int, "a whole number other than 0", lambda n: n != 0)
 
 # As in svm-train, these flags are checked only by the machines (-s) or kernels (-t) that use them.
@@ -109,6 +110,7 @@ def _train(parser: Parser) -> None:
     pair = {"nargs": 2, "action": "append", "metavar": ("LABEL", "WEIGHT")}
     flag("-w", "weights", FINITE, None, weight, **pair)
     flag("-v", "folds", FOLDS, None, "cross-validate in this many folds, and write no model")
+    flag("--max-support", "max_support", COUNT, None, "the most support vectors, for -s 0, 2 or 3")
     parser.add_argument("training_file")
     parser.add_argument("model_file", nargs="?", help="default: the training file's name + .model")
 

@@ -28,7 +28,10 @@ SEED = 0
 class Job:
     def __init__(self, flags: Namespace, examples: Examples, context: Context) -> None:
         self._context, self._examples, self._verbose = context, examples, flags.verbose
-        self._machine = Machine(KINDS[flags.svm_type], flags.tol, flags.C, flags.nu, flags.epsilon)
+        kind, cap = KINDS[flags.svm_type], flags.max_support or 0
+        if cap and kind.name.startswith("nu"):
+            raise ValueError("--max-support is for -s 0, 2 and 3, not for the nu machines")
+        self._machine = Machine(kind, flags.tol, flags.C, flags.nu, flags.epsilon, max_support=cap)
         gamma = flags.gamma or 1 / max(examples.shape[1] - 1, 1)
         self._kernel = Kernel.of(KERNELS[flags.kernel_type], gamma, flags.coef0, flags.degree)
         cache = cache_bytes(flags.cache_size, context.threads)

@@ -37,6 +37,9 @@ class Trainer(Protocol[F]):
     def train(self, previous: F | None, context: Context) -> F:
         """Start from `previous`, if it is of any use. Raise if the solution is no model at all."""
 
+    def time_hint(self, fitted: F) -> str:
+        """What else to try, if max_time stopped this fit."""
+
     def calibrate(self, fitted: F, seed: Seed, context: Context) -> tuple[Calibration, Reports]:
         """Fit sigmoids to the scores of held-out rows. Also return the folds' reports."""
 
@@ -61,7 +64,9 @@ def fit(
 
     with watched(title, 1) as shown:
         fitted = trainer.train(previous, shown)
-    messages = shortfalls(fitted.reports, title, trainer.tol, trainer.values)
+    messages = shortfalls(
+        fitted.reports, title, trainer.tol, trainer.values, trainer.time_hint(fitted)
+    )
     if not probability:
         return fitted, messages
 

@@ -63,9 +63,9 @@ def stopped_short(reports: Reports) -> Bools:
     return short
 
 
-def public_report(reports: Reports, measure: Mapping[str, Floats]) -> PublicReport:
+def public_report(reports: Reports, measure: Mapping[str, Floats], *more: str) -> PublicReport:
     """`measure` is the column that ``tol`` bounds, by its name."""
-    rest = {name: reports[name] for name in (*OBJECTIVES, "steps")}
+    rest = {name: reports[name] for name in (*OBJECTIVES, "steps", *more)}
     columns = {"status": status_names(reports), **measure, **rest}
     dtype = [(name, column.dtype) for name, column in columns.items()]
     report: PublicReport = np.rec.fromarrays([*columns.values()], dtype)
@@ -73,14 +73,17 @@ def public_report(reports: Reports, measure: Mapping[str, Floats]) -> PublicRepo
     return report
 
 
-def shortfalls(reports: Reports, subject: str, tol: float, values: str) -> list[str]:
+def shortfalls(
+    reports: Reports, subject: str, tol: float, values: str, time_hint: str = ""
+) -> list[str]:
     """One message for each way in which some problems stopped short of `tol`."""
     messages = []
     for code in sorted(set(reports["status"].tolist()) - {Status.optimal}):
         short = reports[reports["status"] == code]
         where = f" on {len(short)} of {len(reports)} problems" if len(reports) > 1 else ""
         reason = STATUS_HINTS[code].format(values=values, scale=short["kernel_scale"].max())
-        messages.append(f"{subject} did not reach tol={tol:g}{where}: {reason}.")
+        hint = time_hint if code == Status.max_time else ""
+        messages.append(f"{subject} did not reach tol={tol:g}{where}: {reason}.{hint}")
     return messages
 
 

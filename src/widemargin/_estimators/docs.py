@@ -48,6 +48,9 @@ PARAMETERS = {
     no more than ``OMP_NUM_THREADS``. It never changes the result.""",
     "max_time": """max_time : float, default=None
     Stop after about this many seconds, with a ``ConvergenceWarning`` and the model so far.""",
+    "max_support": """max_support : int, default=None
+    The most support vectors. On more rows than this, w is confined to the span of that many, time
+    grows in step with the rows, and ``tol`` bounds the duality gap relative to the objective.""",
     "warm_start": """warm_start : bool, default=False
     Start from the last solution. It changes the time, not the optimum.""",
 }
@@ -73,7 +76,7 @@ gamma_ : float
     The value of ``gamma`` in use; 0 if the kernel has none.
 report_ : numpy.recarray of shape (n_problems,)
     For each problem: ``status``, ``kkt_violation``, ``primal_objective``, ``dual_objective``,
-    ``duality_gap`` and ``steps``.
+    ``duality_gap``, ``steps`` and ``capped``, which says whether ``max_support`` applied.
 fit_status_ : int
     0 if every problem reached ``tol``, those of a calibration included; or else 1.
 n_iter_ : int or ndarray of shape (n_problems,)

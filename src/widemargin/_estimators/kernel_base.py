@@ -19,6 +19,8 @@ from widemargin._kernel.local import LocalKernelTrainer
 from widemargin._kernel.model import KernelModel
 from widemargin._kernel.settings import KernelSettings, Machine, Options
 
+MAX_SUPPORT = [None, Interval(Integral, 1, None, closed="left")]
+
 
 class KernelMachine(
     BaseMachine,
@@ -52,7 +54,8 @@ class KernelMachine(
             steps, bool(self.shrinking), cache, resumable=resumable, has_folds=has_folds
         )
         kernel = Kernel.of(self.kernel, gamma, self.coef0, self.degree)
-        return KernelSettings(self._machine(), kernel, options, rule)
+        cap = min(int(getattr(self, "max_support", None) or 0), LARGEST_COUNT)
+        return KernelSettings(self._machine()._replace(max_support=cap), kernel, options, rule)
 
     def _local_trainer(self, settings: KernelSettings, examples: Examples) -> LocalKernelTrainer:
         return LocalKernelTrainer(settings, examples)
@@ -112,7 +115,7 @@ class KernelMachine(
     @property
     def report_(self) -> PublicReport:
         reports = self._record().reports
-        return public_report(reports, {"kkt_violation": reports["kkt_violation"]})
+        return public_report(reports, {"kkt_violation": reports["kkt_violation"]}, "capped")
 
     @property
     def n_iter_(self) -> Ints | int:

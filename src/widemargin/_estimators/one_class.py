@@ -11,7 +11,7 @@ from widemargin._common.types import Data, Floats, Ints
 from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, fit_with, in_memory
 from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
-from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.targets import check_weights
 from widemargin._kernel.kernels import KernelFunction
 from widemargin._kernel.settings import Machine
@@ -26,7 +26,9 @@ from widemargin._kernel.settings import Machine
     The largest violation of the optimality (KKT) conditions, as recomputed in float64. It is
     multiplied by ``nu * sum(sample_weight)`` where that is below 1.""",
 )
-class OneClassSVM(OutlierMixin, KernelMachine, accepts={"nu": [FRACTION]}):
+class OneClassSVM(
+    OutlierMixin, KernelMachine, accepts={"nu": [FRACTION], "max_support": MAX_SUPPORT}
+):
     """Outlier detection: finds a region that holds all but a share ``nu`` of the rows.
 
     Examples
@@ -54,6 +56,7 @@ class OneClassSVM(OutlierMixin, KernelMachine, accepts={"nu": [FRACTION]}):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        max_support: int | None = None,
     ) -> None:
         self._store(locals())
 

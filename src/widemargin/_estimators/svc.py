@@ -11,7 +11,7 @@ from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, POSITIVE_OR_INFINITE
 from widemargin._estimators.classifier import CLASSIFIER_PARAMETERS, Classifier
 from widemargin._estimators.docs import CLASS_ATTRIBUTES, KERNEL_ATTRIBUTES, public_machine
-from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
 from widemargin._kernel.kernels import KernelFunction
@@ -113,7 +113,7 @@ class KernelClassifier(
 
 
 @public_machine(ATTRIBUTES)
-class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE]}):
+class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support": MAX_SUPPORT}):
     """Support vector classifier, with a soft or a hard margin.
 
     It minimises ``norm(w)**2 / 2 + C * sum(slack)`` in the kernel's feature space, for each pair
@@ -150,6 +150,7 @@ class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE]}):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        max_support: int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -3,7 +3,7 @@
 from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE
 from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
-from widemargin._estimators.kernel_base import KernelMachine
+from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.regressor import Regressor
 from widemargin._kernel.kernels import KernelFunction
 from widemargin._kernel.settings import Machine
@@ -29,6 +29,7 @@ class SVR(
     accepts={
         "C": [POSITIVE_OR_INFINITE],
         "epsilon": [NOT_NEGATIVE],
+        "max_support": MAX_SUPPORT,
     },
 ):
     """Support vector regression.
@@ -61,6 +62,7 @@ class SVR(
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        max_support: int | None = None,
     ) -> None:
         self._store(locals())
 

@@ -22,6 +22,7 @@ from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 from widemargin._kernel.weights import with_known_weights
+from widemargin._linear.model import relative_gaps
 
 
 class Folds(NamedTuple):
@@ -132,4 +133,5 @@ def support_vectors(X: Data, kernel: Kernel, support: Ints) -> Data:
 
 def _show_end(context: Context, solved: int, reports: Reports) -> None:
     if context.on_progress is not None:
-        context.on_progress(solved, reports["kkt_violation"].max(initial=0))
+        measure = relative_gaps(reports) if reports["capped"].any() else reports["kkt_violation"]
+        context.on_progress(solved, measure.max(initial=0))

@@ -14,6 +14,7 @@ class Machine(NamedTuple):
     C: float = 1.0
     nu: float = 0.5
     epsilon: float = 0.0
+    max_support: int = 0  # 0 for no cap
 
 
 class Overrides(NamedTuple):

@@ -33,6 +33,7 @@ def capture(fitted: KernelFit) -> State:
         "training_shape": [int(length) for length in fitted.training_shape],
         "C": float(fitted.C),
         "report": report_state(fitted.reports, REPORT_COLUMNS),
+        "capped": bool(fitted.reports["capped"].any()),
         "imported": record_state(model.imported),
         "classes": record_state(fitted.classes),
         "calibration": record_state(fitted.calibration),
@@ -75,10 +76,12 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
     if fields.has("weights"):
         require(kernel.name == "linear", "only the linear kernel has weights")
         weights = fields.matrix("weights", (problems, vectors.shape[1]))
+    reports = fields.reports(REPORT_COLUMNS, problems)
+    reports["capped"] = fields.flag("capped")
     parts = support, vectors, n_support, coefficients, intercept, norms, imported, weights
     return KernelFit(
         KernelModel(kernel, listed, *parts, _training_rows(fields, kernel, shape[0])),
-        fields.reports(REPORT_COLUMNS, problems),
+        reports,
         shape,
         fields.positive("C"),
         classes,
@@ -102,7 +105,11 @@ def from_format_1(state: State) -> State:
     if fields.has("imported"):
         fields.group("imported")  # raises unless it is a dictionary
         changed["imported"] = state["imported"] | {"zero_based": False}
-    return state | changed | {"checkpoint": None, "weights": None, "training_rows": None}
+    return (
+        state
+        | changed
+        | {"checkpoint": None, "weights": None, "capped": False, "training_rows": None}
+    )
 
 
 def _n_support(fields: Fields, classes: int, vectors: int) -> Any:

@@ -18,6 +18,12 @@ from widemargin._common.sparse import Csr
 from widemargin._common.task import Classes, refuse_large_targets
 from widemargin._common.types import Seed
 from widemargin._core import MachineKind, Status
+from widemargin._kernel.capped import (
+    on_spanning_rows,
+    refuse_swamped_columns,
+    refuse_unfit_for_cap,
+    spans_every_column,
+)
 from widemargin._kernel.kernels import Kernel, scale_gamma
 from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
@@ -28,6 +34,8 @@ LARGEST_TARGET = 1e100
 LARGEST_FOLLOWED_RISE = 16
 # A problem's report, intercept and least two coefficients, in the core and again in Python.
 BYTES_PER_PROBLEM = 400
+# From here on, a cap of some hundreds saves most of the time.
+MANY_SUPPORT_VECTORS = 1000
 
 
 class Solution(NamedTuple):
@@ -53,6 +61,13 @@ class KernelTrainer(ABC):
         count = len(classes.labels) if classes else 0
         if count > 2:
             _check_room_for_pairs(count)
+        self._cap = settings.machine.max_support
+        if self._cap:
+            voting = count if outputs == 1 else 0
+            refuse_unfit_for_cap(settings, voting)
+            self.measure = "gap" if self._cap < shape[0] else self.measure
+            if spans_every_column(settings, shape, voting):
+                settings = settings._replace(machine=settings.machine._replace(max_support=0))
         self.settings, self.shape, self.classes = settings, shape, classes
         self.problems = pairs.one_vs_one(count, outputs)
 
@@ -81,7 +96,20 @@ class KernelTrainer(ABC):
         start = None if previous is None else self._warm_start(previous)
         solution = self.solve(self.resolve_kernel(context), start, context)
         self.refuse_failure(solution)
+        if solution.reports["capped"].any():
+            refuse_swamped_columns(solution.model, self._cap)
+        elif 0 < self._cap < len(solution.model.support):
+            solution.reports["capped"] = True
+            solution = solution._replace(model=on_spanning_rows(solution.model))
         return KernelFit(*solution, self.shape, self.settings.machine.C, self.classes)
+
+    def time_hint(self, fitted: KernelFit) -> str:
+        machine, count = self.settings.machine, len(fitted.model.support)
+        is_nu = machine.kind in (MachineKind.nu_svc, MachineKind.nu_svr)
+        if self._cap or count < MANY_SUPPORT_VECTORS:
+            return ""
+        cap = "the max_support of SVC and SVR" if is_nu else "max_support"
+        return f" It has {count:,} support vectors already; {cap} limits them, and so the time."
 
     def resolve_kernel(self, context: Context) -> Kernel:
         """With the gamma that this data gives it."""

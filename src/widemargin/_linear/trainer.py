@@ -57,6 +57,9 @@ class LinearTrainer(ABC):
     def tol(self) -> float:
         return self.settings.options.tol
 
+    def time_hint(self, fitted: LinearFit) -> str:
+        return ""
+
     def count_problems(self) -> tuple[int, str]:
         return 1 if self.by_pairs else self.functions, "problem"
 

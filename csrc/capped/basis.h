@@ -1,0 +1,42 @@
+// Chooses the basis of a capped model: the rows whose span holds w.
+//
+// Each class has an equal part of the cap, as far as its rows go. Its candidates are a fixed random
+// sample, and randomly pivoted Cholesky picks among them: each next row is drawn in proportion to
+// its squared distance from the span so far. Repeated rows are thus never picked twice.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "dense/symmetric.h"
+#include "kernel/source.h"
+
+namespace widemargin::capped {
+
+// How many rows each class may have, from how many it has.
+std::vector<Index> split_cap(std::span<const Index> sizes, Index cap);
+
+// The order in which rows become candidates: the least keys first. It depends on a row's number
+// alone, so rows that lie on several machines give the same candidates.
+std::uint64_t candidate_key(Index row);
+constexpr Index kCandidatesAPlace = 2;
+
+// At most `most` of the candidates, whose kernel matrix is safely positive definite in the order
+// given; or the first alone, if that matrix is zero. Throws std::invalid_argument if the kernel
+// proves indefinite.
+std::vector<Index> independent_rows(const Source& source, std::span<const Index> candidates,
+                                    Index most, Team& team);
+
+// The same among all the rows of `data`.
+std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, Index most,
+                                    Team& team);
+
+// The basis, in ascending order, from the rows of each class.
+std::vector<Index> choose_basis(const Source& source, std::span<const std::vector<Index>> classes,
+                                Index cap, Team& team);
+
+// K among the samples.
+dense::Symmetric kernel_matrix(const Source& source, std::span<const Index> samples, Team& team);
+
+}  // namespace widemargin::capped

@@ -1,0 +1,232 @@
+#include "train/capped.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <stdexcept>
+#include <utility>
+
+#include "base/random.h"
+#include "capped/span.h"
+#include "qp/checkpoint.h"
+#include "train/primal.h"
+
+namespace widemargin {
+namespace {
+
+// A fit starts from the solution on one row in this many, if those are enough for each feature.
+constexpr Index kThinning = 8;
+constexpr Index kLeastRowsAFeature = 8;
+// That solution's gap, and the part of the usual smoothing that suits a start from it.
+constexpr double kStartTolerance = 0.2;
+constexpr double kStartSmoothing = 0.15;
+// After a bolder narrowing, too few rows are curved to pin down so many weights in a few steps.
+constexpr double kLeastNarrowing = 0.4;
+// Sums that differ by less, relatively, differ by rounding.
+constexpr double kSameSum = 1e-9;
+// A typical score of one class, relative to the sum of its multipliers times K(x, x).
+constexpr double kOneClassScore = 0.01;
+
+// A random part of the examples, weighted to stand for all. A rare class keeps more of its own.
+std::vector<Example> thinned(const Machine& machine, std::span<const Example> examples, Index least,
+                             Team& team) {
+  const auto side = [&](const Example& e) {
+    return machine.kind == MachineKind::c_svc && e.target > 0 ? 1 : 0;
+  };
+  std::array<Index, 2> sizes{};
+  for (const Example& example : examples) ++sizes[side(example)];
+  std::vector<Example> kept;
+  Random random(examples.size());
+  for (const Example& example : examples) {
+    team.check_now_and_then(example.sample);
+    const Index every = std::clamp<Index>(sizes[side(example)] / least, 1, kThinning);
+    if (random.below(every) > 0) continue;
+    kept.push_back(example);
+    kept.back().weight *= static_cast<double>(every);
+  }
+  return kept;
+}
+
+// The best intercept for these scores: rows with a fraction nu of the weight lie outside at most.
+double one_class_intercept(double nu, std::span<const Example> examples, const Vector& scores) {
+  std::vector<Index> order(examples.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto weight_of = [&](auto first, auto last) {
+    return std::accumulate(first, last, 0.0,
+                           [&](double sum, Index i) { return sum + examples[i].weight; });
+  };
+  double left = nu * weight_of(order.begin(), order.end());
+  auto first = order.begin();
+  for (auto last = order.end(); last - first > 1;) {
+    const auto middle = first + (last - first) / 2;
+    std::ranges::nth_element(first, middle, last, {}, [&](Index i) { return scores[i]; });
+    if (const double below = weight_of(first, middle); below < left) {
+      left -= below;
+      first = middle;
+    } else {
+      last = middle;
+    }
+  }
+  return -scores[*first];
+}
+
+// Roughly how far the scores range.
+double score_scale(const Machine& machine, std::span<const Example> examples,
+                   const capped::Span& span) {
+  if (machine.kind == MachineKind::c_svc) return 1;
+  double sum = 0;
+  for (Index i = 1; i < std::ssize(examples); ++i) {
+    const Example& e = examples[i];
+    sum += machine.kind == MachineKind::one_class
+               ? kOneClassScore * machine.nu * e.weight * span.squared_length(e.sample)
+               : std::abs(e.target - examples[i - 1].target) / static_cast<double>(examples.size());
+  }
+  return sum;
+}
+
+class CappedFit {
+ public:
+  CappedFit(const Machine& machine, capped::Span& span, const qp::Options& options, Team& team)
+      : machine_(machine), span_(span), options_(options), team_(team) {}
+
+  // The steps may take scores in float32, but the report is from float64 alone.
+  Hyperplane solve(std::span<const Example> examples) {
+    const double tol = machine_.tol;
+    span_.allow_error(tol * score_scale(machine_, examples, span_));
+    Hyperplane plane = resumed(examples);
+    must_advance_ = !plane.weights.empty();
+    if (plane.weights.empty()) plane = start_for(examples);
+    const Primal primal(machine_, examples, span_, team_);
+    Status& status = plane.report.status;
+    for (int attempt = 0; attempt < 2; ++attempt) {
+      plane = minimise(primal, examples, plane, tol);
+      span_.allow_error(0);
+      if (is_within(tol, primal, examples, plane))
+        status = Status::optimal;
+      else if (!is_limit(status))
+        status = Status::imprecise;
+      if (status != Status::imprecise) break;
+    }
+    if (options_.checkpoints != nullptr) record(examples, plane);
+    return plane;
+  }
+
+ private:
+  [[nodiscard]] bool is_one_class() const { return machine_.kind == MachineKind::one_class; }
+
+  // The solution on a part of the examples, which starts likewise; or nothing, if they are few.
+  Hyperplane start_for(std::span<const Example> examples) {
+    std::vector<std::vector<Example>> parts;
+    const Index least = kLeastRowsAFeature * std::max<Index>(span_.features(), kLeastRowsAFeature);
+    for (auto last = examples; std::ssize(last) >= kThinning * least; last = parts.back()) {
+      parts.push_back(thinned(machine_, last, least / 2, team_));
+    }
+    Hyperplane plane;
+    for (; !parts.empty(); parts.pop_back()) {
+      plane = minimise(Primal(machine_, parts.back(), span_, team_), parts.back(), plane,
+                       kStartTolerance);
+      plane.multipliers = {};
+    }
+    return plane;
+  }
+
+  Hyperplane minimise(const Primal& primal, std::span<const Example> examples,
+                      const Hyperplane& start, double tol) {
+    const Index most =
+        options_.max_steps < 0 ? std::numeric_limits<Index>::max() : options_.max_steps;
+    const bool only_model = !start.weights.empty() && start.multipliers.empty();
+    const linear::Options options{.tol = is_one_class() ? tol / 2 : tol,
+                                  .max_steps = most - steps_,
+                                  .first_smoothing = only_model ? kStartSmoothing : 1,
+                                  .least_narrowing = kLeastNarrowing,
+                                  .must_advance = &must_advance_};
+    Hyperplane plane = primal.solve(start, options, [&](Hyperplane& candidate) {
+      return is_within(tol, primal, examples, candidate);
+    });
+    plane.report.steps = steps_ += plane.report.steps;
+    return plane;
+  }
+
+  // Measures the plane. The linear solver's dual objective stands, but for that of one class.
+  bool is_within(double tol, const Primal& primal, std::span<const Example> examples,
+                 Hyperplane& plane) const {
+    const Vector scores = primal.scores(plane.weights);
+    Report& report = plane.report;
+    if (is_one_class()) {
+      plane.intercept = one_class_intercept(machine_.nu, examples, scores);
+      plane.intercept += primal.guard(plane.intercept);
+      // The dual objective is a bound only if the multipliers have their sum.
+      double excess = 0;
+      double wanted = 0;
+      for (Index i = 0; i < std::ssize(examples); ++i) {
+        excess += plane.multipliers[i] - machine_.nu * examples[i].weight;
+        wanted += machine_.nu * examples[i].weight;
+      }
+      primal.measure_dual(plane);
+      if (!(std::abs(excess) <= kSameSum * wanted)) report.dual_objective = std::nan("");
+    }
+    primal.measure_primal(plane, scores);
+    return report.duality_gap <= tol * std::abs(report.dual_objective);
+  }
+
+  // A checkpoint is the intercept, the weights and the multipliers. Any values are a safe start.
+  [[nodiscard]] std::uint64_t key_of(std::span<const Example> examples) const {
+    Vector numbers(span_.basis().begin(), span_.basis().end());
+    for (const Example& example : examples) numbers.push_back(example.target);
+    return options_.checkpoints->key_of(numbers);
+  }
+
+  [[nodiscard]] Hyperplane resumed(std::span<const Example> examples) const {
+    Hyperplane plane;
+    if (options_.checkpoints == nullptr) return plane;
+    const std::span saved = options_.checkpoints->find(key_of(examples));
+    if (std::ssize(saved) != 1 + span_.features() + std::ssize(examples)) return plane;
+    plane.intercept = saved[0];
+    plane.weights.assign(saved.begin() + 1, saved.end() - std::ssize(examples));
+    plane.multipliers.assign(saved.end() - std::ssize(examples), saved.end());
+    return plane;
+  }
+
+  void record(std::span<const Example> examples, const Hyperplane& plane) const {
+    Vector body{plane.intercept};
+    body.insert(body.end(), plane.weights.begin(), plane.weights.end());
+    body.insert(body.end(), plane.multipliers.begin(), plane.multipliers.end());
+    options_.checkpoints->record(key_of(examples), std::move(body), plane.report.status);
+  }
+
+  const Machine& machine_;
+  capped::Span& span_;
+  const qp::Options& options_;
+  Team& team_;
+  Index steps_ = 0;
+  std::atomic<bool> must_advance_{false};
+};
+
+}  // namespace
+
+DecisionFunction train_capped(const Machine& machine, std::span<const Index> basis,
+                              std::span<const Example> examples, const Source& source,
+                              const qp::Options& options, Team& team) {
+  if (!has_moderate_costs(machine, examples)) {
+    throw std::invalid_argument(
+        "With max_support, C times the largest weight must lie between 1e-60 and 1e60.");
+  }
+  capped::Span span(source, basis, team);
+  Hyperplane plane = CappedFit(machine, span, options, team).solve(examples);
+
+  DecisionFunction function;
+  function.intercept = plane.intercept;
+  function.report = plane.report;
+  function.report.kkt_violation = std::nan("");
+  function.report.squared_norm = dot(plane.weights, plane.weights);
+  span.factor().back_substitute(plane.weights);
+  std::vector<Term> terms;
+  for (Index j = 0; j < span.features(); ++j) terms.push_back({span.basis()[j], plane.weights[j]});
+  function.expansion = collect(std::move(terms));
+  return function;
+}
+
+}  // namespace widemargin

@@ -1,0 +1,100 @@
+"""What ``max_support`` asks of a fit, beside the core's csrc/train/capped.h."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy
+
+from widemargin._common.rows import row_batches
+from widemargin._common.sparse import Csr, dense, stored_values
+from widemargin._common.types import Floats, Ints
+from widemargin._kernel.model import KernelModel
+from widemargin._kernel.settings import KernelSettings
+
+# A row this near the span of others, with every column scaled to 1, adds only rounding.
+LEAST_DISTANCE = 1e-12
+# The ratio of scales at which the core begins to take rows for repeats.
+SWAMPING = 1e3
+
+
+def refuse_unfit_for_cap(settings: KernelSettings, voting_classes: int) -> None:
+    machine, kernel = settings.machine, settings.kernel
+    if np.isinf(machine.C):
+        raise ValueError(
+            "max_support cannot be used with a hard margin, C=inf: so few support vectors may "
+            "not fit every row. Use a finite C."
+        )
+    if not (kernel.spec.is_given or kernel.spec.is_semidefinite(kernel)):
+        which = "poly kernel with a negative coef0" if kernel.name == "poly" else "sigmoid kernel"
+        raise ValueError(f"max_support needs a positive semidefinite kernel, unlike the {which}.")
+    if machine.max_support < voting_classes:
+        raise ValueError(
+            f"max_support={machine.max_support} is too small for {voting_classes} classes: each "
+            "class needs support vectors of its own."
+        )
+
+
+def refuse_swamped_columns(model: KernelModel, cap: int) -> None:
+    """Beside a far larger column, all rows look parallel, and the basis ends after one or two."""
+    if model.kernel.name != "linear":
+        return
+    scales = np.abs(stored_values(model.support_vectors)).ravel()
+    scales, room = (
+        scales[scales > 0],
+        min(cap // len(model.n_support), model.support_vectors.shape[1]),
+    )
+    if (
+        2 * model.n_support.max() < room
+        and len(scales)
+        and scales.max() > SWAMPING * np.median(scales)
+    ):
+        raise ValueError(
+            "With the linear kernel, max_support cannot tell the rows apart: one feature is on a "
+            "far larger scale than the others. Scale the features, or raise max_support to the "
+            "number of features times that of the classes."
+        )
+
+
+def spans_every_column(settings: KernelSettings, shape: tuple[int, ...], classes: int) -> bool:
+    """Whether the cap leaves each class room for any w, so that the exact optimum is within it."""
+    is_linear = settings.kernel.name == "linear"
+    return is_linear and max(classes, 1) * shape[1] <= settings.machine.max_support
+
+
+def on_spanning_rows(model: KernelModel) -> KernelModel:
+    """The same linear-kernel model, on no more vectors of each class than there are columns."""
+    coefficients, vectors = model.coefficients.to_scipy().tocsc(), model.support_vectors
+    scales = np.ravel(dense(abs(vectors).max(axis=0)))
+    scales[scales == 0] = 1
+    kept, blocks = [], []
+    for end, count in zip(model.n_support.cumsum(), model.n_support, strict=True):
+        own = slice(end - count, end)
+        rows = end - count + _spanning_rows(vectors[own], scales)
+        (problems,) = np.nonzero(np.bincount(coefficients[:, own].indices))
+        sums = dense(coefficients[:, own][problems] @ vectors[own]) / scales
+        values = np.linalg.lstsq((dense(vectors[rows]) / scales).T, sums.T, rcond=None)[0].T
+        places = sum(map(len, kept)) + np.arange(len(rows))
+        blocks.append((values.ravel(), problems.repeat(len(rows)), np.tile(places, len(problems))))
+        kept.append(rows)
+    rows, entries = np.concatenate(kept), map(np.concatenate, zip(*blocks, strict=True))
+    return replace(
+        model,
+        support=model.support[rows],
+        support_vectors=vectors[rows],
+        n_support=np.array(list(map(len, kept)), np.int32),
+        coefficients=Csr.of_entries(*entries, (len(model.intercept), len(rows))),
+        weights=model.predictor.linear_weights,
+    )
+
+
+def _spanning_rows(X: Floats, scales: Floats) -> Ints:
+    """Independent rows that span them all, in order; at least one, if there are any."""
+    rows = np.empty(0, np.intp)
+    for batch in row_batches(X.shape[0], X.shape[1]) if X.shape[0] else ():
+        rows = np.concatenate([rows, np.arange(X.shape[0])[batch]])
+        R, order = scipy.linalg.qr((dense(X[rows]) / scales).T, mode="r", pivoting=True)
+        rank = np.count_nonzero(np.abs(R.diagonal()) > LEAST_DISTANCE)
+        rows = np.sort(rows[order[: max(rank, 1)]])
+        if rank == X.shape[1]:
+            break
+    return rows

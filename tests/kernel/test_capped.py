@@ -1,0 +1,188 @@
+"""max_support: the optimum over the span of the support vectors, and an ordinary model."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV
+
+from tests.support import capped_reference, oracle
+from tests.support.samples import blobs, documents, noise, targets_for
+from widemargin import SVC, SVR, OneClassSVM, PathSearchCV, io
+
+each_machine = pytest.mark.parametrize("machine", [SVC, SVR, OneClassSVM])
+KERNELS = ["linear", "poly", "rbf", "laplacian", "chi2"]
+
+
+@given(
+    machine=st.sampled_from([SVC, SVR, OneClassSVM]),
+    kernel=st.sampled_from(KERNELS),
+    classes=st.integers(2, 4),
+    rows=st.integers(15, 60),
+    features=st.sampled_from([1, 3, 40]),
+    cap=st.integers(4, 20),
+    price=st.sampled_from([0.05, 0.4, 1]),
+    form=st.sampled_from([np.asarray, np.float32, sp.csr_array]),
+    seed=st.integers(0, 1000),
+)
+def test_the_model_is_optimal_over_its_span(
+    machine, kernel, classes, rows, features, cap, price, form, seed
+):
+    X, y = blobs(classes, rows, features, seed)
+    X, y, weights = form(np.abs(X)), targets_for(machine, y), (np.arange(len(y)) + seed) % 4
+    params = {"nu": price} if machine is OneClassSVM else {"C": 10 * price}
+    model = machine(kernel=kernel, max_support=cap, **params).fit(X, y, weights)
+    capped_reference.assert_optimal(model, X, y, weights)
+
+
+@each_machine
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_many_rows_reach_the_sampled_steps_and_starts(machine, tol):
+    X, y = blobs(2, 2600)
+    y = targets_for(machine, y)
+    one, many = (machine(max_support=9, tol=tol, n_jobs=n).fit(X, y) for n in (1, 3))
+    capped_reference.assert_optimal(one, X, y)
+    oracle.assert_identical(one, many)
+    assert len(one.support_) == 9
+
+
+@each_machine
+def test_a_cap_beyond_the_rows_is_the_exact_fit(machine):
+    X, y = blobs(3)
+    y = targets_for(machine, y)
+    model = machine(max_support=len(X)).fit(X, y)
+    oracle.assert_identical(model, machine().fit(X, y))
+    assert not model.report_.capped.any()
+
+
+@each_machine
+def test_a_span_of_all_the_distinct_rows_holds_the_exact_optimum(machine):
+    X, y = blobs(2, 10)
+    X, y = np.tile(X, (40, 1)), targets_for(machine, y)
+    y = y if y is None else np.tile(y, 40)
+    model = machine(max_support=120, tol=1e-9).fit(X, y)
+    assert len(model.support_) == 20
+    exact = machine(tol=1e-9).fit(X, y)
+    np.testing.assert_allclose(
+        model.report_.primal_objective, exact.report_.primal_objective, rtol=1e-6
+    )
+
+
+@each_machine
+def test_given_kernels_and_wide_sparse_rows(machine):
+    X, y = documents(300, classes=3)
+    y = targets_for(machine, y)
+    native = machine(max_support=30, tol=1e-8).fit(X, y)
+    capped_reference.assert_optimal(native, X, y)
+    K = oracle.gram(native, X, X)
+    precomputed = machine(kernel="precomputed", max_support=30, tol=1e-8).fit(K, y)
+    function = machine(kernel=lambda A, B: oracle.gram(native, A, B), max_support=30, tol=1e-8)
+    for model, rows in (precomputed, K), (function.fit(X, y), X):
+        np.testing.assert_array_equal(model.support_, native.support_)
+        np.testing.assert_allclose(oracle.scores(model, rows), oracle.scores(native, X), atol=2e-3)
+
+
+def test_a_rare_class_has_its_share_of_the_cap():
+    X, y = blobs(3, 1000)
+    X, y = X[:2004], y[:2004]
+    model = SVC(max_support=24, class_weight="balanced").fit(X, y)
+    np.testing.assert_array_equal(model.n_support_, [10, 10, 4])
+    assert (model.predict(X[y == 2]) == 2).all()
+    assert 0 not in SVC(max_support=24).fit(X, y, y > 0).predict(X)
+
+
+def test_one_class_leaves_out_a_fraction_nu_at_most():
+    X = blobs(2, 500)[0]
+    assert 0.09 < np.mean(OneClassSVM(nu=0.1, max_support=30).fit(X).predict(X) < 0) <= 0.1
+
+
+def test_several_outputs_share_the_cap():
+    X, y = blobs(3, 100)
+    targets = np.column_stack([y, np.sin(X[:, 1])])
+    model = SVR(max_support=20).fit(X, targets)
+    assert len(model.support_) == 20
+    for output, target in enumerate(targets.T):
+        alone = SVR(max_support=20).fit(X, target).predict(X)
+        np.testing.assert_allclose(model.predict(X)[:, output], alone, atol=1e-9)
+    labels = SVC(max_support=20).fit(X, np.eye(3, dtype=int)[y])
+    assert len(labels.support_) == 20
+    assert labels.score(X, np.eye(3)[y]) > 0.6
+
+
+def test_the_linear_kernel_loses_nothing_to_a_cap_that_spans_its_columns():
+    X, y = blobs(3, 200)
+    X[:, 2] = 1.7e9 + 1e7 * X[:, 2]
+    model = SVC(kernel="linear", max_support=9).fit(X, y)
+    assert len(model.support_) == 9
+    np.testing.assert_array_equal(model.coef_, SVC(kernel="linear").fit(X, y).coef_)
+    with pytest.raises(ValueError, match="max_support cannot tell the rows apart"):
+        SVC(kernel="linear", max_support=18).fit(np.hstack([X, X[:, :2] ** 2, X[:, :2] ** 3]), y)
+
+
+def test_it_is_an_ordinary_model(tmp_path):
+    X, y = blobs(3, 200)
+    model = SVC(max_support=30, probability=True, random_state=0).fit(X, y)
+    expected, exact = model.predict_proba(X), SVC(probability=True, random_state=0).fit(X, y)
+    assert np.abs(expected - exact.predict_proba(X)).mean() < 0.03
+    io.save(model, tmp_path / "model")
+    for copy in pickle.loads(pickle.dumps(model)), io.load(tmp_path / "model"):
+        np.testing.assert_array_equal(copy.predict_proba(X), expected)
+        assert copy.report_.capped.all()
+        assert copy.max_support == 30
+    io.save_libsvm(model, tmp_path / "text")
+    for copy in (
+        io.load_libsvm(tmp_path / "text"),
+        io.to_sklearn(model.set_params(probability=False)),
+    ):
+        np.testing.assert_allclose(oracle.scores(copy, X), oracle.scores(model, X), atol=1e-9)
+    pytest.importorskip("tests.io.test_onnx").assert_runs_alike(SVC(max_support=30).fit(X, y), X)
+
+
+def test_the_search_scores_what_separate_fits_do():
+    X, y = blobs(2, 100)
+    grid = {"C": [0.3, 3], "max_support": [4, 20, None]}
+    ours, theirs = (each(SVC(), grid, cv=3).fit(X, y) for each in (PathSearchCV, GridSearchCV))
+    np.testing.assert_allclose(*(each.cv_results_["mean_test_score"] for each in (ours, theirs)))
+
+
+@each_machine
+def test_limits_hold_and_slices_finish(machine):
+    X, y = blobs(2, 500)
+    y = targets_for(machine, y)
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert np.max(machine(max_support=20, max_iter=2).fit(X, y).n_iter_) == 2
+    model = machine(max_support=20, max_time=1e-9, warm_start=True)
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model.fit(X, y)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        assert any(model.fit(X, y).fit_status_ == 0 for _ in range(60))
+    capped_reference.assert_optimal(model, X, y)
+
+
+def test_a_fit_that_runs_out_of_time_names_the_cap():
+    X = noise(5000)[0]
+    with pytest.warns(ConvergenceWarning, match="2,500 support vectors already; max_support"):
+        OneClassSVM(max_time=1e-9).fit(X)
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ({"C": np.inf}, "max_support cannot be used with a hard margin"),
+        ({"kernel": "sigmoid"}, "max_support needs a positive semidefinite"),
+        ({"kernel": "poly", "coef0": -1}, "negative coef0"),
+        ({"kernel": lambda A, B: np.tanh(A @ B.T - 2)}, "max_support needs a positive semi"),
+        ({"max_support": 2}, "too small for 3 classes"),
+        ({"max_support": 0}, "'max_support' parameter"),
+        ({"C": 1e70}, "With max_support, C times"),
+    ],
+)
+def test_what_cannot_work_is_refused_by_name(params, message):
+    with pytest.raises(ValueError, match=message):
+        SVC(**{"max_support": 20} | params).fit(*blobs(3))
