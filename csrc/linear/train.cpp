@@ -6,8 +6,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include "linear/far_targets.h"
 #include "linear/scales.h"
-#include "linear/solve.h"
 #include "linear/stored_samples.h"
 
 namespace widemargin::linear {
@@ -213,9 +213,9 @@ Report run(const Job& job, const Formulation& formulation, const Samples& sample
     return {.status = Status::optimal};
   }
   const auto design = formulation.design();
-  const Problem problem = formulation.pose(*design);
+  Problem problem = formulation.pose(*design);
   Iterate iterate = formulation.read(start, job.first_output, problem);
-  solve(problem, samples.nonzeros(), options, iterate);
+  solve_with_far_targets(problem, samples.nonzeros(), options, iterate);
   for (Index m = 0; m < problem.outputs; ++m) {
     write(m, &iterate.model[m * design->width()]);
     intercepts[m] = formulation.intercept(&iterate.model[m * design->width()]);
