@@ -128,3 +128,11 @@ def test_a_refusal_names_the_label():
     Y[0, 1] = 1
     with pytest.raises(ValueError, match="infeasible for label 1"):
         NuSVC().fit(X, Y)
+
+
+@pytest.mark.parametrize("machine", [SVC, LinearSVC])
+def test_class_weights_by_label_are_refused(machine):
+    X, Y = example(machine(), 3)
+    with pytest.raises(ValueError, match=r"weighs the values \[0, 1\] in every label"):
+        machine(class_weight={0: 1, 1: 2, 2: 5}).fit(X, Y)
+    assert machine(class_weight={1: 2}).fit(X, Y).class_weight_.tolist() == [[1, 2]] * 3

@@ -42,6 +42,12 @@ def classification_examples(
         )
         return Examples(X, [Task(weights, labels, factors)], Classes(classes, factors))
 
+    listed = estimator.class_weight
+    if isinstance(listed, dict) and not listed.keys() <= set(classes.tolist()):
+        raise ValueError(
+            f"For an indicator matrix, class_weight weighs the values {classes.tolist()} in every "
+            f"label, not the labels themselves; but its keys are {list(listed)}."
+        )
     tasks = [
         Task(
             weights,
