@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from tests.support import oracle
 from tests.support.samples import MACHINES, blobs, targets_for
-from widemargin import SVC, SVR, NuSVC, NuSVR
+from widemargin import SVC, SVR, LinearSVC, NuSVC, NuSVR
 
 X, y = blobs(3)
 X = X.astype(np.float32).astype(np.float64)
@@ -140,3 +141,15 @@ def test_the_model_does_not_share_the_callers_rows():
     model = SVC(C=1e-3).fit(rows, y)
     rows[:] = 0
     np.testing.assert_array_equal(model.support_vectors_, X[model.support_])
+
+
+@pytest.mark.parametrize("machine", [SVC, LinearSVC])
+@pytest.mark.parametrize("form", [sp.csr_array, sp.csc_array])
+def test_a_sparse_index_out_of_range_is_refused(machine, form):
+    X, y = np.eye(4), [0, 0, 1, 1]
+    bad = form(X)
+    bad.indices[-1] = 4
+    with pytest.raises(ValueError, match="must be < 4"):
+        machine().fit(bad, y)
+    with pytest.raises(ValueError, match="must be < 4"):
+        machine().fit(X, y).predict(bad)

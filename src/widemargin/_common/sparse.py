@@ -58,6 +58,8 @@ def canonical_csr(X: Any) -> Matrix:
     """Float64 CSR with sorted, distinct columns. It shares X's arrays unless they must change."""
     if X.ndim != 2:
         raise ValueError(f"Expected a 2D sparse matrix, but got shape {X.shape}.")
+    if X.format == "csc":  # its conversion trusts the indices
+        type(X)((X.data, X.indices, X.indptr), shape=X.shape).check_format(full_check=True)
     X = X.tocsr()
     fresh = type(X)((X.data, X.indices, X.indptr), shape=X.shape)  # X's own flags may be stale
     fresh.check_format(full_check=True)
