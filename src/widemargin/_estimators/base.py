@@ -201,7 +201,8 @@ def fit_with(
 @contextmanager
 def collecting_shortfalls() -> Iterator[list[str]]:
     """Fits on this thread add their shortfalls to the list, and give no warning."""
-    token = _shortfalls.set(collected := [])
+    collected: list[str] = []
+    token = _shortfalls.set(collected)
     try:
         yield collected
     finally:

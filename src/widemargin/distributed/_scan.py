@@ -47,7 +47,8 @@ class RowChecker(NamedTuple):
 
     def check(self, rows: RowSet, context: Context) -> tuple[Floats, GapSums]:
         """Each row's greatest excess over a margin or tube; -inf for a row without weight."""
-        excesses, totals = np.empty(len(rows)), []
+        excesses = np.empty(len(rows))
+        totals: list[GapSums] = []
         for part in row_batches(len(rows), len(self.losses)):  # there may be very many problems
             excesses[part], sums = self._check_batch(rows.take(part), context)
             totals = [GapSums.total([*totals, tuple(sums.T)])]
@@ -75,7 +76,8 @@ class Scan(NamedTuple):
 
 def scan(data: Dataset, checker: RowChecker, candidates: Ints, batch: Size) -> Scan:
     visit = partial(_scan_rows, checker, candidates, batch, data.shape[0])
-    return data.reduce(visit, partial(_merge_scans, batch))
+    merged: Scan = data.reduce(visit, partial(_merge_scans, batch))
+    return merged
 
 
 def _scan_rows(checker: RowChecker, left_out: Ints, batch: Size, total: int, rows: RowSet) -> Scan:

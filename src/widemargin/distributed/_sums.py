@@ -117,7 +117,8 @@ def _run_passes(
 def _sum_rows(features: Features, probes: list[Probe], rows: RowSet) -> Floats:
     """A row of sums for each probe. Only rows that must be copied are taken in batches."""
     copied = features.feature_map is not None or features.centre is not None
-    context, totals = task_context(), []
+    context = task_context()
+    totals: list[Floats] = []
     for part in row_batches(len(rows), features.width) if copied else [None]:
         batch = features.of(rows if part is None else rows.take(part))
         sum_at = partial(_core.sum_rows, batch, features.constant, features.hessian)
