@@ -99,7 +99,8 @@ class Team {
   int workers_ = 0;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
-  std::atomic<double> violation_{std::numeric_limits<double>::quiet_NaN()};
+  // Every thread writes these, so they keep off the cache line of what every thread reads.
+  alignas(64) std::atomic<double> violation_{std::numeric_limits<double>::quiet_NaN()};
   std::atomic<Index> problems_done_{0};
   std::atomic<Index> thousandths_done_{0};
 };

@@ -71,7 +71,7 @@ void DescentError::begin() {
   for (Index k = 0; k < std::ssize(some); ++k) {
     some[k] = error_scale(k * state.size() / std::ssize(some));
   }
-  std::ranges::sort(some);
+  std::ranges::nth_element(some, some.begin() + some.size() / 2);
   median_error_scale_ = some[some.size() / 2];
 }
 

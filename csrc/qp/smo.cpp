@@ -131,7 +131,9 @@ double Smo<T>::move_pair(Index raised, Index lowered, double relaxation) {
   const double other = diagonal_[lowered];
   const double noise = 2 * kRoundoff<T> * (std::abs(own) + std::abs(other)) + kTinyCurvature<T>;
   const double curvature = std::max(own + other - 2.0 * block_.row(raised)[lowered], noise);
-  const double likeness = std::max(1 - curvature / (std::abs(own) + std::abs(other)), 0.0);
+  // Each step waits for this division, so an exact step does without it.
+  const double likeness =
+      relaxation == 0 ? 0 : std::max(1 - curvature / (std::abs(own) + std::abs(other)), 0.0);
 
   const Variable& up = variables_[raised];
   const Variable& down = variables_[lowered];
