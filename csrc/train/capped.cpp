@@ -73,17 +73,30 @@ double one_class_intercept(double nu, std::span<const Example> examples, const V
   return -scores[*first];
 }
 
+// The mean change from one target to the next, with a limit on what a stray target adds.
+double target_spread(std::span<const Example> examples) {
+  constexpr double kMostMedians = 10;
+  Vector changes;
+  for (Index i = 1; i < std::ssize(examples); ++i) {
+    const double change = std::abs(examples[i].target - examples[i - 1].target);
+    if (change > 0) changes.push_back(change);
+  }
+  if (changes.empty()) return 0;
+  const auto middle = changes.begin() + std::ssize(changes) / 2;
+  std::ranges::nth_element(changes, middle);
+  double sum = 0;
+  for (const double change : changes) sum += std::min(change, kMostMedians * *middle);
+  return sum / static_cast<double>(examples.size());
+}
+
 // Roughly how far the scores range.
 double score_scale(const Machine& machine, std::span<const Example> examples,
                    const capped::Span& span) {
   if (machine.kind == MachineKind::c_svc) return 1;
+  if (machine.kind == MachineKind::epsilon_svr) return target_spread(examples);
   double sum = 0;
-  for (Index i = 1; i < std::ssize(examples); ++i) {
-    const Example& e = examples[i];
-    sum += machine.kind == MachineKind::one_class
-               ? kOneClassScore * machine.nu * e.weight * span.squared_length(e.sample)
-               : std::abs(e.target - examples[i - 1].target) / static_cast<double>(examples.size());
-  }
+  for (const Example& e : examples.subspan(1))
+    sum += kOneClassScore * machine.nu * e.weight * span.squared_length(e.sample);
   return sum;
 }
 
@@ -224,6 +237,7 @@ DecisionFunction train_capped(const Machine& machine, std::span<const Index> bas
   function.report.squared_norm = dot(plane.weights, plane.weights);
   span.factor().back_substitute(plane.weights);
   std::vector<Term> terms;
+  terms.reserve(span.features());
   for (Index j = 0; j < span.features(); ++j) terms.push_back({span.basis()[j], plane.weights[j]});
   function.expansion = collect(std::move(terms));
   return function;

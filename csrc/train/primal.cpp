@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "linear/far_targets.h"
 #include "linear/scales.h"
 #include "linear/solve.h"
 #include "train/level_search.h"
@@ -68,9 +69,9 @@ Hyperplane Primal::solve(const Hyperplane& start, linear::Options options,
   if (!is(MachineKind::c_svc) && !is(MachineKind::epsilon_svr)) {
     return search_level(start, options, is_enough);
   }
-  const linear::Problem problem = pose();
+  linear::Problem problem = pose();
   linear::Iterate iterate = read(start, problem);
-  linear::solve(problem, samples_.nonzeros(), options, iterate);
+  linear::solve_with_far_targets(problem, samples_.nonzeros(), options, iterate);
   return write(iterate, machine_.epsilon);
 }
 

@@ -186,3 +186,13 @@ def test_a_fit_that_runs_out_of_time_names_the_cap():
 def test_what_cannot_work_is_refused_by_name(params, message):
     with pytest.raises(ValueError, match=message):
         SVC(**{"max_support": 20} | params).fit(*blobs(3))
+
+
+@pytest.mark.parametrize("code", [1e9, -1e12])
+@pytest.mark.parametrize("options", [{}, {"gamma": 0.003, "C": 1000}])
+def test_how_far_a_target_lies_outside_the_tube_changes_nothing(code, options):
+    X = np.random.default_rng(0).normal(size=(400, 3))
+    coded, y = np.arange(400) % 50 == 0, np.sin(X).sum(axis=1)
+    exact = SVR(max_support=20, tol=1e-8, **options).fit(X, np.where(coded, np.sign(code) * 20, y))
+    model = SVR(max_support=20, max_iter=200, **options).fit(X, np.where(coded, code, y))
+    np.testing.assert_allclose(model.predict(X), exact.predict(X), atol=0.15)
