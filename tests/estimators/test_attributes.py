@@ -12,7 +12,7 @@ from sklearn import svm
 import widemargin
 from tests.support.samples import CLASSIFIERS, MACHINES, blobs
 from tests.support.saved_models import ALL_MACHINES, assert_same_model, fitted, outputs
-from widemargin import SVC, LinearSVC, LinearSVR, io
+from widemargin import SVC, LinearSVC, LinearSVR, OneClassSVM, io
 
 KERNEL_ARRAYS = ["support_", "support_vectors_", "n_support_", "dual_coef_", "intercept_", "coef_"]
 
@@ -165,3 +165,9 @@ def test_public_classes_report_the_package_as_their_module():
         each for name in widemargin.__all__ if isinstance(each := getattr(widemargin, name), type)
     ]
     assert {each.__module__ for each in classes} == {"widemargin"}
+
+
+def test_an_edit_to_the_offset_raises():
+    model, _ = fitted(OneClassSVM)
+    with pytest.raises(ValueError, match="read-only"):
+        model.offset_[0] = 0

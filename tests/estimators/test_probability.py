@@ -194,3 +194,13 @@ def test_probabilities_need_a_fit_that_asked_for_them():
     assert model.probA_.size == 0
     with pytest.raises(NotFittedError, match="probability=True"):
         model.set_params(probability=True).predict_proba(X)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("machine", [*CLASSIFIERS, LinearSVC])
+def test_slices_of_no_time_finish_the_calibration(machine):
+    X, y = blobs(3, 60)
+    model = machine(probability=True, random_state=0, warm_start=True, max_time=1e-9)
+    assert any(model.fit(X, y).fit_status_ == 0 for _ in range(300))
+    whole = machine(probability=True, random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.predict_proba(X), whole.predict_proba(X), atol=0.02)

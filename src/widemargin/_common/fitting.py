@@ -16,6 +16,9 @@ class Fitted(Protocol):
     @property
     def reports(self) -> Any: ...
 
+    @property
+    def calibration(self) -> Calibration | None: ...
+
     def _replace(self, *, calibration: Calibration) -> Self: ...
 
 
@@ -70,6 +73,10 @@ def fit(
     if not probability:
         return fitted, messages
 
+    # Folds keep no checkpoint. If they are all that a resumed fit has left, they get their time.
+    unfinished = previous and previous.calibration and not previous.calibration.converged
+    if unfinished and not (fitted.reports["steps"].any() or messages):
+        context = context._replace(deadline=Context.start(None).deadline)
     title = f"{title}'s calibration"
     with watched(title, FOLDS) as shown:
         calibration, reports = trainer.calibrate(fitted, seed, shown)

@@ -90,7 +90,9 @@ class OneClassSVM(
     @property
     def offset_(self) -> Floats:
         """``score_samples`` minus ``decision_function``, of shape (1,)."""
-        return -self.intercept_
+        offset = -self.intercept_
+        offset.setflags(write=False)
+        return offset
 
     def decision_function(self, X: Data) -> Floats:
         """Return decision values, negative for outliers.
