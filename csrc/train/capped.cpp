@@ -185,7 +185,6 @@ class CappedFit {
     return report.duality_gap <= tol * std::abs(report.dual_objective);
   }
 
-  // A checkpoint is the intercept, the weights and the multipliers. Any values are a safe start.
   [[nodiscard]] std::uint64_t key_of(std::span<const Example> examples) const {
     Vector numbers(span_.basis().begin(), span_.basis().end());
     for (const Example& example : examples) numbers.push_back(example.target);
@@ -193,21 +192,13 @@ class CappedFit {
   }
 
   [[nodiscard]] Hyperplane resumed(std::span<const Example> examples) const {
-    Hyperplane plane;
-    if (options_.checkpoints == nullptr) return plane;
-    const std::span saved = options_.checkpoints->find(key_of(examples));
-    if (std::ssize(saved) != 1 + span_.features() + std::ssize(examples)) return plane;
-    plane.intercept = saved[0];
-    plane.weights.assign(saved.begin() + 1, saved.end() - std::ssize(examples));
-    plane.multipliers.assign(saved.end() - std::ssize(examples), saved.end());
-    return plane;
+    if (options_.checkpoints == nullptr) return {};
+    return unpack_plane(options_.checkpoints->find(key_of(examples)), span_.features(),
+                        std::ssize(examples));
   }
 
   void record(std::span<const Example> examples, const Hyperplane& plane) const {
-    Vector body{plane.intercept};
-    body.insert(body.end(), plane.weights.begin(), plane.weights.end());
-    body.insert(body.end(), plane.multipliers.begin(), plane.multipliers.end());
-    options_.checkpoints->record(key_of(examples), std::move(body), plane.report.status);
+    options_.checkpoints->record(key_of(examples), pack_plane(plane), plane.report.status);
   }
 
   const Machine& machine_;

@@ -10,6 +10,7 @@
 #include "linear/newton.h"
 #include "linear/stored_design.h"
 #include "linear/stored_samples.h"
+#include "qp/checkpoint.h"
 #include "train/primal.h"
 
 namespace widemargin {
@@ -66,14 +67,39 @@ class LinearKernelFit {
 
   DecisionFunction solve() {
     if (!may_use_linear_solvers()) return solve_dual(-1);
-    const bool primal_first = linear_solvers_pay();
+    qp::Checkpoints* const checkpoints = options_.checkpoints;
+    if (checkpoints == nullptr) return solve_by_both();
+    // Early multipliers say little about w, so a fit that will be resumed keeps the whole plane.
+    const std::uint64_t key = checkpoints->key_of(description());
+    plane_ = unpack_plane(checkpoints->find(key), data_.columns, std::ssize(examples_));
+    DecisionFunction function = solve_by_both();
+    if (!plane_.weights.empty())
+      checkpoints->record(key, pack_plane(plane_), function.report.status);
+    return function;
+  }
+
+ private:
+  [[nodiscard]] Vector description() const {
+    Vector numbers{machine_.C, machine_.nu, machine_.epsilon};
+    for (const Example& e : examples_)
+      numbers.insert(numbers.end(), {static_cast<double>(e.sample), e.target, e.weight});
+    return numbers;
+  }
+
+  DecisionFunction solve_by_both() {
+    const bool resumes = !plane_.weights.empty();
+    if (resumes) options_.checkpoints = nullptr;  // they would bring back an earlier trial
+    const bool primal_first = resumes || linear_solvers_pay();
     const bool warm = std::ranges::any_of(examples_, [](const Example& e) { return e.start != 0; });
     if (warm || !primal_first) {
       DecisionFunction trial = solve_dual(primal_first ? 0 : trial_steps());
-      if (is_final(trial.report.status)) return trial;
+      // A trial without steps is no advance, so a slice of time must not end with it.
+      const bool sliced = resumes || options_.checkpoints != nullptr;
+      const bool goes_on = sliced && primal_first && trial.report.status == Status::max_time;
+      if (is_final(trial.report.status) && !goes_on) return trial;
     }
 
-    Hyperplane plane = solve_primal(warm);
+    Hyperplane plane = plane_ = solve_primal(resumes);
     for (Index i = 0; i < std::ssize(examples_); ++i) examples_[i].start = plane.multipliers[i];
     options_.checkpoints = nullptr;  // they would bring back the trial
     if (plane.report.status == Status::no_margin) return solve_dual(-1);
@@ -95,7 +121,6 @@ class LinearKernelFit {
     return function_of(plane, Status::optimal);
   }
 
- private:
   [[nodiscard]] double rows() const { return static_cast<double>(examples_.size()); }
 
   [[nodiscard]] bool may_use_linear_solvers() const {
@@ -161,9 +186,11 @@ class LinearKernelFit {
     return primal_.emplace(machine_, examples_, *samples_, team_);
   }
 
-  Hyperplane solve_primal(bool warm) {
-    Hyperplane start;
-    for (const Example& example : examples_) start.multipliers.push_back(example.start);
+  Hyperplane solve_primal(bool resumes) {
+    Hyperplane start = plane_;
+    if (!resumes) {
+      for (const Example& example : examples_) start.multipliers.push_back(example.start);
+    }
     linear::Options options{.tol = kPrimalTolerance,
                             .max_steps = allowed(std::numeric_limits<Index>::max())};
     // On such columns, Newton's method cannot finish what coordinate descent has begun.
@@ -177,7 +204,7 @@ class LinearKernelFit {
     const auto is_enough = [this](Hyperplane& candidate) {
       return is_optimal(candidate, kLevelAim);
     };
-    std::atomic<bool> must_advance = warm && options_.checkpoints != nullptr;
+    std::atomic<bool> must_advance = resumes;
     options.must_advance = &must_advance;
     Hyperplane plane = primal().solve(start, options, is_enough);
     steps_ += plane.report.steps;
@@ -256,7 +283,8 @@ class LinearKernelFit {
   Team& team_;
   double radius_ = 0;  // the greatest distance of a row from the source's centre
   double stiffness_ = 0;
-  Index steps_ = 0;  // of both solvers
+  Index steps_ = 0;   // of both solvers
+  Hyperplane plane_;  // the linear solvers' latest, if any
   std::optional<linear::StoredSamples> samples_;
   std::optional<Primal> primal_;
 };

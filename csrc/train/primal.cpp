@@ -35,6 +35,22 @@ Vector between(const Vector& from, const Vector& to, double fraction) {
 
 }  // namespace
 
+Vector pack_plane(const Hyperplane& plane) {
+  Vector body{plane.intercept};
+  body.insert(body.end(), plane.weights.begin(), plane.weights.end());
+  body.insert(body.end(), plane.multipliers.begin(), plane.multipliers.end());
+  return body;
+}
+
+Hyperplane unpack_plane(std::span<const double> saved, Index features, Index examples) {
+  Hyperplane plane;
+  if (std::ssize(saved) != 1 + features + examples) return plane;
+  plane.intercept = saved[0];
+  plane.weights.assign(saved.begin() + 1, saved.end() - examples);
+  plane.multipliers.assign(saved.end() - examples, saved.end());
+  return plane;
+}
+
 bool has_moderate_costs(const Machine& machine, std::span<const Example> examples) {
   const bool has_cost =
       machine.kind != MachineKind::nu_svc && machine.kind != MachineKind::one_class;

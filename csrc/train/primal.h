@@ -29,6 +29,11 @@ struct Hyperplane {
   Report report;
 };
 
+// A checkpoint is the intercept, the weights and the multipliers. Any values are a safe start.
+Vector pack_plane(const Hyperplane& plane);
+// An empty plane, unless the checkpoint has these sizes.
+Hyperplane unpack_plane(std::span<const double> saved, Index features, Index examples);
+
 inline bool is_limit(Status status) {
   return status == Status::max_iter || status == Status::max_time;
 }

@@ -125,3 +125,19 @@ def test_a_checkpoint_of_another_problem_is_not_used(kernel, change):
     else:
         model.set_params(**{"C": 2} if change == "C" else {"kernel": gaussian(2)})
     oracle.assert_optimal(model.set_params(max_time=None).fit(X, y), X, y)
+
+
+@pytest.mark.parametrize("machine", [SVC, SVR, NuSVR])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_slices_of_no_time_finish_a_fit_that_the_linear_solvers_lead(machine, classes, tmp_path):
+    X, y = blobs(classes, 1100)
+    y = targets_for(machine, y)
+    model = machine(kernel="linear", C=10, warm_start=True, max_time=1e-9)
+    for _ in range(300):
+        if fit_slice(model, X, y).fit_status_ == 0:
+            break
+        save(model, tmp_path / "model")
+        model = load(tmp_path / "model")
+    whole = machine(kernel="linear", C=10).fit(X, y)
+    assert model.fit_status_ == 0
+    assert model.report_.primal_objective == pytest.approx(whole.report_.primal_objective, rel=1e-4)
