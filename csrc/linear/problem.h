@@ -82,6 +82,7 @@ struct Options {
   // The first problem to find this set, and its own start not optimal, clears it and advances
   // whatever the time; see deadline.h.
   std::atomic<bool>* must_advance = nullptr;
+  bool must_finish = false;  // whatever the time
 };
 
 // A primal point and a dual one. Solvers improve it in place.

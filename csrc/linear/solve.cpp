@@ -80,7 +80,9 @@ bool vet_start(const Problem& problem, const Loss& loss, const Options& options,
                Iterate& iterate) {
   const bool cold = is_zero(iterate.model) && is_zero(iterate.duals);
   const double tol = options.tol;
-  const bool owes = options.must_advance != nullptr && *options.must_advance;
+  if (options.must_finish) deadline.require_progress_from(0);
+  const bool owes =
+      !options.must_finish && options.must_advance != nullptr && *options.must_advance;
   if (cold && !owes && !deadline.has_passed()) return false;
   if (!cold) make_feasible(problem, loss, iterate.duals);
   Certificate proof = certify(problem, loss, iterate.model, iterate.duals, tol);

@@ -198,6 +198,9 @@ class LinearKernelFit {
       const bool narrow = data_.columns < std::min<Index>(linear::kLargestGram,
                                                           kNarrowColumns + std::ssize(examples_));
       options.method = narrow ? linear::Method::cholesky : linear::Method::conjugate_gradients;
+      // Nor can it go on from half way, so a resumed fit begins again and runs to the end.
+      options.must_finish = resumes;
+      if (resumes) start = {};
     } else if (data_.columns >= linear::kLargestGram) {
       options.tol = linear::kTightTolerance;  // any less takes steps by conjugate gradients
     }

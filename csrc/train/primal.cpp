@@ -104,7 +104,7 @@ Hyperplane Primal::search_level(const Hyperplane& start, linear::Options options
   Hyperplane plane;
   Index steps = 0;
   // A checkpoint holds no bracket, so a resumed search advances only by finishing.
-  const bool resumes = options.must_advance != nullptr && *options.must_advance;
+  options.must_finish = options.must_advance != nullptr && *options.must_advance;
   // By how much the mean dual exceeds nu, in the sign that rises with the level.
   const auto excess_at = [&](double tol) {
     // On columns of very different scales, a start from zero succeeds where a close one fails.
@@ -114,10 +114,7 @@ Hyperplane Primal::search_level(const Hyperplane& start, linear::Options options
       linear::Options each = options;
       each.tol = tol;
       each.max_steps -= steps;
-      do {
-        if (resumes) *each.must_advance = true;
-        linear::solve(problem, samples_.nonzeros(), each, iterate);
-      } while (resumes && iterate.report.status == Status::max_time);
+      linear::solve(problem, samples_.nonzeros(), each, iterate);
       iterate.report.steps = steps += iterate.report.steps;
       if (iterate.report.status != Status::imprecise) break;
     }

@@ -129,8 +129,10 @@ def test_a_checkpoint_of_another_problem_is_not_used(kernel, change):
 
 @pytest.mark.parametrize("machine", [SVC, SVR, NuSVR])
 @pytest.mark.parametrize("classes", [2, 3])
-def test_slices_of_no_time_finish_a_fit_that_the_linear_solvers_lead(machine, classes, tmp_path):
+@pytest.mark.parametrize("seconds", [0, 3e7])
+def test_slices_of_no_time_finish_what_the_linear_solvers_lead(machine, classes, seconds, tmp_path):
     X, y = blobs(classes, 1100)
+    X = np.column_stack([X, seconds * np.random.default_rng(0).uniform(56, 57, len(X))])
     y = targets_for(machine, y)
     model = machine(kernel="linear", C=10, warm_start=True, max_time=1e-9)
     for _ in range(300):
