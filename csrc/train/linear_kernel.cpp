@@ -4,6 +4,7 @@
 #include <atomic>
 #include <cmath>
 #include <limits>
+#include <memory>
 #include <optional>
 #include <utility>
 
@@ -114,6 +115,7 @@ class LinearKernelFit {
         if (!hopeless && !is_final(dual.report.status)) dual = solve_dual(-1);
         Status& status = dual.report.status;
         if (status == Status::max_iter && !is_final(status)) status = Status::imprecise;
+        if (plane.report.status == Status::max_time) status = Status::max_time;  // the first cause
         if (is_better(dual, plane)) return dual;
         return function_of(plane, is_limit(status) ? status : Status::imprecise);
       }
@@ -182,7 +184,8 @@ class LinearKernelFit {
     if (primal_) return *primal_;
     std::vector<Index> rows(examples_.size());
     std::ranges::transform(examples_, rows.begin(), &Example::sample);
-    samples_.emplace(data_, rows, machine_.kind != MachineKind::one_class, team_);
+    samples_ = std::make_unique<linear::StoredSamples>(
+        data_, rows, machine_.kind != MachineKind::one_class, team_);
     return primal_.emplace(machine_, examples_, *samples_, team_);
   }
 
@@ -269,7 +272,7 @@ class LinearKernelFit {
       function.expansion.weights.push_back(plane.multipliers[i]);
     }
     for (Index j = 0; j < std::ssize(plane.weights); ++j) {
-      if (j == 0 || plane.weights[j] != 0) function.weights.push_back({j, plane.weights[j]});
+      if (j == 0 || plane.weights[j] != 0) function.weights.emplace_back(j, plane.weights[j]);
     }
     function.intercept = plane.intercept - shift(plane.weights);
     function.report = plane.report;
@@ -288,7 +291,7 @@ class LinearKernelFit {
   double stiffness_ = 0;
   Index steps_ = 0;   // of both solvers
   Hyperplane plane_;  // the linear solvers' latest, if any
-  std::optional<linear::StoredSamples> samples_;
+  std::unique_ptr<linear::StoredSamples> samples_;
   std::optional<Primal> primal_;
 };
 
