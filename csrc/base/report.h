@@ -28,7 +28,7 @@ struct Report {
   double squared_norm = 0;  // |w|^2 in feature space; may be negative under an indefinite kernel
   double norm_bound = 0;    // if unbounded: any w that fits every row is at least this long
   double kernel_scale = 0;  // the size of the largest kernel value
-  bool capped = false;  // the optimum is that over the span of a few rows; see train/capped.h
+  bool capped = false;      // the optimum is that over the span of a few rows; see train/capped.h
 };
 
 }  // namespace widemargin

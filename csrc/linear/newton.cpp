@@ -158,7 +158,8 @@ class MultiplierMethod {
   }
 
   void next_round() {
-    const double next = useful(smoothing_ * std::max(narrowing(round_steps_), options_.least_narrowing));
+    const double next =
+        useful(smoothing_ * std::max(narrowing(round_steps_), options_.least_narrowing));
     for (Index at = 0; at < std::ssize(point_); ++at) {
       point_[at] += next * duals_[at] - smoothing_ * centre_[at];
       centre_[at] = duals_[at];

@@ -31,7 +31,8 @@ cdef class KernelBlock(Pins):
         """Rows with equal `keys` are kept together."""
         cdef Matrix view = self.matrix(data)
         order = np.argsort(keys, kind="stable")
-        cdef IndexSpan rows = IndexSpan(<const Index*>self.pointer(order, INDEX, view.rows), view.rows)
+        cdef const Index* first = <const Index*>self.pointer(order, INDEX, view.rows)
+        cdef IndexSpan rows = IndexSpan(first, view.rows)
         cdef Call call = Call(context)
         with call, nogil:
             self.block.reset(new CoreKernelBlock(view, rows, kind, dereference(call.team)))

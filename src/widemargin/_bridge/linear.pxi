@@ -74,7 +74,9 @@ cdef LinearTask as_linear_task(Pins pins, rows, task, contrasts) except *:
     else:
         converted.targets = pins.floats(task.targets, rows)
     for positive, negative, positive_factor, negative_factor in contrasts:
-        converted.contrasts.push_back(Contrast(positive, negative, positive_factor, negative_factor))
+        converted.contrasts.push_back(
+            Contrast(positive, negative, positive_factor, negative_factor)
+        )
     return converted
 
 

@@ -90,7 +90,7 @@ class UsedColumns:
 
     def __init__(self, X: Matrix) -> None:
         self.original_width = X.shape[1]
-        self.columns = np.unique(X.indices)
+        self.columns = np.unique(X.indices, return_counts=True)[0]  # by a sort, not a hash table
         longest = int(np.diff(X.indptr).max(initial=0))
         self.width = len(self.columns) + 4 * longest + NARROW_COLUMNS + 1
 
