@@ -103,8 +103,9 @@ void Team::check() {
 void Team::poll() noexcept {
   if (settings_.poll == nullptr || std::this_thread::get_id() != caller_ || failed_.load()) return;
   if (elapsed_seconds() < last_poll_ + kPollSeconds) return;
-  const double partly_done = static_cast<double>(thousandths_done_.load()) / 1000;
-  if (!settings_.poll(settings_.host, {problems_done_.load(), partly_done, violation_.load()})) {
+  const double partly_done = static_cast<double>(notes_.thousandths_done.load()) / 1000;
+  if (!settings_.poll(settings_.host,
+                      {notes_.problems_done.load(), partly_done, notes_.violation.load()})) {
     fail(std::make_exception_ptr(Cancelled()));
   }
   last_poll_ = elapsed_seconds();

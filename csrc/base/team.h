@@ -75,11 +75,13 @@ class Team {
            elapsed_seconds() >= settings_.max_seconds;
   }
 
-  void note_violation(double violation) { violation_.store(violation, std::memory_order_relaxed); }
-  void note_thousandths_done(Index change) {
-    thousandths_done_.fetch_add(change, std::memory_order_relaxed);
+  void note_violation(double violation) {
+    notes_.violation.store(violation, std::memory_order_relaxed);
   }
-  void note_problem_done() { problems_done_.fetch_add(1, std::memory_order_relaxed); }
+  void note_thousandths_done(Index change) {
+    notes_.thousandths_done.fetch_add(change, std::memory_order_relaxed);
+  }
+  void note_problem_done() { notes_.problems_done.fetch_add(1, std::memory_order_relaxed); }
 
  private:
   struct Loop;
@@ -91,6 +93,14 @@ class Team {
   void poll() noexcept;
   void fail(std::exception_ptr error) noexcept;
 
+  // Every thread writes these, so they keep off the cache line of what every thread reads.
+  struct alignas(64) Notes {
+    std::atomic<double> violation{std::numeric_limits<double>::quiet_NaN()};
+    std::atomic<Index> problems_done{0};
+    std::atomic<Index> thousandths_done{0};
+  };
+
+  Notes notes_;
   TeamSettings settings_;
   std::shared_ptr<Board> board_;  // shared with the workers, which may outlast the team
   std::thread::id caller_ = std::this_thread::get_id();
@@ -99,10 +109,6 @@ class Team {
   int workers_ = 0;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
-  // Every thread writes these, so they keep off the cache line of what every thread reads.
-  alignas(64) std::atomic<double> violation_{std::numeric_limits<double>::quiet_NaN()};
-  std::atomic<Index> problems_done_{0};
-  std::atomic<Index> thousandths_done_{0};
 };
 
 }  // namespace widemargin

@@ -24,6 +24,7 @@ double solver_violation(const Kernel& kernel, const Data& data, bool cache, Team
   const Trained trained = train(session, {machine, {{0, 1, 0}}, {}, options}, team);
 
   std::vector<std::int32_t> columns;
+  columns.reserve(trained.vectors.size());
   for (const Index vector : trained.vectors)
     columns.push_back(static_cast<std::int32_t>(trained.support[vector]));
   const Matrix coefficients{1,       data.rows,      trained.coefficients.data(),

@@ -66,23 +66,25 @@ def on_spanning_rows(model: KernelModel) -> KernelModel:
     coefficients, vectors = model.coefficients.to_scipy().tocsc(), model.support_vectors
     scales = np.ravel(dense(abs(vectors).max(axis=0)))
     scales[scales == 0] = 1
-    kept, blocks = [], []
+    kept: list[Ints] = []
+    blocks = []
     for end, count in zip(model.n_support.cumsum(), model.n_support, strict=True):
         own = slice(end - count, end)
         rows = end - count + _spanning_rows(vectors[own], scales)
         (problems,) = np.nonzero(np.bincount(coefficients[:, own].indices))
         sums = dense(coefficients[:, own][problems] @ vectors[own]) / scales
         values = np.linalg.lstsq((dense(vectors[rows]) / scales).T, sums.T, rcond=None)[0].T
-        places = sum(map(len, kept)) + np.arange(len(rows))
+        places = sum(len(each) for each in kept) + np.arange(len(rows))
         blocks.append((values.ravel(), problems.repeat(len(rows)), np.tile(places, len(problems))))
         kept.append(rows)
-    rows, entries = np.concatenate(kept), map(np.concatenate, zip(*blocks, strict=True))
+    rows = np.concatenate(kept)
+    values, problems, places = map(np.concatenate, zip(*blocks, strict=True))
     return replace(
         model,
         support=model.support[rows],
         support_vectors=vectors[rows],
         n_support=np.array(list(map(len, kept)), np.int32),
-        coefficients=Csr.of_entries(*entries, (len(model.intercept), len(rows))),
+        coefficients=Csr.of_entries(values, problems, places, (len(model.intercept), len(rows))),
         weights=model.predictor.linear_weights,
     )
 

@@ -79,7 +79,8 @@ class CappedDaskTrainer(DaskKernelTrainer):
         for label, places in enumerate(_core.split_cap(sizes, cap)):
             if len(own := order[labels[order] == label][: _core.CANDIDATES_A_PLACE * places]):
                 chosen.append(own[_independent(kernel, candidates.X[own], places, context)])
-        return candidates.take(np.sort(np.concatenate(chosen)))
+        basis: RowSet = candidates.take(np.sort(np.concatenate(chosen)))
+        return basis
 
     def _solve_problem(
         self, kernel: Kernel, basis: RowSet, sides: tuple[int, int], context: Context
@@ -158,7 +159,8 @@ def span_features(kernel: Kernel, Z: Matrix, context: Context) -> Predictor:
 
 def _independent(kernel: Kernel, X: Matrix, most: int, context: Context) -> Ints:
     columns = UsedColumns.if_needed(X)
-    return _core.independent_rows(kernel, columns.compact(X) if columns else X, most, context)
+    rows: Ints = _core.independent_rows(kernel, columns.compact(X) if columns else X, most, context)
+    return rows
 
 
 def _offer(factors: Floats | None, cap: int, rows: RowSet) -> Candidates:
