@@ -41,5 +41,6 @@ def test_the_examples_run(page, tmp_path):
 
 
 def test_no_example_is_fenced_so_that_it_would_not_run():
-    fences = {fence for text in TEXTS.values() for fence in re.findall(r".*```py.*", text)}
+    texts = (text for page, text in TEXTS.items() if page not in ELSEWHERE)
+    fences = {fence for text in texts for fence in re.findall(r".*```py.*", text)}
     assert fences == {"```python", "```pycon"}
