@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 
 #include "base/buffer.h"
 #include "base/parallel.h"
@@ -26,16 +27,18 @@ struct GramTerms {
   const StoredDesign& design;
   const double* weights;
   double sign;
-  std::span<const Index> place;  // of each column in the matrix; negative if it has none
+  std::span<const Index> place;           // of each column in the matrix; negative if it has none
+  std::span<const std::uint64_t> placed;  // a bit for each column that has one: it fits in L1
 
   void scatter(std::span<const Index> rows, Symmetric& sum) const {
     std::vector<std::pair<Index, double>> entries(sum.size() + 1);
     for (Index k = 0; k < std::ssize(rows); ++k) {
       Index count = 0;
       design.for_each_entry(rows[k], [&](Index j, double value) {
-        entries[count] = {place[j], value};
-        count += place[j] >= 0 ? 1 : 0;
+        entries[count] = {j, value};
+        count += static_cast<Index>(placed[j >> 6] >> (j & 63) & 1);
       });
+      for (Index a = 0; a < count; ++a) entries[a].first = place[entries[a].first];
       for (Index a = 0; a < count; ++a) {
         double* out = sum[entries[a].first];
         const double factor = weights[rows[k]] * entries[a].second;
@@ -98,13 +101,18 @@ void StoredDesign::add_gram(const double* weights, Symmetric& sum) const {
 void StoredDesign::add_gram(const double* weights, std::span<const Index> columns,
                             Symmetric& sum) const {
   std::vector<Index> place(width(), -1);
-  for (Index at = 0; at < sum.size(); ++at) place[columns.empty() ? at : columns[at]] = at;
+  std::vector<std::uint64_t> placed(ceil_div(width(), 64));
+  for (Index at = 0; at < sum.size(); ++at) {
+    const Index j = columns.empty() ? at : columns[at];
+    place[j] = at;
+    placed[j >> 6] |= std::uint64_t{1} << (j & 63);
+  }
   std::array<std::vector<Index>, 2> by_sign;
   for (Index i = 0; i < size(); ++i) {
     if (weights[i] != 0) by_sign[weights[i] < 0 ? 1 : 0].push_back(i);
   }
-  if (!by_sign[0].empty()) GramTerms{*this, weights, 1, place}.add(by_sign[0], sum);
-  if (!by_sign[1].empty()) GramTerms{*this, weights, -1, place}.add(by_sign[1], sum);
+  if (!by_sign[0].empty()) GramTerms{*this, weights, 1, place, placed}.add(by_sign[0], sum);
+  if (!by_sign[1].empty()) GramTerms{*this, weights, -1, place, placed}.add(by_sign[1], sum);
 }
 
 }  // namespace widemargin::linear
