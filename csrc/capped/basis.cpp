@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 #include "base/buffer.h"
 #include "base/random.h"
@@ -64,7 +65,7 @@ std::vector<Index> candidates_of(std::span<const Index> rows, Index count, Team&
 std::vector<Index> split_cap(std::span<const Index> sizes, Index cap) {
   std::vector<Index> order(sizes.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](Index label) { return sizes[label]; });
+  std::ranges::sort(order, {}, [&](Index label) { return std::pair{sizes[label], label}; });
   std::vector<Index> places(sizes.size());
   Index classes_left = std::ssize(sizes);
   for (const Index label : order) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <mutex>
-#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -30,7 +30,8 @@ class NearColumns final : public Columns<T> {
   }
 
   void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {
-    if (const std::scoped_lock lock(mutex_); !dense_) dense_.emplace(embedding_, samples_, team);
+    if (const std::scoped_lock lock(mutex_); !dense_)
+      dense_ = std::make_unique<DenseColumns<T>>(embedding_, samples_, team);
     dense_->fill_rows(samples, range, rows, team);
   }
 
@@ -88,7 +89,8 @@ class NearColumns final : public Columns<T> {
       }
     });
     packed_ = {};
-    panels_.emplace(embedding_, ordered, team);
+    panels_.reset();  // first, so that the two are never held together
+    panels_ = std::make_unique<Panels>(embedding_, ordered, team);
     ordered_sums_.reserve(panels_->regions() * Panels::kRegionSize + 1);
     ordered_sums_[panels_->regions() * Panels::kRegionSize] = 0;
     packed_ = range;
@@ -117,11 +119,11 @@ class NearColumns final : public Columns<T> {
   const Embedding& embedding_;
   const Skipping& skipping_;
   std::vector<Index> samples_;
-  std::mutex mutex_;                      // guards the making of dense_
-  std::optional<DenseColumns<T>> dense_;  // for rows, which are wanted in full
+  std::mutex mutex_;                        // guards the making of dense_
+  std::unique_ptr<DenseColumns<T>> dense_;  // for rows, which are wanted in full
   Range packed_;
   Buffer<std::uint32_t> rank_;  // by position in that range: its place in the panels
-  std::optional<Panels> panels_;
+  std::unique_ptr<Panels> panels_;
   TermsByFeature<T> terms_;
   Buffer<double> ordered_sums_;
   std::vector<std::uint8_t> met_;  // by region: whether it has sums in this call
