@@ -117,8 +117,9 @@ bool StoppingRules::is_lost_in_rounding(const GroupExtremes& extremes) const {
   return extremes.violation() <= residual_error(work_, extremes);
 }
 
-bool is_past_grace(const Team& team) {
-  return team.elapsed_seconds() > team.max_seconds() * (1 + kGraceFraction) + kGraceSeconds;
+bool is_past_grace(const Team& team, double seconds_ahead) {
+  return team.elapsed_seconds() + seconds_ahead >
+         team.max_seconds() * (1 + kGraceFraction) + kGraceSeconds;
 }
 
 bool is_within_tolerance(const State& state) {

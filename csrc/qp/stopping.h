@@ -42,7 +42,7 @@ class StoppingRules {
 };
 
 // Whether a pass over many terms must be given up, as it has run too far past max_time.
-bool is_past_grace(const Team& team);
+bool is_past_grace(const Team& team, double seconds_ahead = 0);
 
 bool is_within_tolerance(const State& state);
 

@@ -2,17 +2,27 @@
 
 #include <algorithm>
 #include <cmath>
+#include <exception>
 #include <span>
 #include <stdexcept>
 #include <utility>
 
 #include "qp/solve.h"
 #include "qp/start.h"
+#include "qp/stopping.h"
+#include "train/train.h"
 
 namespace widemargin {
 namespace {
 
 constexpr double kTinySum = 1e-6;
+// From this many examples, setting up takes long enough to break a time limit by itself.
+constexpr Index kLeastLongSetUp = 500'000;
+// The solver's own set-up and summary take about this many times as long as posing the problem.
+constexpr double kSolverSetUpFactor = 2;
+
+// Ends the posing of a problem that there is no time to take a step on.
+struct NoTimeToStart : std::exception {};
 
 using Examples = std::span<const Example>;
 
@@ -50,13 +60,17 @@ class Adapter {
         source_(source),
         options_(options),
         team_(team) {
+    // An earlier solution is worth keeping, and a loop of resumed fits must advance.
+    may_give_up_ =
+        std::ssize(examples_) >= kLeastLongSetUp && options.checkpoints == nullptr && is_cold();
+    if (may_give_up_) began_ = team.elapsed_seconds();
     problem_.tolerance = machine.tol;
     problem_.variables.reserve(examples_.size() * (machine.kind == MachineKind::nu_svr ? 2 : 1));
   }
 
   DecisionFunction c_svc() {
     for (const Example& e : examples_) {
-      team_.check_now_and_then(e.sample);
+      check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, e.target, machine_.C * e.weight, e.target > 0));
     }
     qp::make_feasible(problem_, 0, 0, team_);
@@ -65,10 +79,10 @@ class Adapter {
   }
 
   DecisionFunction epsilon_svr() {
-    const double middle = middle_target(examples_);
+    const double middle = middle_ = middle_target(examples_);
     problem_.epsilon = machine_.epsilon;
     for (const Example& e : examples_) {
-      team_.check_now_and_then(e.sample);
+      check_now_and_then(e.sample);
       const double bound = machine_.C * e.weight;
       problem_.variables.push_back({e.sample, e.target - middle, -bound, bound, e.start});
     }
@@ -78,11 +92,11 @@ class Adapter {
   }
 
   DecisionFunction nu_svr() {
-    const double middle = middle_target(examples_);
+    const double middle = middle_ = middle_target(examples_);
     problem_.groups = 2;
     problem_.two_per_sample = true;
     for (const Example& e : examples_) {
-      team_.check_now_and_then(e.sample);
+      check_now_and_then(e.sample);
       for (const bool positive : {true, false}) {
         problem_.variables.push_back(
             one_sided(e, e.target - middle, machine_.C * e.weight, positive));
@@ -102,7 +116,7 @@ class Adapter {
     const double unit = sum < kTinySum ? std::ldexp(1, std::ilogb(sum)) : 1;
     problem_.tolerance *= std::min(1.0, sum) / unit;
     for (const Example& e : examples_) {
-      team_.check_now_and_then(e.sample);
+      check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, 0, e.weight / unit, true));
       problem_.variables.back().value /= unit;
     }
@@ -128,7 +142,7 @@ class Adapter {
     problem_.groups = 2;
     problem_.relative_to_margin = true;
     for (const Example& e : examples_) {
-      team_.check_now_and_then(e.sample);
+      check_now_and_then(e.sample);
       problem_.variables.push_back(one_sided(e, 0, e.weight / unit, e.target > 0));
       problem_.variables.back().group = e.target > 0 ? 0 : 1;
       problem_.variables.back().value *= earlier > 0 ? sum / earlier : 0;
@@ -140,17 +154,36 @@ class Adapter {
                   -(solution.multiplier[0] + solution.multiplier[1]) / 2 / solution.margin);
   }
 
+  [[nodiscard]] DecisionFunction unstarted() const {
+    return {{}, middle_, {}, machine_.epsilon, unstarted_report(), {}};
+  }
+
  private:
+  [[nodiscard]] bool is_cold() const {
+    return std::ranges::all_of(examples_, [](const Example& e) { return e.start == 0; });
+  }
+
+  void check_now_and_then(Index row) {
+    team_.check_now_and_then(row);
+    if (may_give_up_ && row % 1024 == 0) check_time();
+  }
+
+  void check_time() const {
+    if (!may_give_up_) return;
+    const double still_needed = kSolverSetUpFactor * (team_.elapsed_seconds() - began_);
+    if (team_.out_of_time() || qp::is_past_grace(team_, still_needed)) throw NoTimeToStart();
+  }
+
   // A second group gets the opposite sum.
   void fix_sums(double sum) {
-    problem_.arbitrary_start =
-        std::ranges::all_of(examples_, [](const Example& e) { return e.start == 0; });
+    problem_.arbitrary_start = is_cold();
     for (int group = 0; group < problem_.groups; ++group) {
       qp::make_feasible(problem_, group, group == 0 ? sum : -sum, team_);
     }
   }
 
   qp::Solution solve() {
+    check_time();
     examples_ = std::vector<Example>();  // the problem has all that is needed of them
     return qp::solve(std::move(problem_), source_, options_, team_);
   }
@@ -186,14 +219,13 @@ class Adapter {
   const qp::Options& options_;
   Team& team_;
   qp::Problem problem_;
+  bool may_give_up_ = false;
+  double began_ = 0;
+  double middle_ = 0;  // of a regression's targets
 };
 
-}  // namespace
-
-DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
-                           const Source& source, const qp::Options& options, Team& team) {
-  Adapter adapter(machine, std::move(examples), source, options, team);
-  switch (machine.kind) {
+DecisionFunction pose_and_solve(Adapter& adapter, MachineKind kind) {
+  switch (kind) {
     case MachineKind::c_svc:
       return adapter.c_svc();
     case MachineKind::nu_svc:
@@ -206,6 +238,18 @@ DecisionFunction train_one(const Machine& machine, std::vector<Example> examples
       return adapter.one_class();
   }
   throw std::invalid_argument("Unknown machine.");
+}
+
+}  // namespace
+
+DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
+                           const Source& source, const qp::Options& options, Team& team) {
+  Adapter adapter(machine, std::move(examples), source, options, team);
+  try {
+    return pose_and_solve(adapter, machine.kind);
+  } catch (const NoTimeToStart&) {
+    return adapter.unstarted();
+  }
 }
 
 }  // namespace widemargin

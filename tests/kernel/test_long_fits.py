@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.support.processes import linux_only, run_python
 from tests.support.samples import noise
-from widemargin import SVC, NuSVC, NuSVR
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin._common.context import limited
 
 
@@ -44,3 +44,15 @@ def test_a_margin_too_thin_to_find_is_said():
     assert model.report_.status[0] == "no_margin"
     assert model.n_iter_[0] < 2_500_000
     assert np.isfinite(model.decision_function(X[:100])).all()
+
+
+@pytest.mark.parametrize("machine", [SVC, SVR, NuSVR, OneClassSVM])
+def test_a_huge_problem_is_not_set_up_when_no_time_is_left(machine):
+    X = np.random.default_rng(0).normal(size=(500_000, 2))
+    y = X[:, 0] > 0 if machine is SVC else X[:, 0] + 7
+    with pytest.warns(ConvergenceWarning, match="max_time"):
+        model = machine(max_time=1e-6).fit(X, y)
+    assert (len(model.support_), model.fit_status_) == (0, 1)
+    assert np.isnan(model.report_.kkt_violation).all()
+    if machine in (SVR, NuSVR):
+        np.testing.assert_allclose(model.predict(X[:3]), np.median(y), atol=1e-3)
