@@ -30,7 +30,8 @@ from tests.support.samples import blobs
 from tests.support.saved_models import ALL_MACHINES
 from widemargin import SVC, SVR, LinearSVC, io
 
-skl2onnx = pytest.importorskip("skl2onnx")
+# skl2onnx can lag behind scikit-learn, and then fails on import.
+skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)
 TOLERANCES = {np.float32: 1e-4, np.float64: 1e-9}
 
 
