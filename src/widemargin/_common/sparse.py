@@ -32,6 +32,10 @@ class Csr(NamedTuple):
     def of(cls, matrix: Matrix) -> "Csr":
         return cls(matrix.data, matrix.indices, matrix.indptr, matrix.shape)
 
+    @classmethod
+    def identity(cls, size: int) -> "Csr":
+        return cls(np.ones(size), np.arange(size), np.arange(size + 1), (size, size))
+
     @property
     def rows(self) -> Ints:
         """Each entry's row."""

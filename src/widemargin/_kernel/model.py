@@ -97,15 +97,15 @@ class KernelModel:
         """
         if self.weights is None:
             return self
-        count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
+        count = len(self.intercept)
         owners = np.minimum(self.problems.positive, self.problems.negative)
         n_support = np.bincount(owners, minlength=self.classes) if self.classes else [count]
         return replace(
             self,
-            support=each[:-1].astype(np.int32),
+            support=np.arange(count, dtype=np.int32),
             support_vectors=self.weights,
             n_support=np.asarray(n_support, np.int32),
-            coefficients=Csr(np.ones(count), each[:-1], each, (count, count)),
+            coefficients=Csr.identity(count),
             weights=None,
         )
 

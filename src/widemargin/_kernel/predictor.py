@@ -126,9 +126,7 @@ class Predictor:
         if self.kernel.name == "callable" or len(self.support) == 0:
             return 0, coefficients
         if self.kernel.name == "linear":  # each function is its own w
-            count, each = len(self.intercept), np.arange(len(self.intercept) + 1)
-            identity = Csr(np.ones(count), each[:-1], each, (count, count))
-            return self._compact(self.linear_weights), identity
+            return self._compact(self.linear_weights), Csr.identity(len(self.intercept))
         return self._compact(self.vectors), coefficients
 
     def _core(self, context: Context) -> _core.Predictor:
