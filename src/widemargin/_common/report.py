@@ -63,6 +63,14 @@ def stopped_short(reports: Reports) -> Bools:
     return short
 
 
+def relative_gaps(reports: Reports) -> Floats:
+    """The duality gaps over the primal objectives; 1 where a hard margin is not yet met."""
+    gaps, primal = reports["duality_gap"], reports["primal_objective"]
+    ratios: Floats = np.where(np.isnan(gaps), np.nan, gaps > 0)
+    np.divide(gaps, primal, out=ratios, where=(primal > 0) & np.isfinite(primal))
+    return ratios
+
+
 def public_report(reports: Reports, measure: Mapping[str, Floats], *more: str) -> PublicReport:
     """`measure` is the column that ``tol`` bounds, by its name."""
     rest = {name: reports[name] for name in (*OBJECTIVES, "steps", *more)}

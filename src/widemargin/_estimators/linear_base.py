@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from widemargin._common.context import LARGEST_COUNT, Context
-from widemargin._common.report import PublicReport, blank_reports, public_report
+from widemargin._common.report import PublicReport, blank_reports, public_report, relative_gaps
 from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Matrix, Seed
@@ -15,7 +15,7 @@ from widemargin._estimators.base import BaseMachine
 from widemargin._estimators.sklearn_compat import Interval, StrOptions
 from widemargin._estimators.validation import check_matrix, public_csr
 from widemargin._linear.local import LocalLinearTrainer
-from widemargin._linear.model import LinearFit, decide, relative_gaps
+from widemargin._linear.model import LinearFit, decide
 from widemargin._linear.settings import LARGEST_VALUE, LinearOptions, LinearSettings, Objective
 
 

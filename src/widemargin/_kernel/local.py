@@ -9,7 +9,7 @@ import numpy as np
 from widemargin import _core
 from widemargin._common.calibration import FOLDS, NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
-from widemargin._common.report import Reports
+from widemargin._common.report import Reports, relative_gaps
 from widemargin._common.rows import take_rows
 from widemargin._common.sparse import Csr, UsedColumns
 from widemargin._common.task import Examples
@@ -22,7 +22,6 @@ from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 from widemargin._kernel.weights import with_known_weights
-from widemargin._linear.model import relative_gaps
 
 
 class Folds(NamedTuple):

@@ -10,12 +10,12 @@ from widemargin import _core
 from widemargin._common.calibration import NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
 from widemargin._common.progress import counting_on
-from widemargin._common.report import OBJECTIVES, Reports, blank_reports
+from widemargin._common.report import OBJECTIVES, Reports, blank_reports, relative_gaps
 from widemargin._common.sparse import UsedColumns
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Ints, Matrix, Seed
 from widemargin._linear.classes import LinearSolution, between_two, solve_classes
-from widemargin._linear.model import LinearFit, LinearModel, decide, relative_gaps
+from widemargin._linear.model import LinearFit, LinearModel, decide
 from widemargin._linear.settings import Contrast, LinearOptions, LinearSettings, Objective
 from widemargin._linear.trainer import LinearTrainer
 

@@ -7,13 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from widemargin._common.context import Context
-from widemargin._common.report import Reports
+from widemargin._common.report import Reports, relative_gaps
 from widemargin._common.task import Task
 from widemargin._common.types import Floats, Ints
 from widemargin._core import Status
 from widemargin._linear.classes import LinearSolution, solve_classes
 from widemargin._linear.local import LinearSolver
-from widemargin._linear.model import LinearModel, relative_gaps
+from widemargin._linear.model import LinearModel
 from widemargin._linear.settings import Contrast, LinearSettings
 from widemargin._linear.trainer import LinearTrainer
 from widemargin.distributed._first_pass import Dataset

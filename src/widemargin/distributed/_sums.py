@@ -9,11 +9,12 @@ import numpy as np
 from sklearn.utils.extmath import row_norms
 
 from widemargin import _core
+from widemargin._common.report import relative_gaps
 from widemargin._common.rows import row_batches
 from widemargin._common.sparse import dense, is_sparse
 from widemargin._common.types import Floats, Matrix
 from widemargin._linear.classes import LinearSolution
-from widemargin._linear.model import LinearModel, decide, relative_gaps
+from widemargin._linear.model import LinearModel, decide
 from widemargin._linear.settings import LinearSettings
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._partitions import task_context
