@@ -63,6 +63,7 @@ void ActiveSet<T>::evaluate(const Expansion& expansion, double* sums) {
 // Makes `range` the last active positions; or, if time runs out, the first stale ones.
 template <class T>
 bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
+  const Lap lap(work_.counters.seconds.update, work_.team);
   const SourceTraits traits = work_.source.traits();
   const double term_cycles = traits.value_cost * static_cast<double>(range.size());
   const Index batch =
@@ -88,8 +89,8 @@ bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
 
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
+  const Lap lap(work_.counters.seconds.shrink, work_.team);
   const Thresholds thresholds = thresholds_of(extremes);
-
   const auto size_for = [](Index count) {
     return round_up(std::max<Index>(count, 1), simd::kPadding);
   };

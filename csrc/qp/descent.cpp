@@ -58,7 +58,8 @@ class OuterLoop {
  private:
   Status iterate() {
     for (;;) {
-      const GroupExtremes extremes = state_.extremes(active_.size());
+      const GroupExtremes extremes =
+          work_.timed(&PhaseSeconds::scan, [&] { return state_.extremes(active_.size()); });
       work_.team.note_violation(extremes.violation() / state_.margin(extremes));
       if (work_.counters.rounds % kRoundsBetweenForecasts == 0) forecast(extremes);
       const std::optional<Status> stop = stopping_.reason_to_stop(extremes);
@@ -113,17 +114,19 @@ class OuterLoop {
   }
 
   bool round(const GroupExtremes& extremes) {
-    working_set_.select(active_.size(), extremes);
+    work_.timed(&PhaseSeconds::select, [&] { working_set_.select(active_.size(), extremes); });
     const std::vector<Index>& members = working_set_.positions();
-    block_.fill(state_, members, work_.source, active_, work_.team);
+    work_.timed(&PhaseSeconds::fill,
+                [&] { block_.fill(state_, members, work_.source, active_, work_.team); });
     const bool whole = std::ssize(members) == active_.size();
     const bool quick_try =
         whole && work_.counters.rounds == 0 && active_.size() <= kLargestQuickTry;
     const double goal =
         quick_try ? kLastWholeGoal * stopping_.aim(extremes) : round_goal(extremes, whole);
     const Index most_steps = (quick_try ? 1 : kStepsPerSlot) * block_.slots();
-    const Index steps =
-        smo_.run(state_, extremes, goal, std::min(stopping_.steps_left(), most_steps));
+    const Index steps = work_.timed(&PhaseSeconds::smo, [&] {
+      return smo_.run(state_, extremes, goal, std::min(stopping_.steps_left(), most_steps));
+    });
     work_.steps += steps;
     work_.descent_steps += steps;
     const std::optional<double> fall = apply_moves(extremes, whole);

@@ -12,6 +12,7 @@
 #include "base/index.h"
 #include "base/report.h"
 #include "kernel/source.h"
+#include "qp/phases.h"
 
 namespace widemargin::qp {
 
@@ -72,6 +73,7 @@ struct Counters {
   Index rechecked_rows = 0;
   Index pilots = 0;
   Index shared_rows = 0;  // that one pair of classes took from another
+  PhaseSeconds seconds;
 
   Counters& operator+=(const Counters& other) {
     rounds += other.rounds;
@@ -82,6 +84,7 @@ struct Counters {
     rechecked_rows += other.rechecked_rows;
     pilots += other.pilots;
     shared_rows += other.shared_rows;
+    seconds += other.seconds;
     return *this;
   }
 };

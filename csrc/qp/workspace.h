@@ -48,6 +48,13 @@ struct Workspace {
   Index descent_steps = 0;
 
   [[nodiscard]] bool is_gradient_known() const { return stale.empty(); }
+
+  // Returns call(), and adds its time to a phase.
+  template <class Call>
+  auto timed(double PhaseSeconds::* phase, const Call& call) {
+    const Lap lap(counters.seconds.*phase, team);
+    return call();
+  }
 };
 
 }  // namespace widemargin::qp

@@ -43,6 +43,15 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         cpp_bool float32
         cpp_bool pilot
 
+    cdef struct PhaseSeconds:
+        double scan
+        double shrink
+        double select
+        double fill
+        double smo
+        double update
+        double recheck
+
     cdef struct Counters:
         Index rounds
         Index shrinks
@@ -52,6 +61,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         Index rechecked_rows
         Index pilots
         Index shared_rows
+        PhaseSeconds seconds
 
     cdef cppclass Options:
         Index max_steps

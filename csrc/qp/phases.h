@@ -1,0 +1,41 @@
+// Where a solve spends its time, for benchmarks/scaling.py. No result depends on it.
+#pragma once
+
+#include "base/team.h"
+
+namespace widemargin::qp {
+
+// By the clock, on the thread that leads the solve.
+struct PhaseSeconds {
+  double scan = 0;  // for the extremes
+  double shrink = 0;
+  double select = 0;
+  double fill = 0;
+  double smo = 0;
+  double update = 0;  // of gradients: after a round, at the start, and to restore them
+  double recheck = 0;
+
+  PhaseSeconds& operator+=(const PhaseSeconds& other) {
+    using P = PhaseSeconds;
+    for (const auto phase :
+         {&P::scan, &P::shrink, &P::select, &P::fill, &P::smo, &P::update, &P::recheck})
+      this->*phase += other.*phase;
+    return *this;
+  }
+};
+
+// Adds its own lifetime to `seconds`.
+class Lap {
+ public:
+  Lap(double& seconds, const Team& team) : seconds_(seconds), team_(team) {}
+  ~Lap() { seconds_ += team_.elapsed_seconds() - began_; }
+  Lap(const Lap&) = delete;
+  Lap& operator=(const Lap&) = delete;
+
+ private:
+  double& seconds_;
+  const Team& team_;
+  double began_ = team_.elapsed_seconds();
+};
+
+}  // namespace widemargin::qp
