@@ -13,8 +13,6 @@
 namespace widemargin::capped {
 namespace {
 
-// The rows of one task repay packing the basis for it, and their panels stay in L2.
-constexpr Index kSlab = 1024;
 // Each task of a sum has its own total.
 constexpr Index kMostSums = 256;
 // Rows of K that are computed at a time: to be read twice from L2, and for a Gram matrix.
@@ -59,7 +57,7 @@ void Span::for_each_slab(Index rows, Index slab, Team& team, const Task& task) c
 // Adds up part(piece, sum), in a fixed order. The constant's entry follows the padding in `sum`.
 template <class Part>
 Vector Span::sum_over(Index rows, Team& team, const Part& part) const {
-  const Index slab = std::max(kSlab, ceil_div(rows, kMostSums));
+  const Index slab = std::max(slab_rows(), ceil_div(rows, kMostSums));
   std::vector<Vector> sums(ceil_div(rows, slab), Vector(padded() + 1));
   for_each_slab(rows, slab, team, [&](Range piece) { part(piece, sums[piece.begin / slab]); });
   Vector total(padded() + 1);
@@ -84,33 +82,44 @@ void Span::for_each_block(std::span<const Index> rows, Index block, Team& team,
   }
 }
 
+template <class T>
+Vector Span::scores_of(std::span<const Index> rows, double constant, const Vector& coefficients,
+                       Team& team) const {
+  Vector sums(round_up(std::ssize(rows), simd::kPadding), constant * coefficients.back());
+  source_.columns<T>(rows, team)
+      ->accumulate(basis_, std::span(coefficients).first(features()), {0, std::ssize(sums)},
+                   sums.data(), team);
+  sums.resize(rows.size());
+  return sums;
+}
+
+template <class T>
+void Span::set_transposed(std::span<const Index> rows, double constant,
+                          std::span<const double> weights, Vector& sum, Team& team) const {
+  source_.columns<T>(basis_, team)->accumulate(rows, weights, {0, padded()}, sum.data(), team);
+  sum.back() = constant * std::accumulate(weights.begin(), weights.end(), 0.0);
+}
+
 void Span::multiply(std::span<const Index> rows, double constant, const Vector& coefficients,
                     double* out, Team& team) const {
-  const auto weights = std::span(coefficients).first(features());
   double squared_error = 0;
   for (Index j = 0; j < features(); ++j) {
-    squared_error += squared(kRoundoff<float> * weights[j] * kernel_[j][j]);
+    squared_error += squared(kRoundoff<float> * coefficients[j] * kernel_[j][j]);
   }
   const bool float32 = source_.traits().wants_float32 && squared_error < squared(allowed_error_);
-  for_each_slab(std::ssize(rows), kSlab, team, [&](Range piece) {
+  for_each_slab(std::ssize(rows), slab_rows(), team, [&](Range piece) {
     const auto some = rows.subspan(piece.begin, piece.size());
-    Vector sums(round_up(piece.size(), simd::kPadding), constant * coefficients.back());
-    const auto add = [&](auto columns) {
-      columns->accumulate(basis_, weights, {0, std::ssize(sums)}, sums.data(), team);
-    };
-    float32 ? add(source_.columns<float>(some, team)) : add(source_.columns<double>(some, team));
-    std::copy_n(sums.begin(), piece.size(), out + piece.begin);
+    std::ranges::copy(float32 ? scores_of<float>(some, constant, coefficients, team)
+                              : scores_of<double>(some, constant, coefficients, team),
+                      out + piece.begin);
   });
 }
 
 Vector Span::transposed(std::span<const Index> rows, double constant,
                         std::span<const double> weights, Team& team) const {
   return sum_over(std::ssize(rows), team, [&](Range piece, Vector& sum) {
-    const auto some = weights.subspan(piece.begin, piece.size());
-    source_.columns<double>(basis_, team)
-        ->accumulate(rows.subspan(piece.begin, piece.size()), some, {0, padded()}, sum.data(),
-                     team);
-    sum.back() = constant * std::accumulate(some.begin(), some.end(), 0.0);
+    set_transposed<double>(rows.subspan(piece.begin, piece.size()), constant,
+                           weights.subspan(piece.begin, piece.size()), sum, team);
   });
 }
 
@@ -118,12 +127,18 @@ Vector Span::gram_product(std::span<const Index> rows, double constant,
                           std::span<const double> weights, const Vector& coefficients,
                           Team& team) const {
   const SourceTraits traits = source_.traits();
-  const Index block = traits.calling_thread_only ? kSlab : kProductBlock;
+  const Index block = traits.calling_thread_only ? slab_rows() : kProductBlock;
   std::vector<Index> order(block);
   std::iota(order.begin(), order.end(), 0);
   const auto product = [&]<class T>(T) {
     const auto& sums = simd::dispatch<simd::RowSums<T>>(team.isa());
     return sum_over(std::ssize(rows), team, [&](Range piece, Vector& sum) {
+      const auto own = rows.subspan(piece.begin, piece.size());
+      if (traits.is_remote) {  // two passes there cost less than fetching the values once
+        Vector scores = scores_of<T>(own, constant, coefficients, team);
+        for (Index k = 0; k < piece.size(); ++k) scores[k] *= weights[piece.begin + k];
+        return set_transposed<T>(own, constant, scores, sum, team);
+      }
       Vector scores(block);
       const auto add = [&](Range some, const T* values) {
         const simd::ChosenRows<T> chosen{values, padded(), features(), order.data(), some.size()};
@@ -135,7 +150,7 @@ Vector Span::gram_product(std::span<const Index> rows, double constant,
         }
         sums.combine(chosen, scores.data(), sum.data());
       };
-      for_each_block<T>(rows.subspan(piece.begin, piece.size()), block, team, add);
+      for_each_block<T>(own, block, team, add);
     });
   };
   // The noise adds to the product what must stay below the penalty's own term, which is 1.

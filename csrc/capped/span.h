@@ -44,7 +44,7 @@ class Span final : public linear::Samples {
   // A' weights.
   [[nodiscard]] Vector transposed(std::span<const Index> rows, double constant,
                                   std::span<const double> weights, Team& team) const;
-  // A' diag(weights) A coefficients, from one pass. It may take the kernel values in float32.
+  // A' diag(weights) A coefficients. It may take the kernel values in float32.
   [[nodiscard]] Vector gram_product(std::span<const Index> rows, double constant,
                                     std::span<const double> weights, const Vector& coefficients,
                                     Team& team) const;
@@ -57,6 +57,13 @@ class Span final : public linear::Samples {
 
  private:
   [[nodiscard]] Index padded() const { return round_up(features(), simd::kPadding); }
+  [[nodiscard]] Index slab_rows() const { return source_.traits().batches.basis_rows; }
+  template <class T>
+  Vector scores_of(std::span<const Index> rows, double constant, const Vector& coefficients,
+                   Team& team) const;
+  template <class T>
+  void set_transposed(std::span<const Index> rows, double constant, std::span<const double> weights,
+                      Vector& sum, Team& team) const;
   template <class Task>
   void for_each_slab(Index rows, Index slab, Team& team, const Task& task) const;
   template <class Part>

@@ -75,6 +75,9 @@ struct BatchSizes {
   double cycles = 4e8;
   // The packed columns that a float64 recheck holds at once.
   Index recheck_bytes = Index{16} << 20;
+  // The rows in one product with a capped machine's basis. They repay packing the basis, and their
+  // panels stay in L2.
+  Index basis_rows = 1024;
 };
 
 struct SourceTraits {
@@ -87,6 +90,7 @@ struct SourceTraits {
   bool relies_on_zero_sum;  // it has shifted the data, which only weights that sum to zero ignore
   bool sums_collapse = false;     // accumulate costs the same for many terms as for one
   bool skips_far_values = false;  // accumulate may take values below kCutoff for zero
+  bool is_remote = false;         // each call is dear, and rows of K far dearer than their sums
   BatchSizes batches{};
 };
 
@@ -159,6 +163,7 @@ struct SourceNeeds {
   bool last_digits;          // so RBF must not expand |x - z|^2
   bool all_values = false;   // so a callback is asked for all of K at the start
   bool always_skip = false;  // see make_skipping_source
+  bool dense = false;        // so sparse rows are spread out, however wide
 };
 
 // Makes a source for `samples`, the rows of `data` that will be used. Both outlive the source.

@@ -182,8 +182,8 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
   const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
   const SourceTraits traits = source_->traits();
   Grouping grouping = kernel_.is_given() || rows64_ ? Grouping{} : kNativeGrouping;
-  if (rows64_ && !rows64_->is_complete() &&
-      (!rows64_->has_room_for_all() || is_asked_by_groups(set_, members_)))
+  if (traits.is_remote || (rows64_ && !rows64_->is_complete() &&
+                           (!rows64_->has_room_for_all() || is_asked_by_groups(set_, members_))))
     grouping = kCallbackGrouping;
   const std::vector<Job> jobs = make_jobs(members_, problems, by_class ? grouping : Grouping{});
   Index largest = 1;

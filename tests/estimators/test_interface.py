@@ -40,7 +40,7 @@ def test_parameters_and_defaults(machine):
     theirs = getattr(svm, machine.__name__)().get_params() | {"cache_size": "auto"}
     if machine in CLASSIFIERS:
         theirs["probability"] = False
-    added = {"n_jobs": None, "max_time": None, "warm_start": False}
+    added = {"n_jobs": None, "max_time": None, "warm_start": False, "device": "cpu"}
     added |= {} if machine.__name__.startswith("Nu") else {"max_support": None}
     assert machine().get_params() == theirs | added
     assert vars(machine()) == machine().get_params()

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "check.h"
-#include "conformance.h"
 #include "data.h"
 #include "kernel/block.h"
+#include "kernel/conformance.h"
 #include "kernel/reuse/group_tables.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/row_cache.h"
@@ -16,6 +16,14 @@
 
 namespace widemargin::checks {
 namespace {
+
+void check_conformance(const Source& source, std::span<const Index> samples,
+                       const TrueKernel& kernel, Team& team) {
+  std::string broken;
+  for (const std::string& promise : broken_promises(source, samples, kernel, team))
+    broken += promise + "; ";
+  expect(broken.empty(), broken.c_str());
+}
 
 // K of some data, in full.
 struct Gram {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/parallel.h"
 
@@ -30,7 +31,7 @@ constexpr double kCompressedCost = 0.2;
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
                      SourceNeeds needs, Team& team)
     : formula_(formula_of(kernel)), own_rows_{data, std::vector<double>(data.rows)} {
-  choose_features(samples, team);
+  choose_features(samples, needs.dense, team);
   choose_centre(samples, formula_.centring == Centring::always ||
                              (formula_.centring == Centring::if_weights_sum_to_zero &&
                               needs.weights_sum_to_zero));
@@ -44,11 +45,11 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
   choose_formula(samples, needs.last_digits);
 }
 
-void Embedding::choose_features(std::span<const Index> samples, Team& team) {
+void Embedding::choose_features(std::span<const Index> samples, bool dense, Team& team) {
   const Matrix& data = own_rows_.matrix;
   const double row_entries =
       static_cast<double>(data.stored()) / static_cast<double>(std::max<Index>(data.rows, 1));
-  wide_ = data.is_sparse() && data.columns > kNarrowColumns &&
+  wide_ = !dense && data.is_sparse() && data.columns > kNarrowColumns &&
           row_entries < kFullDensity * static_cast<double>(data.columns);
   Index features = data.columns;
   if (wide_) {
@@ -134,6 +135,11 @@ std::vector<double> Embedding::weighted_sum(std::span<const Index> samples,
     for (Index k = 0; k < std::ssize(sum); ++k) sum[k] += weights[t] * row[k];
   }
   return sum;
+}
+
+double Embedding::at_centre(const Expansion& expansion) const {
+  const std::vector<double> w = weighted_sum(expansion.samples, expansion.weights);
+  return std::inner_product(w.begin(), w.end(), centre_.begin(), 0.0);
 }
 
 double Embedding::size_of(const Matrix& matrix, Index row, double* scratch) const {

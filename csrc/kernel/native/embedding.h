@@ -56,6 +56,9 @@ class Embedding {
   [[nodiscard]] std::vector<double> weighted_sum(std::span<const Index> samples,
                                                  std::span<const double> weights) const;
 
+  // Under the linear kernel, w.centre: what centring takes from an expansion that sums to zero.
+  [[nodiscard]] double at_centre(const Expansion& expansion) const;
+
   // `scratch` has room for features() values.
   double size_of(const Matrix& matrix, Index row, double* scratch) const;
 
@@ -95,7 +98,7 @@ class Embedding {
     });
   }
 
-  void choose_features(std::span<const Index> samples, Team& team);
+  void choose_features(std::span<const Index> samples, bool dense, Team& team);
   void choose_centre(std::span<const Index> samples, bool centred);
   void choose_formula(std::span<const Index> samples, bool last_digits);
 

@@ -1,7 +1,6 @@
 #include "kernel/native/native_source.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "kernel/native/dense_columns.h"
@@ -49,9 +48,7 @@ class NativeSource final : public Source {
 
   // w.x = w.(x - centre) + w.centre
   [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
-    if (!relies_on_zero_sum_) return 0;
-    const std::vector<double> w = embedding_.weighted_sum(expansion.samples, expansion.weights);
-    return std::inner_product(w.begin(), w.end(), embedding_.centre().begin(), 0.0);
+    return relies_on_zero_sum_ ? embedding_.at_centre(expansion) : 0;
   }
 
   void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {

@@ -22,6 +22,7 @@ cdef class Sources:
 
     cdef SourceFactory factory
     cdef object owner  # of what the factory points to
+    cdef Call call  # the one under way
 
 
 cdef class KernelBlock(Pins):

@@ -51,6 +51,11 @@ cdef class Call(Pins):
         settings.host = <void*>self
         self.team.reset(new Team(settings))
 
+    cdef void fail(self, error) noexcept:
+        """The first error is kept, as those of other threads may follow from it."""
+        if self.error is None:
+            self.error = error
+
     def __enter__(self):
         return self
 
@@ -74,6 +79,6 @@ cdef cpp_bool poll(void* host, const Progress& progress) noexcept with gil:
             done = progress.problems_done + progress.partly_done
             report_progress(call.on_progress, (done, progress.violation))
     except BaseException as error:
-        call.error = error
+        call.fail(error)
         return False
     return True

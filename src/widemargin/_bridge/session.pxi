@@ -107,14 +107,19 @@ cdef class Session(Pins):
             factory = skipping_sources
         if sources is not None:
             self.sources, factory = sources, sources.factory
-        cdef Call call = Call(context)
-        self.call = call
+        cdef Call call = self.new_call(context)
         with call, nogil:
             self.core.reset(
                 new CoreSession(
                     examples, formula, machine, cache_bytes, dereference(call.team), factory
                 )
             )
+
+    cdef Call new_call(self, context):
+        self.call = Call(context)
+        if self.sources is not None:
+            self.sources.call = self.call
+        return self.call
 
     cdef Output as_output(self, task) except *:
         cdef Output output
@@ -127,7 +132,7 @@ cdef class Session(Pins):
         return output
 
     cdef Call begin(self, Request& request, settings, problems, start, context):
-        cdef Call call = Call(context)
+        cdef Call call = self.new_call(context)
         cdef Index k, count = len(problems.output)
         cdef const Index* output = <const Index*>call.pointer(problems.output, INDEX, count)
         cdef const Index* positive = <const Index*>call.pointer(problems.positive, INDEX, count)
@@ -143,7 +148,6 @@ cdef class Session(Pins):
             request.start = call.matrix(start)
             if request.start.rows != count:
                 raise ValueError(f"Expected a start for {count} problems.")
-        self.call = call
         return call
 
     def train(self, settings, problems, start, context):
@@ -238,6 +242,6 @@ cdef cpp_bool kernel_block(
         size = left_count * right_count
         memcpy(out, pins.floats(block, size), size * sizeof(double))
     except BaseException as error:
-        session.call.error = error
+        session.call.fail(error)
         return False
     return True

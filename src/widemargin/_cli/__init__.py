@@ -39,7 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return PIPE_CLOSED
     except OSError as error:
         say(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except (ValueError, MemoryError) as error:
+    except (ValueError, MemoryError, RuntimeError) as error:
         say(str(error) or "out of memory")
     else:
         return 0

@@ -49,6 +49,7 @@ DEGREE = _number(int, "a whole number of at least 0", lambda n: 0 <= n < 2**31)
 FOLDS = _number(int, "a whole number of at least 2", lambda n: n >= 2)
 COUNT = _number(int, "a whole number of at least 1", lambda n: 1 <= n < 2**62)
 JOBS = _number(int, "a whole number other than 0", lambda n: n != 0)
+DEVICE = "where kernel values are computed: cpu, cuda, or such as cuda:1"
 
 # As in svm-train, these flags are checked only by the machines (-s) or kernels (-t) that use them.
 USED_BY = (
@@ -111,12 +112,14 @@ def _train(parser: Parser) -> None:
     flag("-w", "weights", FINITE, None, weight, **pair)
     flag("-v", "folds", FOLDS, None, "cross-validate in this many folds, and write no model")
     flag("--max-support", "max_support", COUNT, None, "the most support vectors, for -s 0, 2 or 3")
+    flag("--device", "device", str, "cpu", DEVICE)
     parser.add_argument("training_file")
     parser.add_argument("model_file", nargs="?", help="default: the training file's name + .model")
 
 
 def _predict(parser: Parser) -> None:
     parser.flag("-b", "probability", SWITCH, 0, "1 to write probabilities too")
+    parser.flag("--device", "device", str, "cpu", DEVICE)
     parser.add_argument("test_file")
     parser.add_argument("model_file")
     parser.add_argument("output_file")

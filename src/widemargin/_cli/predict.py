@@ -9,6 +9,7 @@ from widemargin._cli.measures import Tally
 from widemargin._cli.sources import open_data
 from widemargin._common.atomic import replacing
 from widemargin._common.context import Context
+from widemargin._common.devices import find_card
 from widemargin._common.rows import row_batches
 from widemargin._common.types import Floats, Matrix
 from widemargin._core import MachineKind, write_table
@@ -23,7 +24,7 @@ REGRESSORS = MachineKind.epsilon_svr, MachineKind.nu_svr
 def run(options: Namespace) -> None:
     path, probability = options.test_file, options.probability
     check_output(options.output_file, path, options.model_file)
-    tally, context = Tally(), Context.start(options.jobs)
+    tally, context = Tally(), start_context(options)
     kind, fitted = read_model(options.model_file, True, as_matrix, context)
     model, notes = fitted.model, fitted.model.imported or Imported()
     means = fitted.calibration, notes.noise_scale, notes.density_marks
@@ -52,6 +53,12 @@ def run(options: Namespace) -> None:
         print(*(f"{line} (regression)" for line in tally.regression()), sep="\n")
     elif not options.quiet:
         print(f"{tally.accuracy()} ({tally.right}/{tally.rows}) (classification)")
+
+
+def start_context(options: Namespace) -> Context:
+    if options.device != "cpu":
+        find_card(options.device)  # before a long file is read
+    return Context.start(options.jobs, device=options.device)
 
 
 def outputs(

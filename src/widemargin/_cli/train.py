@@ -8,7 +8,7 @@ import numpy as np
 from widemargin._cli.data import Rows, about, as_matrix, check_output, kernel_values, read_blocks
 from widemargin._cli.job import KERNELS, KINDS, Job
 from widemargin._cli.measures import Tally
-from widemargin._cli.predict import REGRESSORS
+from widemargin._cli.predict import REGRESSORS, start_context
 from widemargin._cli.sources import file_name, open_data
 from widemargin._common.context import Context
 from widemargin._common.task import Classes, Examples, Task
@@ -28,8 +28,9 @@ def run(options: Namespace) -> None:
     path, kind = options.training_file, KINDS[options.svm_type]
     if not options.folds:
         check_output(output := options.model_file or f"{file_name(path)}.model", path)
+    context = start_context(options)
     with about(path):
-        examples, y, serials = _read(options, context := Context.start(options.jobs))
+        examples, y, serials = _read(options, context)
         job = Job(options, examples, context)
         if options.folds:
             tally = Tally()

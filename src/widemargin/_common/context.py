@@ -1,7 +1,8 @@
-"""The threads, instruction set and clock that a call runs on."""
+"""The threads, instruction set, device and clock that a call runs on."""
 
 import math
 import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 from widemargin import _core
 from widemargin._common import resources, threadpool
+from widemargin._common.devices import describe_devices
 from widemargin._version import __version__
 
 AVAILABLE_SETS = tuple(isa.name for isa in sorted(_core.Isa) if _core.isa_is_available(isa))
@@ -98,6 +100,7 @@ class Context(NamedTuple):
     isa: _core.Isa
     deadline: float = math.inf
     on_progress: Callable[[float, float], None] | None = None
+    device: str = "cpu"  # where kernel values are computed
 
     @classmethod
     def start(
@@ -105,6 +108,7 @@ class Context(NamedTuple):
         n_jobs: int | None,
         max_time: float | None = None,
         on_progress: Callable[[float, float], None] | None = None,
+        device: str = "cpu",
     ) -> "Context":
         cores, threads, _, isa = allotment(_core.surroundings())
         jobs, deadline, watcher = _limits.get()
@@ -114,19 +118,21 @@ class Context(NamedTuple):
             threads = min(cores if n_jobs is None else threads, threadpool.limit)
         if max_time is not None:
             deadline = min(deadline, time.monotonic() + max_time)
-        return cls(threads, isa, deadline, on_progress or watcher)
+        return cls(threads, isa, deadline, on_progress or watcher, device)
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
 
 
 def show_config() -> None:
-    """Print the instruction set and thread count in use, and the versions for a bug report."""
+    """Print the instruction set, the thread count, the GPUs, and the versions for a bug report."""
     import platform
     from importlib.metadata import version  # slow to import
 
     print(f"widemargin {__version__}")
     print(f"instruction set: {instruction_set()} (available: {', '.join(AVAILABLE_SETS)})")
     print(f"threads: {thread_count(None)}")
+    print("GPUs:", *describe_devices(), sep="\n  ")
     print(f"Python {platform.python_version()} on {platform.platform()}")
-    print(", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn")))
+    names = "numpy", "scipy", "scikit-learn", *filter(sys.modules.get, ("torch", "triton"))
+    print(", ".join(f"{name} {version(name)}" for name in names))

@@ -20,6 +20,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._common import fitting
 from widemargin._common.context import Context
+from widemargin._common.devices import on_host
 from widemargin._common.faults import naming_source
 from widemargin._common.report import stopped_short
 from widemargin._common.task import Examples
@@ -175,7 +176,7 @@ def fit_with(
     A shortfall is by default a warning, aimed at the caller of this function's caller.
     """
     check_parameters(estimator)
-    context = Context.start(estimator.n_jobs, estimator.max_time)
+    context = context_of(estimator, estimator.max_time)
     previous = estimator._fitted if estimator.__sklearn_is_fitted__() else None
     draft = BaseMachine.__copy__(estimator)
     for name in state.ATTRIBUTES:
@@ -217,7 +218,12 @@ def in_memory(X: Data, y: Any, sample_weight: ArrayLike | None) -> MakeTrainer:
 
 
 def examples_for(draft: BaseMachine, X: Data, y: Any, weights: ArrayLike | None) -> Examples:
-    return draft._examples(X, y, weights)
+    return draft._examples(X, on_host(y), on_host(weights))
+
+
+def context_of(estimator: BaseMachine, max_time: float | None = None) -> Context:
+    """For a fit, which needs the device that it names."""
+    return Context.start(estimator.n_jobs, max_time, None, getattr(estimator, "device", "cpu"))
 
 
 def settings_of(estimator: BaseMachine, context: Context) -> Any:
@@ -283,4 +289,4 @@ def _unpack(machine: BaseMachine, pickled: dict[str, Any]) -> dict[str, Any]:
     if stored is None and type(machine).__getstate__ is not BaseMachine.__getstate__:
         return attributes  # a subclass gave vars(self), with no fit to pack
     with naming_source("The pickled model"):
-        return attributes | state.restore(name, stored)
+        return state.opened(attributes) | state.restore(name, stored)

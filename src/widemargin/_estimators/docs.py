@@ -51,6 +51,9 @@ PARAMETERS = {
     "max_support": """max_support : int, default=None
     The most support vectors. On more rows than this, w is confined to the span of that many, time
     grows in step with the rows, and ``tol`` bounds the duality gap relative to the objective.""",
+    "device": """device : str, default="cpu"
+    Where kernel values are computed, in ``fit`` and in prediction: "cpu", or "cuda" or such as
+    "cuda:1" for a GPU, which needs the extra ``gpu``. It changes the time, not the optimum.""",
     "warm_start": """warm_start : bool, default=False
     Start from the last solution. It changes the time, not the optimum.""",
 }

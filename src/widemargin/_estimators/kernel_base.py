@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from widemargin._common.context import LARGEST_COUNT, Context, cache_bytes
+from widemargin._common.devices import is_here
 from widemargin._common.report import PublicReport, public_report
 from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Examples
@@ -32,6 +33,7 @@ class KernelMachine(
         "shrinking": ["boolean"],
         "cache_size": [StrOptions({"auto"}), POSITIVE],
         "max_iter": [Interval(Integral, -1, None, closed="left")],
+        "device": [str],
     },
 ):
     kernel: str | KernelFunction
@@ -41,6 +43,8 @@ class KernelMachine(
     shrinking: bool
     cache_size: float | str
     max_iter: int
+    device: str = "cpu"  # for a subclass that does not take it
+    _stored_device: str | None = None
 
     @abstractmethod
     def _machine(self) -> Machine: ...
@@ -71,10 +75,17 @@ class KernelMachine(
         model: KernelModel = self._record().model
         return model
 
+    def _context(self) -> Context:
+        """For a prediction. A model from a machine with a GPU predicts on one without."""
+        device = self.device
+        if device == self._stored_device and not is_here(device):
+            device = "cpu"
+        return Context.start(self.n_jobs, None, None, device)
+
     def _decide(self, X: Data) -> Floats:
         """Rows by problems."""
         X = self._check_queries(X)
-        return self._kernel_model().predictor.decide(X, Context.start(self.n_jobs))
+        return self._kernel_model().predictor.decide(X, self._context())
 
     # The fitted attributes, which docs.py describes. None can be assigned or edited.
 

@@ -57,6 +57,7 @@ class OneClassSVM(
         max_time: float | None = None,
         warm_start: bool = False,
         max_support: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._store(locals())
 

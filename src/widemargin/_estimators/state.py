@@ -59,6 +59,12 @@ def restore(machine: str, state: Any) -> dict[str, Any]:
     return {name: value for name, value in values if value is not None}
 
 
+def opened(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Notes the GPU that a stored model names, as this machine may lack it."""
+    device = attributes.get("device", "cpu")
+    return attributes if device == "cpu" else attributes | {"_stored_device": device}
+
+
 def check_format(state: Any) -> int:
     version = Fields(state).integer("format", 1)
     if version > FORMAT:

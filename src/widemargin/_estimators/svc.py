@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from widemargin._common import pairs
-from widemargin._common.context import Context
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import MachineKind
 from widemargin._estimators.base import FRACTION, POSITIVE_OR_INFINITE
@@ -49,7 +48,7 @@ class KernelClassifier(
         """
         model = self._kernel_model()
         if model.classes > 2 and self.decision_function_shape == "ovr":
-            return model.predictor.one_vs_rest(self._check_queries(X), Context.start(self.n_jobs))
+            return model.predictor.one_vs_rest(self._check_queries(X), self._context())
         return self._decide(X)[:, 0] if model.classes == 2 else self._decide(X)
 
     def predict(self, X: Data) -> Labels:
@@ -79,7 +78,7 @@ class KernelClassifier(
         elif self.break_ties and model.classes > 2:
             winners = self.decision_function(X).argmax(axis=1)  # as scikit-learn does
         else:
-            winners = model.predictor.predict(self._check_queries(X), Context.start(self.n_jobs))
+            winners = model.predictor.predict(self._check_queries(X), self._context())
         return np.asarray(classes.labels.take(winners))
 
     @property
@@ -96,17 +95,15 @@ class KernelClassifier(
 
     def _probabilities(self, X: Data) -> Floats:
         X, calibration = self._check_queries(X), self._record().calibration
-        return self._kernel_model().predictor.probabilities(
-            X, calibration, Context.start(self.n_jobs)
-        )
+        return self._kernel_model().predictor.probabilities(X, calibration, self._context())
 
     def _squared_norms(self) -> Floats:
-        return self._kernel_model().squared_norms(Context.start(self.n_jobs))
+        return self._kernel_model().squared_norms(self._context())
 
     def _signed_scores(self, X: Data, labels: Ints) -> tuple[Floats, Ints]:
         X, model = self._check_queries(X), self._kernel_model()
         problems, signs = pairs.own_pairs(labels, model.classes)
-        scores = signs * model.own_scores(X, problems, Context.start(self.n_jobs))
+        scores = signs * model.own_scores(X, problems, self._context())
         # Against a class without weight there is no boundary, only a constant vote.
         constant = (np.diff(model.coefficients.indptr) == 0) & (model.intercept != 0)
         return np.where(constant[problems] & (scores > 0), np.inf, scores), problems
@@ -151,6 +148,7 @@ class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support":
         max_time: float | None = None,
         warm_start: bool = False,
         max_support: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._store(locals())
 
@@ -197,6 +195,7 @@ class NuSVC(KernelClassifier, accepts={"nu": [FRACTION]}):
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._store(locals())
 

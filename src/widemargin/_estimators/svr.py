@@ -63,6 +63,7 @@ class SVR(
         max_time: float | None = None,
         warm_start: bool = False,
         max_support: int | None = None,
+        device: str = "cpu",
     ) -> None:
         self._store(locals())
 
@@ -115,6 +116,7 @@ class NuSVR(
         n_jobs: int | None = None,
         max_time: float | None = None,
         warm_start: bool = False,
+        device: str = "cpu",
     ) -> None:
         self._store(locals())
 

@@ -8,6 +8,7 @@ from sklearn import get_config
 from sklearn.utils.validation import validate_data
 
 from widemargin._common.context import Context
+from widemargin._common.devices import on_host
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import canonical_csr
 from widemargin._common.types import Data, Matrix
@@ -26,6 +27,7 @@ def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -
     `finite=False` is for a caller that finds bad values and bad sparse indices by itself. X then
     keeps its memory order, and its indices may be unsorted.
     """
+    X = on_host(X)
     ready = is_small_and_plain(X, 2, FLOATS) if finite else _is_plain_matrix(X)
     if ready and not hasattr(estimator, "feature_names_in_"):
         if reset:

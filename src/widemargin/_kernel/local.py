@@ -15,6 +15,7 @@ from widemargin._common.sparse import Csr, UsedColumns
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Seed
 from widemargin._kernel.checkpoint import open_checkpoints
+from widemargin._kernel.device import sources_on
 from widemargin._kernel.feasible import refuse_infeasible
 from widemargin._kernel.given import block_function, rows_of_one_call
 from widemargin._kernel.kernels import Kernel
@@ -110,8 +111,11 @@ class LocalKernelTrainer(KernelTrainer):
     def _open(self, kernel: Kernel, context: Context) -> _core.Session:
         """The session keeps its kernel values for as long as the kernel is the same."""
         if self._session is None or self._session.kernel != kernel:
-            data, tasks = core_data(self.examples.X, kernel), self.examples.tasks
-            self._session = _core.Session(kernel, data, tasks, self.settings, context, self.sources)
+            X, tasks, sources = self.examples.X, self.examples.tasks, self.sources
+            if context.device != "cpu":
+                sources = sources_on(context.device, kernel, X)
+            data = core_data(X, kernel)
+            self._session = _core.Session(kernel, data, tasks, self.settings, context, sources)
         return self._session
 
 

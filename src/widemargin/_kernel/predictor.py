@@ -8,10 +8,12 @@ from widemargin import _core
 from widemargin._common.cached import cached_property
 from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
+from widemargin._common.devices import Card
 from widemargin._common.rows import row_batches, row_count, take_rows
 from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, stored_values, with_width
 from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._core import Readout, ReadoutKind
+from widemargin._kernel.device import card_for, scorer_on
 from widemargin._kernel.given import needs_all_rows
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.weights import weights_of
@@ -28,7 +30,7 @@ class Predictor:
     any_width: bool = False  # missing columns of X are zero, and so are the vectors' further ones
     weights: Matrix | None = None  # see KernelModel
     training_rows: Data | None = None  # see KernelModel
-    _packed: dict[_core.Isa, _core.Predictor] = field(default_factory=dict, init=False)
+    _packed: dict[_core.Isa | Card, _core.Predictor] = field(default_factory=dict, init=False)
     _norms: Floats | None = field(default=None, init=False)
 
     def decide(self, X: Data, context: Context) -> Floats:
@@ -130,7 +132,14 @@ class Predictor:
         return self._compact(self.vectors), coefficients
 
     def _core(self, context: Context) -> _core.Predictor:
-        """One for each instruction set, as it packs the support vectors for that set's tiles."""
+        """One for each instruction set and card, as each packs the support vectors its own way."""
+        if context.device != "cpu":
+            card = card_for(self.kernel, self.vectors, context.device)
+            if len(self.support) > 0:
+                if card not in self._packed:
+                    terms = *self._terms(), self.intercept
+                    self._packed[card] = scorer_on(card, self.kernel, *terms, context)
+                return self._packed[card]
         if context.isa not in self._packed:
             vectors, coefficients = self._terms()
             self._packed[context.isa] = _core.Predictor(

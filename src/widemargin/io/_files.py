@@ -97,5 +97,5 @@ def _build(saved: Any) -> BaseMachine:
     except (TypeError, ValueError, OverflowError) as error:
         raise inconsistent(f"its parameters are not valid ({str(error).rstrip('.')})") from None
     fields.group("fitted")
-    model.__dict__.update(state.restore(name, saved))
+    model.__dict__ = state.opened(model.__dict__) | state.restore(name, saved)
     return model

@@ -1,4 +1,4 @@
-#include "conformance.h"
+#include "kernel/conformance.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "base/math.h"
-#include "check.h"
 #include "simd/tiles.h"
 
-namespace widemargin::checks {
+namespace widemargin {
 namespace {
 
 // The source's bound on rounding is "about" right, and the true kernel is itself rounded.
@@ -31,10 +30,11 @@ template <class T>
 class Conformance {
  public:
   Conformance(const Source& source, std::span<const Index> samples, const TrueKernel& kernel,
-              Team& team)
+              std::set<std::string>& broken, Team& team)
       : source_(source),
         samples_(samples),
         kernel_(kernel),
+        broken_(broken),
         team_(team),
         count_(std::ssize(samples)),
         padded_(round_up(count_, simd::kPadding)),
@@ -61,6 +61,12 @@ class Conformance {
   }
 
  private:
+  void expect(bool holds, const char* promise) const {
+    if (!holds)
+      broken_.insert(std::string(promise) +
+                     (sizeof(T) == sizeof(float) ? ", in float32" : ", in float64"));
+  }
+
   [[nodiscard]] double allowed_error(Index i, Index j) const {
     const Rounding x = source_.rounding(samples_[i]);
     const Rounding z = source_.rounding(samples_[j]);
@@ -112,7 +118,7 @@ class Conformance {
       known &= row == nullptr || is_row(t, row);
     }
     expect(filled, "rows, in any pieces, are those of the square bit for bit");
-    expect(known, "so are known rows");
+    expect(known, "known rows are those of the square");
   }
 
   void check_sums(Columns<T>& columns) const {
@@ -145,6 +151,7 @@ class Conformance {
   const Source& source_;
   std::span<const Index> samples_;
   const TrueKernel& kernel_;
+  std::set<std::string>& broken_;
   Team& team_;
   Index count_;
   Index padded_;
@@ -155,12 +162,24 @@ class Conformance {
 
 }  // namespace
 
-void check_conformance(const Source& source, std::span<const Index> samples,
-                       const TrueKernel& kernel, Team& team) {
+std::set<std::string> broken_promises(const Source& source, std::span<const Index> samples,
+                                      const TrueKernel& kernel, Team& team) {
   const SourceTraits traits = source.traits();
-  expect(traits.value_cost > 0 && traits.bytes_per_sample >= 0, "the costs are positive");
-  Conformance<double>(source, samples, kernel, team).check();
-  if (traits.wants_float32) Conformance<float>(source, samples, kernel, team).check();
+  std::set<std::string> broken;
+  if (!(traits.value_cost > 0 && traits.bytes_per_sample >= 0)) broken.insert("costs are positive");
+  Conformance<double>(source, samples, kernel, broken, team).check();
+  if (traits.wants_float32) Conformance<float>(source, samples, kernel, broken, team).check();
+  return broken;
 }
 
-}  // namespace widemargin::checks
+std::set<std::string> broken_promises(const SourceFactory& factory, const Matrix& data,
+                                      const Kernel& kernel, bool last_digits, Team& team) {
+  std::vector<Index> all(data.rows);
+  std::iota(all.begin(), all.end(), 0);
+  Square<double> truth(data.rows);
+  make_source(data, all, kernel, {false, true}, team)->fill_square(all, truth.rows.data(), team);
+  const auto source = make_source(data, all, kernel, {false, last_digits}, team, factory);
+  return broken_promises(*source, all, [&](Index i, Index j) { return truth.values[i][j]; }, team);
+}
+
+}  // namespace widemargin

@@ -1,0 +1,1 @@
+"""Kernel values on a GPU. Importing any module here imports PyTorch and Triton."""

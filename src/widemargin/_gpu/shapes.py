@@ -1,0 +1,51 @@
+"""How a tile is cut for each card, and what a card's work costs beside a CPU's."""
+
+from typing import NamedTuple
+
+from widemargin._common.devices import INTERPRETER, Card
+
+HOPPER = (9, 0)
+# Rows are padded to this many features, or to twice or four times as many if those hold them all.
+LEAST_CHUNK, LARGEST_CHUNK = 16, 64
+
+
+class Shape(NamedTuple):
+    positions: int
+    terms: int
+    features: int
+    warps: int
+    stages: int  # loads that are under way at once
+    narrow: bool = False  # whether all the features fit in one step
+    variant: int = 0
+
+
+def padded_width(features: int) -> int:
+    chunk = min(max(1 << (features - 1).bit_length(), LEAST_CHUNK), LARGEST_CHUNK)
+    return -(-features // chunk) * chunk
+
+
+def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: bool) -> Shape:
+    """Hopper's are measured. The others fit the 64 KB of shared memory that every card has."""
+    large = capability == HOPPER
+    if not dot:
+        return Shape(64, 64, 4, 4, 1)
+    if not float32:
+        return Shape(64, 64, LEAST_CHUNK, 4, 2, width == LEAST_CHUNK)
+    if width <= LARGEST_CHUNK:
+        return Shape(128, 64, width, 4, 2, narrow=True)
+    return Shape(128, 128, 64, 8, 3) if large else Shape(64, 64, 32, 4, 2)
+
+
+class Costs(NamedTuple):
+    """In cycles of a CPU core; see csrc/kernel/device/device.h."""
+
+    batch: float
+    call: float = 1e6
+    fetch: float = 4
+
+
+def costs_of(card: Card) -> Costs:
+    if card == INTERPRETER:  # it is there to run the device's code, so it leaves the CPU nothing
+        return Costs(1e6, 0, 0)
+    # Only the cards for data centres, whose minor version is 0, run float64 at full speed.
+    return Costs(card.multiprocessors * (3e8 if card.capability[1] == 0 else 3e7))

@@ -1,0 +1,108 @@
+"""One kernel between two sets of rows on a device: its values, or weighted sums of them."""
+
+from threading import Lock
+from typing import Any, NamedTuple
+
+import torch
+import triton
+from torch import Tensor
+
+from widemargin._common.devices import INTERPRETER, Card
+from widemargin._common.types import Floats
+from widemargin._core import Link, Metric
+from widemargin._gpu import programs
+from widemargin._gpu.rows import Rows
+from widemargin._gpu.shapes import shape_of
+
+# Enough programs to keep a multiprocessor busy to the end.
+PROGRAMS_A_MULTIPROCESSOR = 16
+# Neighbouring programs share their positions, so that all the wide rows in use fit in L2.
+LEAST_WIDE_LANES = 16
+
+LAUNCHING = Lock()  # neither Triton's compiler nor its interpreter is safe for threads
+
+
+class Plan(NamedTuple):
+    """See csrc/kernel/device/device.h."""
+
+    metric: Metric
+    link: Link
+    scale: float
+    degree: int
+    bias: tuple[float, float]  # a constant, and the factor on a row's |x|^2
+    centre: Floats
+
+    @property
+    def dot(self) -> bool:
+        return self.metric == Metric.dot
+
+
+class Side:
+    """Rows, with their biases under a plan."""
+
+    def __init__(self, rows: Rows, plan: Plan) -> None:
+        (constant, slope), values = plan.bias, rows.exact.values
+        biases = (
+            constant + slope * rows.squares if slope else values.new_full([len(values)], constant)
+        )
+        self.rows, self._biases = rows, (biases, biases.float())
+
+    def arguments(self, listed: Tensor, float32: bool) -> tuple[Any, ...]:
+        form = self.rows.rough if float32 else self.rows.exact
+        return *form, self._biases[float32], listed, len(listed)
+
+
+class Tile:
+    def __init__(self, plan: Plan, terms: Rows, card: Card) -> None:
+        self.plan, self.terms, self.card = plan, Side(terms, plan), card
+        scale = terms.exact.values.new_full([1], plan.scale)
+        self._scales = scale, scale.float()
+
+    def evaluate(
+        self,
+        terms: Tensor,
+        weights: Tensor | None,
+        positions: Tensor,
+        float32: bool = False,
+        side: Side | None = None,
+    ) -> Tensor:
+        """K[terms, positions]; or weights @ that, in float64. The positions are rows of `side`."""
+        if weights is None and float32:  # the split's products are not symmetric to the last bit
+            return self.evaluate(terms, None, positions, False, side).float()
+        plan, own, side = self.plan, self.terms, side or self.terms
+        if weights is not None and plan.link == Link.identity:  # the terms collapse to one
+            w = weights.double()[None] @ own.rows.exact.values[terms]
+            own, terms, weights = Side(Rows(w, None), plan), terms.new_zeros(1), weights.new_ones(1)
+        width = side.rows.exact.values.shape[1]
+        shape = shape_of(self.card.capability, width, dot=plan.dot, float32=float32)
+        blocks = triton.cdiv(len(positions), shape.positions)
+        steps = triton.cdiv(len(terms), shape.terms)
+        wanted = triton.cdiv(PROGRAMS_A_MULTIPROCESSOR * self.card.multiprocessors, blocks)
+        turns = triton.cdiv(steps, wanted if shape.narrow else max(wanted, LEAST_WIDE_LANES))
+        lanes, scale = triton.cdiv(steps, turns), self._scales[float32]
+        if weights is None:
+            out = scale.new_empty(len(terms), len(positions))
+        else:
+            out = scale.new_empty(lanes, len(positions), dtype=torch.float64)
+        bound = triton.language.constexpr if self.card == INTERPRETER else int  # as 3.6 needs
+        with LAUNCHING:
+            programs.tile[(blocks * lanes,)](
+                out,
+                weights,
+                scale,
+                *side.arguments(positions, float32),
+                *own.arguments(terms, float32),
+                width,
+                bound(triton.cdiv(len(plan.centre), shape.features)),
+                lanes,
+                bound(turns),
+                plan.degree,
+                plan.metric.name,
+                plan.link.name,
+                shape.narrow,
+                *shape[:3],
+                shape.variant,
+                num_warps=shape.warps,
+                num_stages=shape.stages,
+            )
+        return out if weights is None else out[0] if lanes == 1 else out.sum(0)
