@@ -23,7 +23,7 @@ ERROR = "neg_mean_absolute_error"
 def separate(monkeypatch):
     """The folds that were fitted one by one."""
     folds, real = [], trial._try
-    monkeypatch.setattr(trial, "_try", lambda *a: folds.append(a[1].fold.number) or real(*a))
+    monkeypatch.setattr(trial, "_try", lambda *a: folds.append(a[1].number) or real(*a))
     return folds
 
 

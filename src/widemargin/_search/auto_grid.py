@@ -17,8 +17,8 @@ from widemargin._estimators.machines import SVR
 from widemargin._kernel.feasible import largest_feasible_nu
 from widemargin._search.candidates import Candidate, Params, find_machine
 from widemargin._search.evaluation import Evaluation
+from widemargin._search.folds import rows_inside
 from widemargin._search.scales import UNEVEN, Scales
-from widemargin._search.wrappers import rows_inside
 
 Point: TypeAlias = tuple[int, ...]
 
@@ -65,22 +65,19 @@ def standard_error(scores: Floats) -> float:
     return float(scores.std(ddof=1) / math.sqrt(len(scores)))
 
 
-def choose(evaluation: Evaluation, grid: list[Params], rows: int) -> Result:
+def choose(evaluation: Evaluation, grid: list[Params]) -> Result:
     """The best of the choices at the points of `grid` that there is time for."""
     points = (given for given in grid if given is grid[0] or not evaluation.inputs.out_of_time())
-    choices = (AutoGrid(evaluation, given, rows).choose() for given in points)
+    choices = (AutoGrid(evaluation, given).choose() for given in points)
     return max(choices, key=lambda result: result.mean)
 
 
 class AutoGrid:
-    """Chooses the kernel, C, gamma and epsilon, but for those among the `given` parameters.
+    """Chooses the kernel, C, gamma and epsilon, but for those among the `given` parameters."""
 
-    `rows` is the number of training rows in a fold, before any sampling.
-    """
-
-    def __init__(self, evaluation: Evaluation, given: Params, rows: int) -> None:
-        self.evaluation, self.given, self.rows = evaluation, given, rows
-        self.base = Candidate.of(0, evaluation.estimator, given)
+    def __init__(self, evaluation: Evaluation, given: Params) -> None:
+        self.evaluation, self.given = evaluation, given
+        self.base = Candidate.of(0, evaluation.inputs.estimator, given)
         self.prefix, self.machine = find_machine(self.base.estimator)
         self.folds = [fold for fold in evaluation.keep_folds(self.base) if fold.error is None]
         self.scales = evaluation.scales.get(self.base.preprocessing_key, UNKNOWN)
@@ -126,9 +123,9 @@ class AutoGrid:
         return is_regressor(self.machine) and value == getattr(SVR(), name) and self._is_free(name)
 
     def _why_linear_will_do(self) -> str:
-        features = self.scales.features
-        if features >= np.clip(self.rows, FEW_FEATURES, MANY_FEATURES):
-            return f"with {features:,} features for {self.rows:,} training rows it seldom gains"
+        features, rows = self.scales.features, self.evaluation.inputs.training_rows
+        if features >= np.clip(rows, FEW_FEATURES, MANY_FEATURES):
+            return f"with {features:,} features for {rows:,} training rows it seldom gains"
         return "max_time ran out" if self.evaluation.inputs.out_of_time() else ""
 
     def _stage(self, kernel: str) -> tuple[Params, list[Axis]]:
@@ -209,8 +206,7 @@ class AutoGrid:
         keys = [frozenset(values.items()) for values in grid]
         fresh = {key: grid[at] for at, key in enumerate(keys) if key not in self._tried}
         numbers = self.evaluation.run([self._params(values) for values in fresh.values()])
-        sampled = all(len(train) < self.rows for train, _ in self.evaluation.splits)
-        most_steps = MOST_STEPS_A_SAMPLED_ROW if sampled else MOST_STEPS_A_ROW
+        most_steps = MOST_STEPS_A_SAMPLED_ROW if self.evaluation.sampled else MOST_STEPS_A_ROW
         for key, number in zip(fresh, numbers, strict=True):
             scores = self.evaluation.scores(number)
             mean = -math.inf if np.isnan(scores).any() else float(scores.mean())

@@ -1,4 +1,8 @@
-"""A point of the grid, split into what concerns the transformers and what the machine."""
+"""A point of the grid, and the machine in it.
+
+That may stand in Pipelines, and in TransformedTargetRegressor or CalibratedClassifierCV. Such a
+wrapper is fitted whole on each fold.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -8,7 +12,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
@@ -19,7 +23,6 @@ from widemargin._estimators.base import BaseMachine
 Params: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
-
 
 # The estimators that a machine may stand in, with the parameter that holds it.
 WRAPPERS = {TransformedTargetRegressor: "regressor", CalibratedClassifierCV: "estimator"}
@@ -91,20 +94,26 @@ def with_final_step(estimator: Any, step: Any) -> Any:
     return pipeline
 
 
-def is_supervised_machine(step: Any) -> bool:
-    return isinstance(step, BaseMachine) and (is_classifier(step) or is_regressor(step))
+def fitted_machines(estimator: Any) -> list[Any]:
+    """A wrapper fits copies of its machine: in calibration, one for each of its own folds."""
+    step = final_step(estimator)[1]
+    if isinstance(step, TransformedTargetRegressor):
+        return fitted_machines(step.regressor_)
+    if isinstance(step, CalibratedClassifierCV):
+        return [m for each in step.calibrated_classifiers_ for m in fitted_machines(each.estimator)]
+    return [step]
+
+
+def weight_keyword(estimator: Any) -> str:
+    """The argument of the estimator's `fit` that takes sample weights to its machine."""
+    prefix, step = final_step(estimator)
+    passes_on = isinstance(step, TransformedTargetRegressor)
+    return prefix + (weight_keyword(step.regressor) if passes_on else "sample_weight")
 
 
 def is_plain(step: Any) -> bool:
     """Whether it is one of our machines, and no subclass does more in `fit`."""
     return isinstance(step, BaseMachine) and type(step).fit is BaseMachine.fit
-
-
-def describe(params: Params) -> str:
-    def shown(value: Any) -> str:
-        return f"{value:g}" if isinstance(value, float) else repr(value)
-
-    return ", ".join(f"{key}={shown(value)}" for key, value in params.items()) or "no change"
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:

@@ -4,13 +4,12 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.base import clone, is_classifier
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
@@ -18,16 +17,17 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._common.progress import progress_bar
 from widemargin._common.rows import row_count
 from widemargin._common.types import Data
+from widemargin._estimators.base import BaseMachine
 from widemargin._search.auto_grid import Result, choose
-from widemargin._search.candidates import Candidate, Params, find_machine, is_supervised_machine
+from widemargin._search.candidates import Candidate, Params, find_machine, weight_keyword
 from widemargin._search.evaluation import Evaluation, Split
-from widemargin._search.folds import SearchInputs
+from widemargin._search.folds import Rows, SearchInputs
 from widemargin._search.refit import REFIT_FRACTION, refit
 from widemargin._search.sampling import affordable_splits
+from widemargin._search.scales import class_indices
 from widemargin._search.sklearn_compat import SearchBase, by_name
 from widemargin._search.summary import report_failures, report_shortfalls, summarise
 from widemargin._search.trial import Outcome
-from widemargin._search.wrappers import weight_keyword
 
 
 class PathSearchCV(SearchBase):
@@ -154,21 +154,19 @@ class PathSearchCV(SearchBase):
         grid = list(ParameterGrid({} if self.param_grid is None else self.param_grid))
         self._check_candidates(grid)
         inputs, splits = self._inputs(X, y, params)
-        evaluate_on = partial(Evaluation, clone(self.estimator), inputs, self.n_jobs)
-        automatic, choice, sampling = self.auto_grid or self.param_grid is None, None, ""
-        rows = max(len(train) for train, _ in splits)
+        automatic, choice = self.auto_grid or self.param_grid is None, None
         if automatic:
-            splits, sampling = affordable_splits(evaluate_on, splits, grid, self.max_time)
-        evaluation = evaluate_on(splits)
+            splits = affordable_splits(inputs, splits, grid, self.max_time)
+        evaluation = Evaluation(inputs, splits)
         with progress_bar(self.verbose, type(self).__name__, unit="fit") as evaluation.bar:
             if automatic:
-                choice = choose(evaluation, grid, rows)
+                choice = choose(evaluation, grid)
             else:
                 evaluation.run(grid)
         report_failures(evaluation)
         if not automatic:  # which probes extremes on purpose; and the refit speaks for itself
             report_shortfalls(evaluation)
-        fitted = self._conclude(evaluation, choice, sampling, deadline)
+        fitted = self._conclude(evaluation, choice, deadline)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
             delattr(self, name)
         self.__dict__.update(fitted)
@@ -189,7 +187,8 @@ class PathSearchCV(SearchBase):
         if not grid:
             raise ValueError("param_grid is an empty list, so there is nothing to try.")
         machines = (Candidate.of(0, self.estimator, params).machine for params in grid)
-        if not any(map(is_supervised_machine, machines)):
+        ours = (machine for machine in machines if isinstance(machine, BaseMachine))
+        if not any(is_classifier(machine) or is_regressor(machine) for machine in ours):
             kind = type(find_machine(self.estimator)[1])
             raise TypeError(
                 "PathSearchCV needs a widemargin classifier or regressor, or a Pipeline that ends "
@@ -198,7 +197,7 @@ class PathSearchCV(SearchBase):
 
     def _inputs(self, X: Data, y: Any, params: Params) -> tuple[SearchInputs, list[Split]]:
         seconds = (self.max_time or math.inf) * (1 - REFIT_FRACTION * bool(self.refit))
-        settings = self.refit, self.error_score, self.return_train_score, time.time() + seconds
+        deadline = time.time() + seconds
         if y is None:
             raise ValueError("PathSearchCV requires y to be passed, but the target y is None.")
         X, y = indexable(X, y)
@@ -210,11 +209,12 @@ class PathSearchCV(SearchBase):
         splits = [(rows[train], rows[test]) for train, test in cv.split(X, y, **for_splitter)]
         if not splits:
             raise ValueError("cv gave no folds. An iterator can be used once only: pass a list.")
-        return SearchInputs(X, y, for_fit, for_scorer, scorer, *settings), splits
+        estimator, largest = clone(self.estimator), max(len(train) for train, _ in splits)
+        data = Rows(X, y, for_fit), class_indices(estimator, y), largest
+        options = self.refit, self.error_score, self.return_train_score, self.n_jobs
+        return SearchInputs(estimator, *data, scorer, for_scorer, *options, deadline), splits
 
-    def _conclude(
-        self, evaluation: Evaluation, choice: Result | None, sampling: str, deadline: float
-    ) -> dict[str, Any]:
+    def _conclude(self, evaluation: Evaluation, choice: Result | None, deadline: float) -> Params:
         """The fitted attributes."""
         inputs, candidates = evaluation.inputs, evaluation.candidates
         outcomes = [outcome for row in evaluation.outcomes for outcome in row]
@@ -232,7 +232,7 @@ class PathSearchCV(SearchBase):
             "scorer_": by_name(inputs.scorer),
         }
         if not self.refit and metrics is not None:
-            return fitted | {"_summary": summarise(evaluation, self.scoring, None, [sampling])}
+            return fitted | {"_summary": summarise(evaluation, self.scoring, None, "")}
         metric = "score" if metrics is None else self.refit
         if choice is None or callable(self.refit):
             best, reason = self._best_index(metric, results), ""
@@ -243,11 +243,11 @@ class PathSearchCV(SearchBase):
             fitted["best_score_"] = results[f"mean_test_{metric}"][best]
         if self.refit:
             started = time.time()
-            estimator = refit(evaluation, best, self.n_jobs, deadline, sampled=bool(sampling))
+            estimator = refit(evaluation, best, deadline)
             fitted |= {"best_estimator_": estimator, "refit_time_": time.time() - started}
             if hasattr(estimator, "feature_names_in_"):
                 fitted["feature_names_in_"] = estimator.feature_names_in_
-        return fitted | {"_summary": summarise(evaluation, self.scoring, best, [reason, sampling])}
+        return fitted | {"_summary": summarise(evaluation, self.scoring, best, reason)}
 
     def _record(self, outcome: Outcome, metrics: dict[str, Any] | None) -> dict[str, Any]:
         """An outcome as scikit-learn's formatter takes it."""

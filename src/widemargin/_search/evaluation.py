@@ -1,9 +1,9 @@
 """Scores candidates on every fold, on this computer's threads or on joblib's workers."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from functools import partial
+from itertools import chain
 from typing import Any, TypeAlias
 
 import joblib
@@ -16,11 +16,10 @@ from sklearn.utils.parallel import Parallel, delayed
 from widemargin._common.context import thread_count
 from widemargin._common.types import Floats, Ints
 from widemargin._search.candidates import Candidate, Params, find_machine, grouped
-from widemargin._search.folds import Fold, SearchInputs, transform
+from widemargin._search.folds import Fold, SearchInputs, rows_inside
 from widemargin._search.scales import Scales, measure
 from widemargin._search.scheduler import FitScheduler
 from widemargin._search.trial import Outcome
-from widemargin._search.wrappers import rows_inside
 
 Split: TypeAlias = tuple[Ints, Ints]
 
@@ -30,10 +29,10 @@ WAVE_FRACTION = 1 / 8  # of the cache budget, for the transformed folds that are
 class Evaluation:
     """Everything tried so far."""
 
-    def __init__(
-        self, estimator: Any, inputs: SearchInputs, n_jobs: int | None, splits: list[Split]
-    ) -> None:
-        self.estimator, self.inputs, self.splits = estimator, inputs, splits
+    def __init__(self, inputs: SearchInputs, splits: list[Split]) -> None:
+        self.inputs, self.splits = inputs, splits
+        self.rows = max(len(train) for train, _ in splits)
+        self.sampled = self.rows < inputs.training_rows
         self.bar: Any = None
         self.candidates: list[Candidate] = []
         self.outcomes: list[list[Outcome]] = []  # by candidate, then by fold
@@ -41,24 +40,23 @@ class Evaluation:
         self._kept: dict[Hashable, list[Fold]] = {}
 
         backend, configured = get_active_backend()
-        self._n_jobs = configured if n_jobs is None else n_jobs
+        self._n_jobs = configured if inputs.n_jobs is None else inputs.n_jobs
         self._workers = _worker_count(backend, self._n_jobs)
-        own = getattr(find_machine(estimator)[1], "n_jobs", None)
+        own = getattr(find_machine(inputs.estimator)[1], "n_jobs", None)
         threads = thread_count(own if self._n_jobs is None else self._n_jobs)
-        self._scheduler = FitScheduler(inputs, threads, self._count)
+        self._scheduler = FitScheduler(inputs, threads, self._note)
 
     def run(self, grid: list[Params]) -> range:
         """Return the new candidates' numbers."""
         numbers = range(len(self.candidates), len(self.candidates) + len(grid))
         for number, params in zip(numbers, grid, strict=True):
-            self.candidates.append(Candidate.of(number, self.estimator, params))
+            self.candidates.append(Candidate.of(number, self.inputs.estimator, params))
             self.outcomes.append([Outcome(number, fold) for fold in range(len(self.splits))])
         if self.bar is not None:
             self.bar.total = numbers.stop * len(self.splits)
         for batch in self._batches(self.candidates[numbers.start :]):
             for folds in self._waves(batch[0]):
-                for outcome in self._evaluate(folds, batch):
-                    self.outcomes[outcome.candidate][outcome.fold] = outcome
+                (self._dispatch if self._workers else self._scheduler.evaluate)(folds, batch)
         return numbers
 
     def scores(self, number: int) -> Floats:
@@ -110,9 +108,10 @@ class Evaluation:
         numbers = range(len(self.splits))[some]
         folds = [Fold(at, *self.splits[at], candidate.estimator) for at in numbers]
         if isinstance(candidate.estimator, Pipeline) and self._workers:
-            folds = self._dispatch([delayed(transform)(self.inputs, fold) for fold in folds])
+            folds = self._on_workers(delayed(Fold.transform)(fold, self.inputs) for fold in folds)
         elif isinstance(candidate.estimator, Pipeline):
-            folds = self._scheduler.map(partial(transform, self.inputs), folds)
+            threads = self._scheduler.resources.threads
+            self._scheduler.for_each(lambda fold: fold.transform(self.inputs), folds, threads)
         kernel, key = getattr(candidate.machine, "kernel", "linear"), candidate.preprocessing_key
         for fold in [] if kernel == "precomputed" or callable(kernel) else folds:
             if key not in self.scales and fold.error is None:
@@ -121,29 +120,26 @@ class Evaluation:
                     self.scales[key] = measure(rows)
         return folds
 
-    def _evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
-        if not self._workers:
-            return self._scheduler.evaluate(folds, candidates)
+    def _dispatch(self, folds: list[Fold], candidates: list[Candidate]) -> None:
         # Two tasks a worker even out the load; more would repeat the work that fits can share.
         parts = min(-(-2 * self._workers // len(folds)), len(candidates))
-        by_path = grouped(candidates, lambda candidate: candidate.path_key)
-        ordered = [candidate for path in by_path.values() for candidate in path]
+        ordered = list(chain(*grouped(candidates, lambda candidate: candidate.path_key).values()))
         tasks = [
             delayed(_evaluate_on_worker)(self.inputs, fold, ordered[part])
             for fold in folds
             for part in gen_even_slices(len(ordered), parts)
         ]
-        outcomes = [outcome for some in self._dispatch(tasks) for outcome in some]
-        self._count(len(outcomes))
-        return outcomes
+        for outcome in chain(*self._on_workers(tasks)):
+            self._note(outcome)
 
-    def _dispatch(self, tasks: list[Any]) -> list[Any]:
+    def _on_workers(self, tasks: Iterable[Any]) -> list[Any]:
         return list(Parallel(self._n_jobs, batch_size=1)(tasks))
 
-    def _count(self, fits: int) -> None:
+    def _note(self, outcome: Outcome) -> None:
+        self.outcomes[outcome.candidate][outcome.fold] = outcome
         if self.bar is not None:
             with self.bar.get_lock():
-                self.bar.update(fits)
+                self.bar.update()
 
 
 def _worker_count(backend: Any, n_jobs: int | None) -> int:
@@ -157,4 +153,6 @@ def _worker_count(backend: Any, n_jobs: int | None) -> int:
 
 def _evaluate_on_worker(inputs: SearchInputs, fold: Fold, some: list[Candidate]) -> list[Outcome]:
     """On one thread, as the backend runs a task in each of a worker's slots."""
-    return FitScheduler(inputs, 1).evaluate([fold], some)
+    outcomes: list[Outcome] = []
+    FitScheduler(inputs, 1, outcomes.append).evaluate([fold], some)
+    return outcomes

@@ -4,18 +4,22 @@ import math
 import time
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from traceback import format_exc
 from typing import Any, NamedTuple, Self
 
 import scipy.sparse as sp
+from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
+from sklearn.pipeline import Pipeline
 
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
 from widemargin._estimators.base import examples_for
 from widemargin._search.candidates import Params, final_step, with_final_step
-from widemargin._search.sklearn_compat import split_params, split_rows
+from widemargin._search.sklearn_compat import only_predicts, split_params, split_rows
 
 MANY_FOLDS = 20
 NEARLY_ALL = 0.94  # of the rows; twenty folds train on 95%, less some rounding
@@ -38,14 +42,16 @@ class Rows(NamedTuple):
 class SearchInputs:
     """What all the fits of one search have in common."""
 
-    X: Data
-    y: Any
-    fit_params: Params
-    score_params: Params
+    estimator: Any
+    rows: Rows
+    labels: Ints  # each row's class; 0 throughout unless y is one column of labels
+    training_rows: int  # of the largest fold, before any sampling
     scorer: Any
+    score_params: Params
     refit: Any
     error_score: float | str
     train_scores: bool
+    n_jobs: int | None
     deadline: float  # by time.time(), which other computers share
 
     def out_of_time(self) -> bool:
@@ -53,7 +59,7 @@ class SearchInputs:
 
     def __sizeof__(self) -> int:
         """Dask sends what is large to a worker once, not with each task."""
-        return size_of(self.X)
+        return size_of(self.rows.X)
 
 
 @dataclass(eq=False)
@@ -65,17 +71,36 @@ class Fold:
     test: Ints
     estimator: Any  # with its transformers fitted, once there are `transformed` rows
     transformed: Rows | None = None  # the training rows
-    held_out: Data = None  # the test rows, likewise; None if the transformers refuse them
+    held_out: Data = None  # the test rows likewise, if the scorer needs only the last step
     seconds: float = 0.0  # spent on fitting the transformers
     error: str | None = None  # what they raised
 
     def rows(self, inputs: SearchInputs, indices: Ints, params: Params) -> Rows:
         """A fresh copy of some of the caller's rows."""
-        X, y = split_rows(self.estimator, inputs.X, inputs.y, indices, self.train)
-        return Rows(X, y, split_params(inputs.X, params, indices))
+        X, y = split_rows(self.estimator, *inputs.rows[:2], indices, self.train)
+        return Rows(X, y, split_params(inputs.rows.X, params, indices))
 
     def training(self, inputs: SearchInputs) -> Rows:
-        return self.transformed or self.rows(inputs, self.train, inputs.fit_params)
+        return self.transformed or self.rows(inputs, self.train, inputs.rows.params)
+
+    def transform(self, inputs: SearchInputs) -> Self:
+        """Fit a Pipeline's transformers to the training rows, and apply them to both sides."""
+        if inputs.out_of_time():  # so nothing will be fitted to it
+            return self
+        started = time.perf_counter()
+        try:
+            pipeline, self.transformed = _record(self.estimator, self.training(inputs))
+            self.estimator = with_final_step(pipeline, final_step(self.estimator)[1])
+        except Exception:
+            if inputs.error_score == "raise":
+                raise
+            self.error = format_exc()
+        self.seconds = time.perf_counter() - started
+        plain = type(self.estimator) is Pipeline and not get_config()["enable_metadata_routing"]
+        if self.transformed and plain and only_predicts(inputs.scorer):
+            with suppress(Exception):  # scoring will meet it again, and report it
+                self.held_out = pipeline.predict(self.rows(inputs, self.test, {}).X)
+        return self
 
     def __sizeof__(self) -> int:
         parts = self.train, self.test, self.held_out, self.transformed and self.transformed.X
@@ -99,25 +124,26 @@ class Recorder(BaseEstimator):
         return self.step.get_metadata_routing()
 
 
-def transform(inputs: SearchInputs, fold: Fold) -> Fold:
-    """Fit a Pipeline's transformers to the training rows, and apply them to both sides."""
-    if inputs.out_of_time():  # so nothing will be fitted to it
-        return fold
-    started = time.perf_counter()
-    recorder = Recorder(final_step(fold.estimator)[1])
-    pipeline = with_final_step(clone(fold.estimator), recorder)
-    try:
-        X, y, params = fold.training(inputs)
-        pipeline.fit(X, y, **params)
-    except Exception:
-        if inputs.error_score == "raise":
-            raise
-        return replace(fold, seconds=time.perf_counter() - started, error=format_exc())
-    done = replace(fold, seconds=time.perf_counter() - started, transformed=recorder.rows_)
-    done.estimator = with_final_step(pipeline, recorder.step)
-    with suppress(Exception):  # scoring will meet it again, and report it
-        done.held_out = pipeline.predict(fold.rows(inputs, fold.test, {}).X)
-    return done
+def _record(pipeline: Any, rows: Rows) -> tuple[Any, Rows]:
+    """A fitted copy that ends in a Recorder, and what reached that."""
+    recorder = Recorder(final_step(pipeline)[1])
+    pipeline = with_final_step(clone(pipeline), recorder).fit(rows.X, rows.y, **rows.params)
+    return pipeline, recorder.rows_
+
+
+def rows_inside(step: Any, rows: Rows) -> Rows:
+    """What reaches the machine when `step`, which may be a wrapper, is fitted to `rows`."""
+    if isinstance(step, CalibratedClassifierCV):
+        return rows_inside(step.estimator, rows)
+    if isinstance(step, TransformedTargetRegressor):
+        wrapper = clone(step).set_params(regressor=Recorder(step.regressor))
+        rows = wrapper.fit(rows.X, rows.y, **rows.params).regressor_.rows_
+        return rows_inside(step.regressor, rows)
+    if isinstance(step, Pipeline):
+        prefix, last = final_step(step)
+        params = rows.params if rows.weights is None else {f"{prefix}sample_weight": rows.weights}
+        return rows_inside(last, _record(step, rows._replace(params=params))[1])
+    return rows
 
 
 def nearly_whole(folds: list[Fold], rows: int) -> bool:

@@ -1,176 +1,240 @@
-"""Fits a candidate to many folds at once, on rows that are checked once, and builds no estimator.
+"""Fits a candidate to many folds at once, and scores them together from their decision values.
 
 It is a short cut, and takes only what it can give GridSearchCV's scores for. A fold that it leaves
 without an outcome, for whatever reason, is then fitted as usual, which reports any fault.
 """
 
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from itertools import filterfalse
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf
 from sklearn import get_config
-from sklearn.pipeline import Pipeline
 from sklearn.utils import gen_even_slices
+from sklearn.utils.extmath import row_norms
+from sklearn.utils.sparsefuncs import mean_variance_axis
 
-from widemargin import _core
 from widemargin._common import pairs
 from widemargin._common.context import Context
-from widemargin._common.report import finite_scores, stopped_short
-from widemargin._common.rows import row_count
-from widemargin._common.task import Examples, class_totals
-from widemargin._common.types import Ints
-from widemargin._estimators.base import MACHINES, settings_of, wants_probabilities
+from widemargin._common.report import Reports, finite_scores, stopped_short
+from widemargin._common.sparse import is_sparse
+from widemargin._common.task import Examples, Task
+from widemargin._common.types import Floats, Matrix
+from widemargin._core import MachineKind
+from widemargin._estimators import base
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._estimators.sklearn_compat import check_parameters
 from widemargin._estimators.targets import class_weights
-from widemargin._search.candidates import Candidate, grouped
-from widemargin._search.fold_solvers import (
-    Plan,
-    Solved,
-    kernel_folds,
-    linear_folds,
-    responses,
-    transformed_folds,
-)
-from widemargin._search.folds import MANY_FOLDS, Fold, Rows, SearchInputs, nearly_whole
-from widemargin._search.metrics import Metrics, metrics_of, score_all
-from widemargin._search.scales import class_indices
-from widemargin._search.trial import Job, Outcome, Resources, Work, skips_transformers
+from widemargin._interop.pipelines import decision_values
+from widemargin._kernel.feasible import refuse_infeasible
+from widemargin._kernel.kernels import Kernel, scale_gamma
+from widemargin._kernel.local import Folds, LocalKernelTrainer
+from widemargin._linear.local import LocalLinearTrainer
+from widemargin._search.candidates import Candidate
+from widemargin._search.folds import MANY_FOLDS, Fold, SearchInputs, nearly_whole
+from widemargin._search.metrics import Metrics, responses, score_all
+from widemargin._search.sklearn_compat import metrics_of
+from widemargin._search.trial import Block, Outcome, Resources, Work, run_path
 
 FEW_ROWS = 1000  # up to which Python takes about as long over a fit as the core does
-MOST_VALUES = 1 << 22  # decision values that are held at once
+MOST_VALUES = 1 << 22  # weights and decision values that are held at once
+# The fit to all the rows has seen a fold's test rows, and a start within tol would be kept.
+# So it is a start only if tol is at most this fraction of the spread of its decision values,
+LARGEST_RELATIVE_TOL = 0.01
+# and a linear machine, whose objective one row barely moves, is solved this much more closely.
+TIGHTENING, TIGHTEST_TOL = 1e-4, 1e-11
+SPREAD_ROWS = 100  # enough to measure that spread
+# Under the linear kernel, a sum of terms larger than this in all would keep under six decimals.
+LARGEST_LINEAR_SUM = 1e10
+
+# The decision values of the folds' test rows, end to end; and by fold, the problems' reports and
+# the number of support vectors.
+Solved: TypeAlias = tuple[Floats, Reports, Any]
+Parts: TypeAlias = dict[Fold, Examples]  # what each fold trains on, as weights on all the rows
 
 
-class JointFits:
-    def __init__(self, inputs: SearchInputs, folds: list[Fold], threads: int) -> None:
-        self.inputs, self.threads, self.rows = inputs, threads, row_count(inputs.X)
-        self.folds = folds
-        self.warm = nearly_whole(folds, self.rows)
-        self.transformed = all(skips_transformers(inputs, fold) for fold in folds)
-        bare = not isinstance(folds[0].estimator, Pipeline)
-        weighted_at_most = inputs.fit_params.keys() <= {"sample_weight"}
-        asks_more = inputs.train_scores or get_config()["enable_metadata_routing"]
-        self.possible = (self.transformed or (bare and weighted_at_most)) and not asks_more
-        self._left_out: dict[Fold, Ints] = {}
+class Unsuited(Exception):
+    """The folds are better fitted one by one."""
 
-    def work_for(self, jobs: list[Job]) -> list[Work]:
-        """What takes on some of the jobs, which have the same block or none."""
-        block = jobs[0].block if jobs else None
-        small = self.rows <= FEW_ROWS
-        pays = small and not block if self.transformed else small or self.warm or block
-        if not (jobs and self.possible and pays):
-            return []
-        classes = class_indices(self.folds[0].estimator, self.inputs.y).max() + 1
-        if pairs.pair_count(classes) * sum(len(fold.test) for fold in self.folds) > MOST_VALUES:
-            return []
-        fits = [(candidate, job.fold) for job in jobs for candidate in job.path]
-        work: list[Work] = []
-        for alike in grouped(fits, lambda fit: fit[0].number).values():
-            candidate, folds = alike[0][0], [fold for _, fold in alike]
-            metrics = metrics_of(self.inputs, candidate.step) if _suits(candidate.step) else None
-            parts = min(self.threads, max(len(folds) // MANY_FOLDS, 1))
-            for part in gen_even_slices(len(folds), parts) if metrics else ():
-                work.append(partial(self._run, candidate, folds[part], block, metrics))
-        return work
 
-    def _run(self, *arguments: Any) -> list[Outcome]:
-        with suppress(Exception):
-            return self._fit_and_score(*arguments)
+def joint_work(
+    inputs: SearchInputs, folds: list[Fold], candidate: Candidate, block: Block, threads: int
+) -> list[Work]:
+    """Empty if the folds are better fitted one by one."""
+    rows, step = len(inputs.labels), candidate.step
+    warm = nearly_whole(folds, rows)
+    if step is candidate.estimator:
+        pays = (rows <= FEW_ROWS or warm or block) and set(inputs.rows.params) <= {"sample_weight"}
+    else:
+        pays = rows <= FEW_ROWS and not block and all(fold.held_out is not None for fold in folds)
+    asks_more = inputs.train_scores or get_config()["enable_metadata_routing"]
+    if not (folds and pays and _suits(step) and not asks_more):
         return []
-
-    def _fit_and_score(
-        self,
-        candidate: Candidate,
-        folds: list[Fold],
-        block: _core.KernelBlock | None,
-        metrics: Metrics,
-        resources: Resources,
-    ) -> list[Outcome]:
-        started, machine = time.perf_counter(), resources.allot(candidate.step)
-        context = Context.start(machine.n_jobs)
-        solved: Solved | None
-        if self.transformed:
-            folds, solved = transformed_folds(machine, folds)
-        else:
-            folds, solved = self._solve(machine, folds, block, context)
-        if solved is None:
-            return []
-        fitted, (values, reports, support, classes) = time.perf_counter(), solved
-        respond = partial(responses, machine, classes, finite_scores(values), context)
-        scores = score_all(metrics, self.inputs, [fold.test for fold in folds], respond)
-        fit_time, score_time = np.diff([started, fitted, time.perf_counter()]) / len(folds)
-        steps = (reports["steps"].max(axis=1) * isinstance(machine, KernelMachine)).tolist()
-        return [
-            Outcome(
-                candidate.number,
-                folds[at].number,
-                fit_time + folds[at].seconds,
-                score_time,
-                scores[at],
-                steps_a_row=steps[at] / len(folds[at].train),
-                support=int(support[at]),
-                shared=block is not None,
-            )
-            for at in np.flatnonzero(~stopped_short(reports).any(axis=1)).tolist()
-        ]
-
-    def _solve(
-        self, machine: Any, folds: list[Fold], block: _core.KernelBlock | None, context: Context
-    ) -> tuple[list[Fold], Solved | None]:
-        check_parameters(machine)
-        examples = Rows(self.inputs.X, self.inputs.y, self.inputs.fit_params).checked_for(machine)
-        settings = settings_of(machine, context)
-        folds, plan = self._plan(machine, examples, folds)
-        if not isinstance(machine, KernelMachine):
-            return folds, linear_folds(settings, examples, plan, context)
-        return folds, kernel_folds(settings, examples, plan, block, context)
-
-    def _plan(self, machine: Any, examples: Examples, folds: list[Fold]) -> tuple[list[Fold], Plan]:
-        """For those folds that repeat no row, and have all the classes."""
-        for fold in folds:
-            if fold not in self._left_out:
-                counts = np.bincount(fold.train, minlength=self.rows)
-                self._left_out[fold] = np.flatnonzero(counts == 0)
-        folds = [
-            fold
-            for fold in folds
-            if len(fold.train) + len(self._left_out[fold]) == self.rows and len(fold.test) > 0
-        ]
-        for task in examples.tasks if examples.classes else ():
-            labels = np.where(task.row_weights() > 0, task.labels, task.classes)
-            folds = _with_every_class(
-                folds, [self._left_out[f] for f in folds], labels, task.classes
-            )
-        factors = None
-        if examples.classes and machine.class_weight == "balanced":
-            (task,), names = examples.tasks, examples.classes.labels
-            totals = (
-                class_totals(task.labels[f.train], task.weights[f.train], len(names)) for f in folds
-            )
-            factors = np.array([class_weights("balanced", names, each) for each in totals])
-        left_out, tests = [self._left_out[f] for f in folds], [f.test for f in folds]
-        return folds, Plan(left_out, tests, factors, self.warm)
+    tested = max(len(fold.test) for fold in folds)
+    most = MOST_VALUES // (rows + pairs.pair_count(int(inputs.labels.max()) + 1) * tested)
+    if most < min(len(folds), MANY_FOLDS) or not (metrics := metrics_of(inputs.scorer, step)):
+        return []
+    parts = max(min(threads, len(folds) // MANY_FOLDS), -(-len(folds) // most))
+    joint = Joint(inputs, candidate, block, metrics, warm)
+    return [partial(joint.run, folds[part]) for part in gen_even_slices(len(folds), parts)]
 
 
 def _suits(step: Any) -> bool:
     """Whether its predictions are those of the exact optimum, however that is reached."""
     return (
-        type(step) in MACHINES.values()
-        and not (wants_probabilities(step) or getattr(step, "break_ties", False))
+        type(step) in base.MACHINES.values()
+        and not (base.wants_probabilities(step) or getattr(step, "break_ties", False))
         and getattr(step, "max_support", None) is None
         and step.max_time is None
         and not callable(getattr(step, "kernel", None))  # whose values may depend on other rows
     )
 
 
-def _with_every_class(
-    folds: list[Fold], left_out: list[Ints], labels: Ints, classes: int
-) -> list[Fold]:
-    """`labels` is `classes` itself for a row without weight."""
-    owners = np.repeat(np.arange(len(folds)), [len(rows) for rows in left_out])
-    lost = np.zeros((len(folds), classes + 1), np.intp)
-    np.add.at(lost, (owners, labels[np.concatenate(left_out)]), 1)
-    whole = (lost < np.bincount(labels, minlength=classes + 1))[:, :classes].all(axis=1)
-    return [folds[at] for at in np.flatnonzero(whole)]
+class Joint(NamedTuple):
+    inputs: SearchInputs
+    candidate: Candidate
+    block: Block
+    metrics: Metrics
+    warm: bool  # whether to start from the fit to all the rows
+
+    def run(self, folds: list[Fold], resources: Resources) -> Iterator[Outcome]:
+        done = {}
+        with suppress(Exception):
+            done = dict(self._outcomes(resources.allot(self.candidate.step), folds))
+        yield from done.values()
+        for fold in filterfalse(done.get, folds):
+            yield from run_path(self.inputs, fold, [self.candidate], self.block, resources)
+
+    def _outcomes(self, machine: Any, folds: list[Fold]) -> Iterator[tuple[Fold, Outcome]]:
+        started = time.perf_counter()
+        solve = _solve_transformed if folds[0].transformed else self._solve
+        folds, classes, (values, reports, support) = solve(machine, folds)
+        fitted, tests = time.perf_counter(), [fold.test for fold in folds]
+        respond = partial(responses, machine, classes, finite_scores(values))
+        scores = score_all(self.metrics, self.inputs, tests, respond)
+        fit_time, score_time = np.diff([started, fitted, time.perf_counter()]) / len(folds)
+        steps = reports["steps"].max(axis=1) * isinstance(machine, KernelMachine)
+        for at in np.flatnonzero(~stopped_short(reports).any(axis=1)).tolist():
+            fold = folds[at]
+            times = fit_time + fold.seconds, score_time
+            work = steps[at] / len(fold.train), support[at], self.block is not None
+            yield fold, Outcome(self.candidate.number, fold.number, *times, scores[at], *work)
+
+    def _solve(self, machine: Any, folds: list[Fold]) -> tuple[list[Fold], Any, Solved]:
+        check_parameters(machine)
+        whole, context = self.inputs.rows.checked_for(machine), Context.start(machine.n_jobs)
+        parts = {fold: part for fold in folds if (part := _part(machine, whole, fold))}
+        solve = self._solve_kernel if isinstance(machine, KernelMachine) else self._solve_linear
+        solved = solve(base.settings_of(machine, context), whole, parts, context)
+        return list(parts), whole.classes, solved
+
+    def _solve_kernel(
+        self, settings: Any, whole: Examples, parts: Parts, context: Context
+    ) -> Solved:
+        machine, kernel, X = settings.machine, settings.kernel, whole.X
+        for part in parts.values() if machine.kind == MachineKind.nu_svc else ():
+            refuse_infeasible(machine, part)
+        if kernel.name == "linear":
+            total = machine.C * whole.tasks[0].row_weights().sum()
+            if not total * row_norms(X, squared=True).max() <= LARGEST_LINEAR_SUM:
+                raise Unsuited
+        sources = self.block.sources(np.arange(X.shape[0])) if self.block else None
+        trainer = LocalKernelTrainer(settings, whole, sources)
+        kernel, start = trainer.resolve_kernel(context), None
+        # Only a convex problem has the same optimum from any start.
+        if self.warm and _is_semidefinite(kernel, X):
+            start = _finished(*trainer.solve(kernel, None, context))
+            values = start.predictor.decide(X[:: max(X.shape[0] // SPREAD_ROWS, 1)], context)
+            start = (
+                start if machine.tol <= LARGEST_RELATIVE_TOL * values.std(axis=0).min() else None
+            )
+        weights, _, factors = zip(*(part.tasks[0] for part in parts.values()), strict=True)
+        scales = settings.gamma_rule == "scale" and kernel.spec.parameters
+        gammas = _scale_gammas(X, np.array(weights)) if scales else None
+        left_out = [np.flatnonzero(own == 0) for own in weights]
+        folds = Folds(
+            left_out,
+            [fold.test for fold in parts],
+            gammas,
+            None if len(whole.tasks) > 1 else factors,
+        )
+        return trainer.score_folds(kernel, start, folds, context)
+
+    def _solve_linear(
+        self, settings: Any, whole: Examples, parts: Parts, context: Context
+    ) -> Solved:
+        start, options = None, settings.options
+        if self.warm:
+            tol = min(options.tol, max(options.tol * TIGHTENING, TIGHTEST_TOL))
+            settings = settings._replace(options=options._replace(tol=tol))
+            with_dual = settings._replace(options=options._replace(tol=tol, multipliers=True))
+            start = _finished(*LocalLinearTrainer(with_dual, whole).solve(None, context))
+        values, reports = [], []
+        for fold, part in parts.items():
+            model, own = LocalLinearTrainer(settings, part).solve(start, context)
+            values.append(whole.X[fold.test] @ model.coef.T + model.intercept)
+            reports.append(own)
+        return np.vstack(values), np.vstack(reports), [0] * len(parts)
+
+
+def _solve_transformed(machine: Any, folds: list[Fold]) -> tuple[list[Fold], Any, Solved]:
+    """Each has rows of its own, and so a fit of its own. Only those with the first's classes."""
+    parts: list[tuple[Any, ...]] = []
+    for fold in folds:
+        assert fold.transformed is not None
+        X, y, params = fold.transformed
+        with base.collecting_shortfalls():
+            record = base.record_of(machine.fit(X, y, **params))
+        if not parts:
+            classes = record.classes
+        if classes is None or np.array_equal(classes.labels, record.classes.labels):
+            support = len(getattr(machine, "support_", ()))
+            parts.append((fold, decision_values(machine, fold.held_out), record.reports, support))
+    kept, values, reports, counts = zip(*parts, strict=True)
+    return list(kept), classes, (np.vstack(values), np.vstack(reports), counts)
+
+
+def _part(machine: Any, whole: Examples, fold: Fold) -> Examples | None:
+    """None for a fold that repeats a row, tests none or lacks a class."""
+    counts = np.bincount(fold.train, minlength=whole.shape[0])
+    tasks = [Task(counts * weights, *rest) for weights, *rest in whole.tasks]
+    if counts.max() > 1 or len(fold.test) == 0:
+        return None
+    if whole.classes and not all(task.present().all() for task in tasks):
+        return None
+    if whole.classes and machine.class_weight == "balanced":
+        (task,) = tasks  # as the core takes one set of class weights for each fold
+        factors = class_weights("balanced", whole.classes.labels, task.class_totals())
+        tasks = [task._replace(class_weights=factors)]
+    return Examples(whole.X, tasks, whole.classes)
+
+
+def _finished(model: Any, reports: Reports) -> Any:
+    if stopped_short(reports).any():
+        raise Unsuited
+    return model
+
+
+def _is_semidefinite(kernel: Kernel, X: Matrix) -> bool:
+    if kernel.name != "precomputed":
+        return kernel.spec.is_semidefinite(kernel)
+    shifted = np.array(X, np.float64)
+    shifted.flat[:: len(X) + 1] += np.finfo(X.dtype).eps * len(X) * X.diagonal().max()  # rounding
+    return bool(dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0)
+
+
+def _scale_gammas(X: Matrix, weights: Floats) -> Floats:
+    """A fold's variance is that within its rows, plus that between them."""
+    with np.errstate(all="ignore"):  # an extreme scale is refused below
+        if is_sparse(X):
+            means, variances = mean_variance_axis(X, axis=1)
+        else:
+            means, variances = X.mean(axis=1, dtype=float), X.var(axis=1, dtype=float)
+        weights = weights / weights.sum(axis=1, keepdims=True)
+        between = np.square(means - (weights * means).sum(axis=1, keepdims=True))
+        by_fold = (weights * (variances + between)).sum(axis=1)
+    return np.array([scale_gamma(X.shape[1], variance) for variance in by_fold.tolist()])

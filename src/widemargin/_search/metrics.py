@@ -1,47 +1,40 @@
 """Scores many folds from their decision values, without paying for a scorer's checks on each."""
 
 from collections.abc import Callable
-from functools import partial
 from inspect import signature
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import sklearn.metrics
 from scipy.stats import rankdata
-from sklearn.base import is_classifier
 
-from widemargin._common.types import Bools, Floats, Ints
+from widemargin._common.context import Context
+from widemargin._common.task import Classes
+from widemargin._common.types import Floats, Ints
+from widemargin._core import Readout, ReadoutKind
+from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._search.candidates import grouped
 from widemargin._search.folds import SearchInputs
-from widemargin._search.sklearn_compat import by_name, parts_of, take
-
-
-class Metric(NamedTuple):
-    """A scorer that is sign * function(y, response, **options)."""
-
-    function: Callable[..., Any]
-    sign: int
-    options: dict[str, Any]
-    positive: Any  # the label that it takes for the positive one, if any
-    method: str  # the estimator's, which gives the response
-
+from widemargin._search.sklearn_compat import Metric, take
 
 Metrics: TypeAlias = dict[str | None, Metric]  # by name, or under None if there is one
 
 
-def metrics_of(inputs: SearchInputs, machine: Any) -> Metrics | None:
-    """None if any needs more than decision values."""
-    scorers = named if isinstance(named := by_name(inputs.scorer), dict) else {None: named}
-    metrics = {}
-    for name, scorer in scorers.items():
-        if (parts := parts_of(scorer, is_classifier(machine))) is None:
-            return None
-        function, sign, options, positive, methods = parts
-        method = next((each for each in methods if hasattr(machine, each)), None)
-        if method not in ("predict", "decision_function"):
-            return None
-        metrics[name] = Metric(function, sign, options, positive, method)
-    return metrics
+def responses(machine: Any, classes: Classes | None, values: Floats, metric: Metric) -> Any:
+    """What the machine's ``predict`` or ``decision_function`` would give that metric."""
+    labels = classes.labels.tolist() if classes else []
+    count, chooses = len(labels), metric.method == "predict"
+    by_pairs = count > 2 and isinstance(machine, KernelMachine)
+    if by_pairs and (chooses or machine.decision_function_shape == "ovr"):
+        kind = ReadoutKind.winner if chooses else ReadoutKind.one_vs_rest
+        readout = Readout(kind, values.shape[1], count, np.arange(count))
+        values = readout.apply(values, Context.start(machine.n_jobs))
+    elif classes and chooses:
+        values = values.argmax(axis=1, keepdims=True) if count > 2 else values > 0
+    elif classes and values.shape[1] == 1 and metric.positive is not None:
+        values = values * (-1, 1)[labels.index(metric.positive)]
+    values = values[:, 0] if values.shape[1] == 1 else values
+    return classes.labels.take(values.astype(np.intp)) if classes and chooses else values
 
 
 def score_all(
@@ -49,61 +42,49 @@ def score_all(
 ) -> list[Any]:
     """For each fold, a score or a dict of them."""
     scores = [_score_each(each, inputs, tests, respond(each)).tolist() for each in metrics.values()]
-    if None in metrics:
-        return list(scores[0])
-    return [dict(zip(metrics, own, strict=True)) for own in zip(*scores, strict=True)]
+    by_fold = zip(*scores, strict=True)
+    return [own[0] if None in metrics else dict(zip(metrics, own, strict=True)) for own in by_fold]
 
 
 def _score_each(metric: Metric, inputs: SearchInputs, tests: list[Ints], response: Any) -> Floats:
     """`response` holds the folds' test rows end to end."""
     function, sign, options = metric[:3]
-    parameters, sizes = signature(function).parameters, np.array([len(test) for test in tests])
-    starts, rows = sizes.cumsum() - sizes, np.concatenate(tests)
-    weights = inputs.score_params.get("sample_weight") if "sample_weight" in parameters else None
+    weights = inputs.score_params.get("sample_weight")
+    weighs = weights is not None and "sample_weight" in signature(function).parameters
     # scikit-learn's own functions are known to depend on nothing but the values they are given.
     known = getattr(sklearn.metrics, getattr(function, "__name__", ""), None) is function
-    y = np.asarray(take(inputs.y, rows)) if known and weights is None else None
-    plain = y is not None and y.shape == response.shape and not options
-    scores = np.empty(len(tests))
+    y = np.asarray(take(inputs.rows.y, np.concatenate(tests))) if known and not weighs else None
+    seen: dict[Any, float] = {}  # small folds have few distinct sets of labels and predictions
 
-    by_columns = _by_columns(function, y, starts) if plain else None
-    if plain and function is sklearn.metrics.accuracy_score:
-        right = (y == response).reshape(len(rows), -1).all(axis=1)
-        scores[:] = np.add.reduceat(right, starts, dtype=float) / sizes
-    elif by_columns is not None and y is not None:
-        for size, alike in grouped(range(len(tests)), lambda fold: sizes[fold]).items():
-            places = starts[alike] + np.arange(size)[:, None]
-            scores[alike] = by_columns(y[places], response[places])
-    else:
-        seen: dict[Any, float] = {}  # small folds have few distinct sets of labels and predictions
-        for fold, test in enumerate(tests):
-            part = slice(starts[fold], starts[fold] + len(test))
-            key = fold if y is None else _unordered(y[part], response[part])
-            if key not in seen:
-                more = {} if weights is None else {"sample_weight": take(weights, test)}
-                seen[key] = function(take(inputs.y, test), response[part], **options | more)
-            scores[fold] = seen[key]
+    def score(fold: int, places: Ints) -> float:
+        key = fold if y is None else _unordered(y[places], response[places])
+        if key not in seen:
+            more = {"sample_weight": take(weights, tests[fold])} if weighs else {}
+            truth = take(inputs.rows.y, tests[fold])
+            seen[key] = function(truth, response[places], **options | more)
+        return seen[key]
+
+    scores, starts = np.empty(len(tests)), np.cumsum([0, *map(len, tests)])
+    for size, alike in grouped(range(len(tests)), lambda fold: len(tests[fold])).items():
+        places, found = starts[alike] + np.arange(size)[:, None], None
+        if y is not None and y.shape == response.shape and not options:
+            found = _by_columns(function, y[places], response[places])
+        scores[alike] = list(map(score, alike, places.T)) if found is None else found
     return sign * scores
 
 
-def _by_columns(function: Any, y: Any, starts: Ints) -> Callable[[Any, Any], Any] | None:
-    """The metric for folds of one size that stand side by side, as if they were so many targets."""
-    if y.ndim == 1 and "multioutput" in signature(function).parameters:
-        return partial(function, multioutput="raw_values")
-    if y.ndim == 1 and function is sklearn.metrics.roc_auc_score:
-        classes, labels = np.unique(y, return_inverse=True)
-        mixed = np.maximum.reduceat(labels, starts) > np.minimum.reduceat(labels, starts)
-        if len(classes) == 2 and mixed.all():
-            return lambda columns, values: _areas_under_roc(columns == classes[1], values)
+def _by_columns(function: Any, y: Any, response: Any) -> Any:
+    """The metric for folds that stand side by side like so many targets; None if it cannot."""
+    if function is sklearn.metrics.accuracy_score:
+        return np.atleast_3d(y == response).all(axis=2).mean(axis=0)
+    if y.ndim == 2 and "multioutput" in signature(function).parameters:
+        return function(y, response, multioutput="raw_values")
+    if y.ndim == 2 and function is sklearn.metrics.roc_auc_score and len(both := np.unique(y)) == 2:
+        # The fraction of pairs of a positive and a negative row that are in order; a tie is half.
+        count = (positive := y == both[1]).sum(axis=0)
+        in_order = (rankdata(response, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
+        return in_order / pairs if (pairs := count * (len(y) - count)).all() else None
     return None
-
-
-def _areas_under_roc(positive: Bools, values: Floats) -> Floats:
-    """The fraction of pairs of a positive and a negative row that are in order; a tie is half."""
-    count = positive.sum(axis=0)
-    in_order = (rankdata(values, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
-    areas: Floats = in_order / (count * (len(positive) - count))
-    return areas
 
 
 def _unordered(y: Any, response: Any) -> str:

@@ -19,24 +19,21 @@ from widemargin._search.folds import Fold, Rows
 REFIT_FRACTION = 0.25
 
 
-def refit(
-    evaluation: Evaluation, best: int, n_jobs: int | None, deadline: float, *, sampled: bool
-) -> Any:
+def refit(evaluation: Evaluation, best: int, deadline: float) -> Any:
     """On all the rows. But a finished fit to the search's sample beats one that is cut short."""
     inputs, estimator = evaluation.inputs, evaluation.candidates[best].estimator
-    everything = Rows(inputs.X, inputs.y, inputs.fit_params)
 
     def fit(rows: Rows) -> tuple[Any, list[str]]:
         model, seconds = clone(estimator), max(deadline - time.time(), 0)
-        with limited(n_jobs, seconds), collecting_shortfalls() as shortfalls:
+        with limited(inputs.n_jobs, seconds), collecting_shortfalls() as shortfalls:
             model.fit(rows.X, rows.y, **rows.params)
         return model, shortfalls
 
     reserve = None
-    if sampled and deadline < math.inf:
+    if evaluation.sampled and deadline < math.inf:
         sample = np.unique(np.concatenate([train for train, _ in evaluation.splits]))
         reserve = fit(Fold(0, sample, sample, estimator).training(inputs))
-    model, messages = fit(everything)
+    model, messages = fit(inputs.rows)
     if reserve is not None and any("reached max_time" in message for message in messages):
         model, messages = reserve
         messages.append(

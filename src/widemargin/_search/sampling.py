@@ -7,7 +7,6 @@ The unit of work is one feature of one kernel value.
 """
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from widemargin._common.types import Floats, Ints
 from widemargin._search.auto_grid import AutoGrid
 from widemargin._search.candidates import Params
 from widemargin._search.evaluation import Evaluation, Split
-from widemargin._search.scales import class_indices
+from widemargin._search.folds import SearchInputs
 
 LINK_WORK = 8  # of a kernel value, beside its features
 STEP_WORK = 3e4  # of one step of the solver
@@ -30,38 +29,32 @@ LEAST_OF_A_CLASS = 10  # rows that a sample keeps, however rare the class
 
 
 def affordable_splits(
-    evaluate_on: Callable[[list[Split]], Evaluation],
-    splits: list[Split],
-    grid: list[Params],
-    max_time: float | None,
-) -> tuple[list[Split], str]:
-    """The splits, thinned if need be; and if so, a sentence that says it."""
+    inputs: SearchInputs, splits: list[Split], grid: list[Params], max_time: float | None
+) -> list[Split]:
+    """The splits, thinned if need be."""
     largest = max(splits, key=lambda split: len(split[0]))
     rows, least = len(largest[0]), LEAST_ROWS if max_time is None else FIRST_ROWS
     if rows <= least:
-        return splits, ""
+        return splits
     seconds = min(FIT_SECONDS, (max_time or math.inf) / (CANDIDATES * len(splits) * len(grid)))
-    priorities, size = _priorities(evaluate_on([])), FIRST_ROWS
+    priorities, size = _priorities(inputs), FIRST_ROWS
     while True:
-        probe = evaluate_on([_thin(largest, priorities, size)])
-        work = max(_mean_work(probe, given, rows) for given in grid)
+        probe = Evaluation(inputs, [_thin(largest, priorities, size)])
+        work = max(_mean_work(probe, given) for given in grid)
         # Work grows no faster than the square of the rows.
         affordable = size * math.sqrt(seconds * WORK_A_SECOND / work) if work else math.inf
         if affordable >= rows:
-            return splits, ""
+            return splits
         if affordable < LEAST_GROWTH * size:
             break
         size = int(min(affordable, GROWTH * size))
     size = max(int(float(f"{affordable:.2g}")), least)
-    if size >= rows:
-        return splits, ""
-    remark = f"Fits on all {rows:,} training rows would take long, so each fold used {size:,}."
-    return [_thin(split, priorities, size) for split in splits], remark
+    return splits if size >= rows else [_thin(split, priorities, size) for split in splits]
 
 
-def _mean_work(evaluation: Evaluation, given: Params, all_rows: int) -> float:
+def _mean_work(evaluation: Evaluation, given: Params) -> float:
     """Of a fit at the corners of the nonlinear grid; 0 if there is none."""
-    auto_grid, rows = AutoGrid(evaluation, given, all_rows), len(evaluation.splits[0][0])
+    auto_grid, rows = AutoGrid(evaluation, given), evaluation.rows
     outcomes = [evaluation.outcomes[number][0] for number in evaluation.run(auto_grid.corners())]
     if any(outcome.unfinished for outcome in outcomes):
         return math.inf
@@ -70,10 +63,9 @@ def _mean_work(evaluation: Evaluation, given: Params, all_rows: int) -> float:
     return sum(works) / max(len(works), 1)
 
 
-def _priorities(evaluation: Evaluation) -> Floats:
+def _priorities(inputs: SearchInputs) -> Floats:
     """Rows enter a sample from the lowest up: at random, with the classes in proportion."""
-    labels = class_indices(evaluation.estimator, evaluation.inputs.y)
-    rows = len(labels)
+    labels, rows = inputs.labels, len(inputs.labels)
     order = np.lexsort((np.random.default_rng(0).random(rows), labels))
     counts = np.bincount(labels)
     ranks = np.empty(rows)
@@ -81,7 +73,7 @@ def _priorities(evaluation: Evaluation) -> Floats:
     priorities = np.where(
         ranks < LEAST_OF_A_CLASS, ranks - LEAST_OF_A_CLASS, ranks / counts[labels]
     )
-    for name, weights in evaluation.inputs.fit_params.items():
+    for name, weights in inputs.rows.params.items():
         if name.endswith("sample_weight") and np.shape(weights) == (rows,):
             priorities[np.asarray(weights) == 0] = np.inf
     return priorities

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
-from sklearn.base import is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.preprocessing import StandardScaler
-from sklearn.utils import check_array
 from sklearn.utils.multiclass import type_of_target
 
 from widemargin._common.rows import row_count
-from widemargin._common.sparse import UsedColumns, canonical_csr, dense
+from widemargin._common.sparse import dense
 from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._estimators.targets import check_weights
+from widemargin._estimators.validation import check_matrix
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.local import core_data
 from widemargin._search.folds import Rows
 
 # Features this many times narrower than another add under 1% to a squared distance.
@@ -36,9 +38,7 @@ class Scales(NamedTuple):
 
 def as_matrix(X: Data) -> Matrix:
     """X as the core takes it."""
-    if not sp.issparse(X):
-        return check_array(X, dtype=[np.float64, np.float32], order="C", input_name="X")
-    return check_array(canonical_csr(X), accept_sparse="csr", input_name="X")
+    return check_matrix(BaseEstimator(), X, reset=True)
 
 
 def class_indices(estimator: Any, y: Any) -> Ints:
@@ -49,21 +49,12 @@ def class_indices(estimator: Any, y: Any) -> Ints:
     return np.zeros(row_count(y), np.intp)
 
 
-def width_of(X: Matrix) -> float:
-    return float(X.size / X.shape[0])
-
-
-def without_unused_columns(X: Matrix) -> Matrix:
-    columns = UsedColumns.if_needed(X)
-    return columns.compact(X) if columns else X
-
-
 def measure(training: Rows) -> Scales:
     X = as_matrix(training.X)
     weights = check_weights(training.weights, X)
     if not weights.all():
         X, weights = X[weights > 0], weights[weights > 0]
-    used, uneven = without_unused_columns(X), weights if np.ptp(weights) else None
+    used, uneven = core_data(X, Kernel("linear")), weights if np.ptp(weights) else None
     lows, highs = dense(used.min(axis=0)).ravel(), dense(used.max(axis=0)).ravel()
     with np.errstate(all="ignore"):  # the fits will say if the values overflow
         variances = StandardScaler(with_mean=False).fit(used, None, uneven).var_ * (highs > lows)
@@ -71,7 +62,7 @@ def measure(training: Rows) -> Scales:
         unevenness = min(_unevenness(highs - lows), _unevenness(np.sqrt(variances)))
     if sp.issparse(X) and lows.min() >= -1 and highs.max() <= 1:
         unevenness = 1.0  # such as TF-IDF, where a rare word is meant to weigh little
-    return Scales(X.shape[1], width_of(X), variances.sum(), weights.mean(), unevenness)
+    return Scales(X.shape[1], X.size / X.shape[0], variances.sum(), weights.mean(), unevenness)
 
 
 def _unevenness(widths: Floats) -> float:

@@ -5,22 +5,18 @@ import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from itertools import takewhile
-from typing import Any, TypeVar
+from typing import Any
 
 import scipy.sparse as sp
-from sklearn import get_config, set_config
+from sklearn import config_context, get_config
 
 from widemargin._common.context import cache_bytes, limited
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._search.candidates import Candidate, grouped, is_plain
-from widemargin._search.folds import Fold, SearchInputs, size_of
-from widemargin._search.joint import JointFits
-from widemargin._search.sharing import shared_jobs
-from widemargin._search.trial import Job, Outcome, Resources, Work, run_job
-
-T = TypeVar("T")
-R = TypeVar("R")
+from widemargin._search.folds import Fold, Rows, SearchInputs
+from widemargin._search.joint import joint_work
+from widemargin._search.sharing import share_blocks
+from widemargin._search.trial import Block, Outcome, Resources, Work, run_path
 
 # A wait without end could miss Ctrl-C, which may reach any thread.
 WAIT_SECONDS = 0.1
@@ -31,99 +27,91 @@ class Abandoned(BaseException):
 
 
 class FitScheduler:
-    def __init__(
-        self, inputs: SearchInputs, threads: int, on_fits: Callable[[int], Any] = lambda _: None
-    ) -> None:
-        self.inputs, self.threads, self.on_fits = inputs, threads, on_fits
+    def __init__(self, inputs: SearchInputs, threads: int, note: Callable[[Outcome], Any]) -> None:
+        self.inputs, self.note = inputs, note
         self.resources = Resources(threads, cache_bytes("auto", threads))
-        self._ending = False
+        self._done: set[tuple[int, int]] = set()  # candidates and folds
+        self._errors: list[BaseException] = []
 
-    def map(self, function: Callable[[T], R], items: Sequence[T], most: int = 0) -> list[R]:
-        """At `most` so many at once. No thread outlives the call, however that ends."""
-        count = min(most or self.threads, len(items))
-        if count <= 1:
-            return [function(item) for item in items]
-        config, turns, ended = get_config(), enumerate(items), threading.Semaphore(0)
-        results: list[Any] = [None] * len(items)
-        errors: list[BaseException] = []
+    def for_each(self, function: Callable[[Any], Any], items: Sequence[Any], most: int) -> None:
+        """At `most` so many at once, while time lasts. No thread outlives the call."""
+        config, turns, ended = get_config(), iter(items), threading.Semaphore(0)
 
         def work() -> None:
             try:
-                set_config(**config)
-                for at, item in takewhile(lambda _: not self._ending, turns):
-                    results[at] = function(item)
+                with (
+                    config_context(**config),
+                    limited(on_progress=self._check),
+                    suppress(Abandoned),
+                ):
+                    for item in turns:
+                        self._check()
+                        function(item)
             except BaseException as error:
-                errors.append(error)
-                self._ending = True
+                self._errors.append(error)
             ended.release()
 
         # joblib's pool does not join its threads, and concurrent.futures' fails once the main
         # thread has ended.
-        threads = [threading.Thread(target=work) for _ in range(count)]
+        others = [threading.Thread(target=work) for _ in range(min(most, len(items)) - 1)]
         # scikit-learn's checks save and restore the warning filters, and threads can mix those up.
         with warnings.catch_warnings():
             try:
-                for thread in threads:
+                for thread in others:
                     thread.start()
-                while count:
-                    count -= ended.acquire(timeout=WAIT_SECONDS)
-            finally:
-                self._ending = True
-                for thread in filter(threading.Thread.is_alive, threads):
-                    thread.join()
-        self._ending = False
-        if errors:
-            raise errors[0]
-        return results
+                work()
+                running = len(others) + 1
+                while running:
+                    running -= ended.acquire(timeout=WAIT_SECONDS)
+            except BaseException as error:
+                self._errors.append(error)
+            for thread in filter(threading.Thread.is_alive, others):
+                thread.join()
+        if self._errors:
+            raise self._errors[0]
 
-    def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> list[Outcome]:
+    def evaluate(self, folds: list[Fold], candidates: list[Candidate]) -> None:
         """Every candidate on every fold, while time lasts. They have the folds' preprocessing."""
-        inputs, joint = self.inputs, JointFits(self.inputs, folds, self.threads)
-        done: dict[tuple[int, int], Outcome] = {}  # by candidate and fold
-
-        def is_left(job: Job) -> bool:
-            return any((candidate.number, job.fold.number) not in done for candidate in job.path)
-
-        def run(jobs: list[Job]) -> None:
-            jobs.sort(key=lambda job: -job.path[-1].effort)  # so that the threads end together
-            self._run(joint.work_for([*filter(is_left, jobs)]), folds[0], done)
-            self._run(
-                [partial(run_job, inputs, job) for job in jobs if is_left(job)], folds[0], done
-            )
-
+        transformed = any(fold.transformed for fold in folds)
         with limited(on_progress=self._check), suppress(Abandoned):
-            transformed = any(fold.transformed for fold in folds)
-            for same_rows in [[fold] for fold in folds] if transformed else [folds]:
-                for jobs in shared_jobs(inputs, same_rows, candidates, self.resources):
-                    run(jobs)
-            run([Job(fold, path) for path in self._paths(folds[0], candidates) for fold in folds])
-        return list(done.values())
+            for alike in [[fold] for fold in folds] if transformed else [folds]:
+                share_blocks(self.inputs, alike, candidates, self.resources, self._run)
+            self._run(folds, candidates, None)
 
     def _check(self, *_: Any) -> None:
-        if self._ending or self.inputs.out_of_time():
+        if self._errors or self.inputs.out_of_time():
             raise Abandoned
 
-    def _run(self, work: list[Work], fold: Fold, done: dict[tuple[int, int], Outcome]) -> None:
+    def _run(self, folds: list[Fold], candidates: list[Candidate], block: Block) -> None:
+        """Those that are still to do."""
+        self._check()
+        inputs, (threads, cache, _) = self.inputs, self.resources
+        work: list[Work] = []
+        for path in _paths(candidates, folds[0].transformed or inputs.rows):
+            left = [fold for fold in folds if (path[0].number, fold.number) not in self._done]
+            joint = [part for c in path for part in joint_work(inputs, left, c, block, threads)]
+            work += joint or [partial(run_path, inputs, fold, path, block) for fold in left]
         # Each fit in progress holds a copy of its rows. Large ones take turns, on all the threads.
-        room = self.resources.auto_cache // max(size_of(self.inputs.X), fold.__sizeof__(), 1)
-        count = max(min(self.threads, len(work), room), 1)
+        room = cache // max(inputs.__sizeof__(), folds[0].__sizeof__(), 1)
+        count = max(min(threads, len(work), room), 1)
 
         def run(part: Work) -> None:
-            self._check()
-            with limited(on_progress=self._check):
-                for outcome in part(self.resources._replace(concurrent_fits=count)):
-                    self.on_fits((outcome.candidate, outcome.fold) not in done)
-                    done[outcome.candidate, outcome.fold] = outcome
+            for outcome in part(self.resources._replace(concurrent_fits=count)):
+                self._done.add((outcome.candidate, outcome.fold))
+                self.note(outcome)
 
-        self.map(run, work, count)
+        self.for_each(run, work, count)
 
-    def _paths(self, fold: Fold, candidates: list[Candidate]) -> list[list[Candidate]]:
-        """Warm starts along C pay for the linear machines on dense rows, and nowhere else."""
-        dense = not sp.issparse((fold.transformed or self.inputs).X)
 
-        def path(candidate: Candidate) -> Any:
-            linear = is_plain(candidate.step) and not isinstance(candidate.step, KernelMachine)
-            return candidate.path_key if linear and dense else candidate.number
+def _paths(candidates: list[Candidate], rows: Rows) -> list[list[Candidate]]:
+    """The slowest first, so that the threads end together.
 
-        by_effort = sorted(candidates, key=lambda candidate: candidate.effort)
-        return list(grouped(by_effort, path).values())
+    Warm starts along C pay for the linear machines on dense rows, and nowhere else.
+    """
+
+    def path(candidate: Candidate) -> Any:
+        linear = is_plain(candidate.step) and not isinstance(candidate.step, KernelMachine)
+        return candidate.path_key if linear and not sp.issparse(rows.X) else candidate.number
+
+    by_effort = sorted(candidates, key=lambda candidate: candidate.effort)
+    return sorted(grouped(by_effort, path).values(), key=lambda path: -path[-1].effort)

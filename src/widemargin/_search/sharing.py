@@ -1,17 +1,19 @@
 """Which fits gain by a shared block of kernel values; see csrc/kernel/block.h."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from widemargin import _core
 from widemargin._common.context import Context
 from widemargin._common.types import Matrix
 from widemargin._estimators.kernel_base import KernelMachine
-from widemargin._kernel.kernels import KERNELS
+from widemargin._kernel.kernels import Kernel
+from widemargin._kernel.local import core_data
 from widemargin._search.candidates import Candidate, grouped, is_plain
 from widemargin._search.folds import Fold, SearchInputs, nearly_whole
-from widemargin._search.scales import as_matrix, class_indices, width_of, without_unused_columns
-from widemargin._search.trial import Job, Resources
+from widemargin._search.scales import as_matrix, class_indices
+from widemargin._search.trial import Block, Resources
 
 # The kernel whose block serves each kernel.
 BLOCKS = {"linear": "rbf", "sigmoid": "poly"} | {k: k for k in ("rbf", "poly", "laplacian", "chi2")}
@@ -28,36 +30,41 @@ ROWS_A_COLUMN = 8
 MOST_PACKING_BOUND_ROWS = 1000
 
 
-def shared_jobs(
-    inputs: SearchInputs, folds: list[Fold], candidates: list[Candidate], resources: Resources
-) -> Iterator[list[Job]]:
-    """The jobs of each block in turn. The folds see the same rows: one, behind transformers."""
-    rows = folds[0].transformed or inputs
+def share_blocks(
+    inputs: SearchInputs,
+    folds: list[Fold],
+    candidates: list[Candidate],
+    resources: Resources,
+    run: Callable[[list[Fold], list[Candidate], Block], None],
+) -> None:
+    """Run the candidates of each block in turn. The folds see the same rows."""
     eligible = [each for each in candidates if _can_share(each.step) and folds[0].error is None]
-    budget = min((resources.cache_of(each.machine) or 0 for each in eligible), default=0)
-    if 8 * len(folds[0].train) ** 2 >= budget:
+    budget = min((resources.cache_of(each.machine) for each in eligible), default=0)
+    rows, X = folds[0].transformed or inputs.rows, None
+    with suppress(TypeError, ValueError):  # each fit will say what is wrong with the data
+        X = as_matrix(rows.X) if 8 * len(folds[0].train) ** 2 < budget else None
+    if X is None or 8 * X.shape[0] ** 2 > budget:
         return
-    try:
-        X = as_matrix(rows.X)
-        labels = class_indices(eligible[0].machine, rows.y)
-        classes, warm = labels.max() + 1, nearly_whole(folds, X.shape[0])
-        if X.shape[0] >= ROWS_A_COLUMN * X.shape[1] * max(classes / 2, 1):
-            eligible = [each for each in eligible if each.machine.kernel != "linear"]
-        for name, family in grouped(eligible, lambda each: BLOCKS[each.machine.kernel]).items():
-            fits = len(family) * len(folds)
-            if 8 * X.shape[0] ** 2 <= budget and pays(X, name, fits, classes, warm=warm):
-                used, context = without_unused_columns(X), Context.start(resources.threads)
-                block = _core.KernelBlock(KERNELS[name].kind, used, labels, context)
-                yield (jobs := [Job(fold, [each], block) for each in family for fold in folds])
-                del block, jobs[:]  # before the next is made, as the budget has room for one
-    except (TypeError, ValueError):  # each fit will say what is wrong with the data
-        return
+    classes, warm = inputs.labels.max() + 1, nearly_whole(folds, X.shape[0])
+    if X.shape[0] >= ROWS_A_COLUMN * X.shape[1] * max(classes / 2, 1):
+        eligible = [each for each in eligible if each.machine.kernel != "linear"]
+    for name, family in grouped(eligible, lambda each: BLOCKS[each.machine.kernel]).items():
+        if pays(X, name, len(family) * len(folds), classes, warm=warm):
+            labels = class_indices(family[0].machine, rows.y)
+            run(folds, family, _block(Kernel(name), X, labels, resources.threads))
+
+
+def _block(kernel: Kernel, X: Matrix, labels: Any, threads: int) -> Block:
+    with suppress(ValueError):  # the kernel refuses these rows, as it will in each fit
+        context = Context.start(threads)
+        return _core.KernelBlock(kernel.spec.kind, core_data(X, kernel), labels, context)
+    return None
 
 
 def pays(X: Matrix, kernel: str, fits: int, classes: int, *, warm: bool = False) -> bool:
     if warm and X.shape[0] <= MOST_PACKING_BOUND_ROWS:
         return True
-    cost = width_of(X) * (1 if kernel in ("rbf", "poly") else NO_DOT_PRODUCT)
+    cost = X.size / X.shape[0] * (1 if kernel in ("rbf", "poly") else NO_DOT_PRODUCT)
     fraction = FRACTION_PER_FIT * (MANY_CLASSES if classes > 2 else 1)
     return fits * fraction * (cost - LOOKUP_WIDTH) > cost + STORAGE_COST
 

@@ -1,9 +1,11 @@
 """Every private name of scikit-learn that the search relies on."""
 
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from sklearn.metrics import accuracy_score, r2_score
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, make_scorer, r2_score
 from sklearn.metrics._scorer import _BaseScorer, _MultimetricScorer, _PassthroughScorer, _Scorer
 from sklearn.model_selection._search import BaseSearchCV
 from sklearn.model_selection._validation import _score as call_scorer
@@ -55,16 +57,34 @@ def by_name(scorer: Any) -> Any:
 
 def only_predicts(scorer: Any) -> bool:
     """scikit-learn's own scorers only ask for predictions; any other may look at anything."""
-    scorers = named.values() if isinstance(named := by_name(scorer), dict) else [scorer]
+    scorers = _scorers(scorer).values()
     return all(isinstance(each, _BaseScorer | _PassthroughScorer) for each in scorers)
 
 
-def parts_of(scorer: Any, classifies: bool) -> tuple[Any, ...] | None:
-    """A scorer's function, sign, options, positive label, and the methods that it would call."""
-    if type(scorer) is _PassthroughScorer:
-        return accuracy_score if classifies else r2_score, 1, {}, None, ["predict"]
-    if type(scorer) is not _Scorer:
-        return None
-    methods = scorer._response_method
-    listed = [methods] if isinstance(methods, str) else methods
-    return scorer._score_func, scorer._sign, scorer._kwargs, scorer._get_pos_label(), listed
+class Metric(NamedTuple):
+    """A scorer that is sign * function(y, response, **options)."""
+
+    function: Any
+    sign: int
+    options: dict[str, Any]
+    positive: Any  # the label that it takes for the positive one, if any
+    method: str  # the estimator's, which gives the response
+
+
+def metrics_of(scorer: Any, machine: Any) -> dict[str | None, Metric]:
+    """By name, or under None if there is one. Empty if any needs more than decision values."""
+    metrics = {}
+    for name, each in _scorers(scorer).items():
+        if type(each) is _PassthroughScorer:
+            each = make_scorer(accuracy_score if is_classifier(machine) else r2_score)
+        methods = np.ravel(each._response_method).tolist() if type(each) is _Scorer else []
+        method = next((method for method in methods if hasattr(machine, method)), None)
+        if method not in ("predict", "decision_function"):
+            return {}
+        parts = each._score_func, each._sign, each._kwargs, each._get_pos_label()
+        metrics[name] = Metric(*parts, method)
+    return metrics
+
+
+def _scorers(scorer: Any) -> dict[str | None, Any]:
+    return named if isinstance(named := by_name(scorer), dict) else {None: named}

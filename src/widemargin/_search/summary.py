@@ -5,21 +5,26 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
 from widemargin._search.auto_grid import standard_error
-from widemargin._search.candidates import Candidate, Params, describe, grouped
+from widemargin._search.candidates import Candidate, Params, grouped
 from widemargin._search.evaluation import Evaluation
-from widemargin._search.metric_advice import metric_name, rare_class_remark
+from widemargin._search.folds import SearchInputs
 from widemargin._search.scales import Scales
+from widemargin._search.sklearn_compat import by_name
 from widemargin._search.trial import Outcome
 
 MOST_LISTED = 4  # of one parameter's values
 MOST_NAMED = 5  # candidates in one warning
+# A class this many times smaller than the largest can be missed at little cost in accuracy.
+RARE = 5
 
 
-def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reasons: list[str]) -> str:
-    candidates, metric = evaluation.candidates, metric_name(evaluation, scoring)
+def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reason: str) -> str:
+    candidates, inputs = evaluation.candidates, evaluation.inputs
+    metric = _metric_name(inputs, scoring)
     counts = _count(len(candidates), "candidate"), _count(len(evaluation.splits), "fold")
     lines = [f"Tried {' on '.join(counts)}, scored by {metric}."]
     for family, members in grouped(candidates, _family).items():
@@ -31,12 +36,30 @@ def summarise(evaluation: Evaluation, scoring: Any, best: int | None, reasons: l
     if best is not None:
         scores = evaluation.scores(best)
         lines.append(
-            f"Chosen: {describe(candidates[best].params)}, with score {scores.mean():.4g} "
+            f"Chosen: {_describe(candidates[best].params)}, with score {scores.mean():.4g} "
             f"+- {standard_error(scores):.2g} (standard error)."
         )
-    lines += [*reasons, rare_class_remark(evaluation.inputs.y) if metric == "accuracy" else ""]
+    lines.append(reason)
+    if evaluation.sampled:
+        lines.append(
+            f"Fits on all {inputs.training_rows:,} training rows would take long, so each fold "
+            f"used {evaluation.rows:,}."
+        )
+    lines.append(_rare_class_advice(inputs) if metric == "accuracy" else "")
     lines.append(_scaling_advice(evaluation.scales.get(candidates[best or 0].preprocessing_key)))
     return "\n".join(filter(None, lines))
+
+
+def _metric_name(inputs: SearchInputs, scoring: Any) -> str:
+    """The name of the one that decides."""
+    if isinstance(refit := inputs.refit, str) and not isinstance(scoring, str):
+        scoring = scoring.get(refit) if isinstance(scoring, dict) else refit
+        return scoring if isinstance(scoring, str) else refit
+    if scoring is None:
+        return "accuracy" if is_classifier(inputs.estimator) else "r2"
+    if isinstance(named := by_name(inputs.scorer), dict):
+        return str(next(iter(named)))
+    return str(getattr(scoring, "__name__", scoring))
 
 
 def _remarks(rows: list[list[Outcome]]) -> list[str]:
@@ -75,6 +98,18 @@ def _range(values: list[Any]) -> str:
     return ", ".join(shown) if len(shown) <= MOST_LISTED else f"{len(shown)} values"
 
 
+def _rare_class_advice(inputs: SearchInputs) -> str:
+    counts = np.bincount(inputs.labels)
+    if counts.max() < RARE * counts.min():
+        return ""
+    rarest, commonest = np.unique(inputs.rows.y)[[counts.argmin(), counts.argmax()]]
+    return (
+        f"Accuracy hides a rare class: {rarest} has {counts.min():,} of {counts.sum():,} rows, and "
+        f"always answering {commonest} scores {counts.max() / counts.sum():.4g}. Try "
+        "scoring='balanced_accuracy', and class_weight='balanced'."
+    )
+
+
 def _scaling_advice(scales: Scales | None) -> str:
     if scales is None:
         return "Scaling was not checked, as the machine sees no table of features."
@@ -85,6 +120,11 @@ def _scaling_advice(scales: Scales | None) -> str:
         "narrow ones, which it drowns out. Put StandardScaler or MinMaxScaler (MaxAbsScaler for "
         "sparse data) before the machine in a Pipeline, and search again."
     )
+
+
+def _describe(params: Params) -> str:
+    shown = (f"{k}={v:g}" if isinstance(v, float) else f"{k}={v!r}" for k, v in params.items())
+    return ", ".join(shown) or "no change"
 
 
 def _count(number: int, noun: str) -> str:
@@ -122,6 +162,6 @@ def report_shortfalls(evaluation: Evaluation) -> None:
 
 def _names(evaluation: Evaluation, outcomes: list[Outcome]) -> str:
     numbers = list(dict.fromkeys(outcome.candidate for outcome in outcomes))
-    names = [describe(evaluation.candidates[number].params) for number in numbers[:MOST_NAMED]]
+    names = [_describe(evaluation.candidates[number].params) for number in numbers[:MOST_NAMED]]
     rest = len(numbers) - len(names)
     return "; ".join(names) + (f"; and {rest} more" if rest else "")

@@ -7,32 +7,16 @@ from traceback import format_exc
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn import get_config
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from widemargin._common.context import cache_bytes
-from widemargin._common.rows import row_count
 from widemargin._core import KernelBlock
-from widemargin._estimators.base import (
-    BaseMachine,
-    collecting_shortfalls,
-    examples_for,
-    fit_with,
-    record_of,
-)
+from widemargin._estimators.base import BaseMachine, collecting_shortfalls, examples_for, fit_with
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._kernel.local import LocalKernelTrainer
-from widemargin._search.candidates import Candidate, find_machine, with_final_step
+from widemargin._search.candidates import Candidate, find_machine, fitted_machines, with_final_step
 from widemargin._search.folds import Fold, SearchInputs
-from widemargin._search.sklearn_compat import call_scorer, only_predicts, split_params, take
-from widemargin._search.wrappers import fitted_machines
-
-
-class Job(NamedTuple):
-    fold: Fold
-    path: list[Candidate]  # by rising C: each starts from the one before
-    block: KernelBlock | None = None
+from widemargin._search.sklearn_compat import call_scorer, split_params, take
 
 
 class Resources(NamedTuple):
@@ -42,12 +26,12 @@ class Resources(NamedTuple):
     auto_cache: int  # the bytes that cache_size="auto" stands for
     concurrent_fits: int = 1
 
-    def cache_of(self, machine: Any) -> float | None:
-        """The whole search's bytes; None if the machine has no cache_size that is valid."""
+    def cache_of(self, machine: Any) -> float:
+        """The whole search's bytes; 0 if the machine has no cache_size that is valid."""
         size = getattr(machine, "cache_size", None)
         if isinstance(size, Real) and float(size) > 0:
             return cache_bytes(float(size), self.threads)
-        return self.auto_cache if size == "auto" else None
+        return self.auto_cache if size == "auto" else 0
 
     def allot(self, step: Any, *, warm: bool = False) -> Any:
         """A fresh copy of `step`, whose machine keeps to one fit's part."""
@@ -66,12 +50,12 @@ class Outcome(NamedTuple):
     fit_time: float = 0.0
     score_time: float = 0.0
     test_scores: Any = None  # a number, or a dict of them; None if there was no model to score
-    train_scores: Any = None
-    error: str | None = None
-    shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
     steps_a_row: float = 0.0  # of the kernel solver, in its hardest problem
     support: int = 0  # the number of support vectors
     shared: bool = False  # whether it used a shared block
+    train_scores: Any = None
+    error: str | None = None
+    shortfalls: tuple[str, ...] = ()  # what the fit would have warned of
 
     @property
     def unfinished(self) -> bool:
@@ -81,76 +65,66 @@ class Outcome(NamedTuple):
 
 # What a thread takes on at a time.
 Work: TypeAlias = Callable[[Resources], Iterable[Outcome]]
+Block: TypeAlias = KernelBlock | None
 
 
-def run_job(inputs: SearchInputs, job: Job, resources: Resources) -> Iterator[Outcome]:
-    step = None
-    for candidate in job.path:
-        if step is None:
-            step = resources.allot(candidate.step, warm=len(job.path) > 1)
-        else:
+def run_path(
+    inputs: SearchInputs, fold: Fold, path: list[Candidate], block: Block, resources: Resources
+) -> Iterator[Outcome]:
+    """The candidates differ only in C, which rises. Each starts from the one before."""
+    step = resources.allot(path[0].step, warm=len(path) > 1)
+    for candidate in path:
+        if candidate is not path[0]:
             step.C = candidate.machine.C
-        yield _try(inputs, job, candidate.number, step)
+        yield _try(inputs, fold, candidate.number, step, block)
 
 
-def _try(inputs: SearchInputs, job: Job, number: int, step: Any) -> Outcome:
-    fold = job.fold
+def _try(inputs: SearchInputs, fold: Fold, number: int, step: Any, block: Block) -> Outcome:
     if fold.error is not None:
         return Outcome(number, fold.number, fold.seconds, error=fold.error)
     started = time.perf_counter() - fold.seconds
     try:
         with collecting_shortfalls() as shortfalls:  # a thread's warnings would go astray
-            fit_fold(step, inputs, fold, job.block)
+            _fit(inputs, fold, step, block)
     except Exception:
         if inputs.error_score == "raise":
             raise
         return Outcome(number, fold.number, time.perf_counter() - started, error=format_exc())
     fitted = time.perf_counter()
     test_scores = _score(inputs, fold, step, fold.test)
-    fits = [record_of(each) for each in fitted_machines(step) if isinstance(each, KernelMachine)]
+    machines = [each for each in fitted_machines(step) if isinstance(each, KernelMachine)]
     return Outcome(
         number,
         fold.number,
         fit_time=fitted - started,
         score_time=time.perf_counter() - fitted,
         test_scores=test_scores,
+        steps_a_row=max((np.max(each.n_iter_) for each in machines), default=0) / len(fold.train),
+        support=sum(len(each.support_) for each in machines),
+        shared=block is not None,
         train_scores=_score(inputs, fold, step, fold.train) if inputs.train_scores else None,
         shortfalls=tuple(dict.fromkeys(shortfalls)),
-        steps_a_row=max((fit.reports["steps"].max() for fit in fits), default=0) / len(fold.train),
-        support=sum(len(fit.model.support) for fit in fits),
-        shared=job.block is not None,
     )
 
 
-def fit_fold(step: Any, inputs: SearchInputs, fold: Fold, block: KernelBlock | None) -> None:
-    rows = fold.training(inputs)
-    if block is None or not rows.params.keys() <= {"sample_weight"}:
-        step.fit(rows.X, rows.y, **rows.params)
-        return
+def _fit(inputs: SearchInputs, fold: Fold, step: Any, block: Block) -> Any:
+    X, y, params = rows = fold.training(inputs)
+    if block is None or not params.keys() <= {"sample_weight"}:
+        return step.fit(X, y, **params)
 
     def on_block(draft: Any, settings: Any, _: Any) -> LocalKernelTrainer:
-        sources = block.sources(np.arange(row_count(rows.X)) if fold.transformed else fold.train)
-        examples = examples_for(draft, rows.X, rows.y, rows.weights)
+        examples = examples_for(draft, X, y, rows.weights)
+        sources = block.sources(np.arange(examples.shape[0]) if fold.transformed else fold.train)
         return LocalKernelTrainer(settings, examples, sources)
 
-    fit_with(step, on_block)
+    return fit_with(step, on_block)
 
 
 def _score(inputs: SearchInputs, fold: Fold, step: Any, indices: Any) -> Any:
-    if indices is fold.test and skips_transformers(inputs, fold):
-        estimator, X, y = step, fold.held_out, take(inputs.y, indices)
-        params = split_params(inputs.X, inputs.score_params, indices)
+    if indices is fold.test and fold.held_out is not None:
+        estimator, X, y = step, fold.held_out, take(inputs.rows.y, indices)
+        params = split_params(inputs.rows.X, inputs.score_params, indices)
     else:
         estimator = with_final_step(fold.estimator, step)
         X, y, params = fold.rows(inputs, indices, inputs.score_params)
     return call_scorer(estimator, X, y, inputs.scorer, params, inputs.error_score)
-
-
-def skips_transformers(inputs: SearchInputs, fold: Fold) -> bool:
-    """Whether the scorer can be given the last step alone, with rows that are transformed."""
-    return (
-        fold.held_out is not None
-        and type(fold.estimator) is Pipeline
-        and not get_config()["enable_metadata_routing"]
-        and only_predicts(inputs.scorer)
-    )
