@@ -29,7 +29,6 @@ class FileOrder {
   // The file's row of each vector of the model.
   [[nodiscard]] std::vector<Index> rows() const;
   // The file's place of each pair of the model; and -1 where the file negates its score, or else 1.
-  // As 1 - 1 / (1 + exp(A f + B)) = 1 / (1 + exp(A (-f) - B)), a sigmoid then negates B alone.
   [[nodiscard]] std::vector<Index> places() const;
   [[nodiscard]] std::vector<double> signs() const;
   // The coefficients in a row of the file.

@@ -1,7 +1,6 @@
 #include "text/model_file.h"
 
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <set>
 #include <stdexcept>
@@ -13,9 +12,6 @@ using std::string;
 using std::string_view;
 using std::to_string;
 
-constexpr std::array<string_view, 13> kKeys = {
-    "svm_type", "kernel_type", "degree", "gamma", "coef0", "nr_class",          "total_sv",
-    "rho",      "label",       "nr_sv",  "probA", "probB", "prob_density_marks"};
 constexpr Index kDensityMarks = 10;
 
 [[noreturn]] void refuse(const string& fault, const string& detail) {
@@ -26,7 +22,7 @@ void require(bool condition, const string& detail) {
   if (!condition) refuse("inconsistent", detail);
 }
 
-bool is_key(string_view word) { return std::ranges::find(kKeys, word) != kKeys.end(); }
+bool is_key(string_view word) { return std::ranges::find(kHeaderKeys, word) != kHeaderKeys.end(); }
 
 // A last line that is more than a comment, and has no line ending; or nothing.
 string_view unended_line(string_view text) {
@@ -48,30 +44,29 @@ void read_header(Lines& lines, ModelFile& model) {
     if (!is_key(key)) refuse("corrupted", where + " starts with the unknown word " + quote(key));
     require(seen.insert(key).second, string(where).append(" repeats ").append(key));
     if (key.ends_with("_type")) {
-      (key == "svm_type" ? model.svm_type : model.kernel_type) = take_word(line);
+      (key == "svm_type" ? model.header.svm_type : model.header.kernel_type) = take_word(line);
       require(!skip_blanks(line), key + " has more than one word");
       continue;
     }
     try {
-      model.numbers[key] = read_numbers(line, lines.number);
+      model.header.numbers[key] = read_numbers(line, lines.number);
     } catch (const std::invalid_argument& error) {
       refuse("corrupted", key + ", on " + error.what());
     }
   }
 }
 
-const std::vector<double>& reals(const ModelFile& model, const string& key, Index count) {
-  require(model.numbers.contains(key), "it has no " + key + " line");
-  const std::vector<double>& values = model.numbers.at(key);
+const std::vector<double>& reals(const Header& header, const string& key, Index count) {
+  require(header.numbers.contains(key), "it has no " + key + " line");
+  const std::vector<double>& values = header.numbers.at(key);
   require(std::ssize(values) == count,
           key + " has " + to_string(values.size()) + " values, not " + to_string(count));
   return values;
 }
 
-std::vector<Index> integers(const ModelFile& model, const string& key, Index count,
-                            Index least = 0) {
+std::vector<Index> integers(const Header& header, const string& key, Index count, Index least = 0) {
   std::vector<Index> values;
-  for (const double value : reals(model, key, count)) {
+  for (const double value : reals(header, key, count)) {
     if (!is_int(value, least)) refuse("inconsistent", key + " is out of range, or not whole");
     values.push_back(static_cast<Index>(value));
   }
@@ -79,35 +74,35 @@ std::vector<Index> integers(const ModelFile& model, const string& key, Index cou
 }
 
 // Returns the number of classes, which is 2 for a model that has none.
-Index check_header(const ModelFile& model) {
-  require(!model.svm_type.empty(), "it has no svm_type line");
-  require(!model.kernel_type.empty(), "it has no kernel_type line");
-  const auto has = [&](const char* key) { return model.numbers.contains(key); };
-  if (has("degree")) integers(model, "degree", 1);
-  require(!has("gamma") || reals(model, "gamma", 1)[0] >= 0, "gamma is negative");
-  if (has("coef0")) reals(model, "coef0", 1);
-  const bool classifies = model.svm_type.ends_with("svc");
-  const Index classes = integers(model, "nr_class", 1)[0];
+Index check_header(const Header& header) {
+  require(!header.svm_type.empty(), "it has no svm_type line");
+  require(!header.kernel_type.empty(), "it has no kernel_type line");
+  const auto has = [&](const char* key) { return header.numbers.contains(key); };
+  if (has("degree")) integers(header, "degree", 1);
+  require(!has("gamma") || reals(header, "gamma", 1)[0] >= 0, "gamma is negative");
+  if (has("coef0")) reals(header, "coef0", 1);
+  const bool classifies = header.svm_type.ends_with("svc");
+  const Index classes = integers(header, "nr_class", 1)[0];
   if (classifies && classes == 1) {
     throw std::invalid_argument(
         "was trained on only one class, and a classifier needs at least two");
   }
   require(classifies ? classes >= 2 : classes == 2, "nr_class cannot be " + to_string(classes));
   const Index pairs = classes * (classes - 1) / 2;
-  reals(model, "rho", pairs);
-  if (has("probA") || (classifies && has("probB"))) reals(model, "probA", pairs);
+  reals(header, "rho", pairs);
+  if (has("probA") || (classifies && has("probB"))) reals(header, "probA", pairs);
   if (has("prob_density_marks")) {
-    require(std::ranges::is_sorted(reals(model, "prob_density_marks", kDensityMarks)),
+    require(std::ranges::is_sorted(reals(header, "prob_density_marks", kDensityMarks)),
             "prob_density_marks do not ascend");
   }
   if (!classifies) {
     require(!has("label") && !has("nr_sv"),
-            "it has classes, but " + quote(model.svm_type) + " is no classifier");
-    require(!has("probA") || reals(model, "probA", 1)[0] >= 0, "probA is negative");
+            "it has classes, but " + quote(header.svm_type) + " is no classifier");
+    require(!has("probA") || reals(header, "probA", 1)[0] >= 0, "probA is negative");
     return classes;
   }
-  if (has("probA")) reals(model, "probB", pairs);
-  const std::vector<Index> labels = integers(model, "label", classes, -kLargestInt - 1);
+  if (has("probA")) reals(header, "probB", pairs);
+  const std::vector<Index> labels = integers(header, "label", classes, -kLargestInt - 1);
   require(std::set(labels.begin(), labels.end()).size() == labels.size(), "a label appears twice");
   return classes;
 }
@@ -135,12 +130,12 @@ void check_vectors(const ModelFile& model, Index classes, Index claimed) {
   if (count > claimed) {
     refuse("inconsistent", on_line(vectors.lines[claimed], "a vector beyond total_sv"));
   }
-  if (model.svm_type.ends_with("svc")) {
-    const std::vector<Index> counts = integers(model, "nr_sv", classes);
+  if (model.header.svm_type.ends_with("svc")) {
+    const std::vector<Index> counts = integers(model.header, "nr_sv", classes);
     require(std::reduce(counts.begin(), counts.end()) == count,
             "nr_sv does not add up to total_sv");
   }
-  if (model.kernel_type != "precomputed") return;
+  if (model.header.kernel_type != "precomputed") return;
   for (Index row = 0; row < count; ++row) {
     if (vectors.row_start[row + 1] != row + 1 || vectors.indices[row] != 0 ||
         !is_int(vectors.values[row], 1)) {
@@ -154,7 +149,7 @@ void check_vectors(const ModelFile& model, Index classes, Index claimed) {
 
 void check_model_start(string_view start) {
   const string_view word = first_word(Lines{start}.next());
-  if (!is_key(word) && !kKeys[0].starts_with(word)) {
+  if (!is_key(word) && !kHeaderKeys[0].starts_with(word)) {
     refuse("not a LIBSVM model in UTF-8, or is corrupted", "it starts with " + quote(word));
   }
 }
@@ -164,8 +159,8 @@ ModelFile read_model_file(string_view text, Team& team) {
   model.cut_short = !unended_line(text).empty();
   Lines lines{text};
   read_header(lines, model);
-  const Index classes = check_header(model);
-  const Index claimed = integers(model, "total_sv", 1)[0];
+  const Index classes = check_header(model.header);
+  const Index claimed = integers(model.header, "total_sv", 1)[0];
   read_vectors(lines, classes - 1, model, team);
   check_vectors(model, classes, claimed);
   return model;

@@ -4,6 +4,7 @@
 // "is truncated: ...".
 #pragma once
 
+#include <array>
 #include <map>
 #include <string>
 #include <string_view>
@@ -13,12 +14,22 @@
 
 namespace widemargin::text {
 
-struct ModelFile {
+// In the order in which LIBSVM writes them.
+constexpr std::array<std::string_view, 13> kHeaderKeys = {
+    "svm_type", "kernel_type",        "degree", "gamma", "coef0",
+    "nr_class", "total_sv",           "rho",    "label", "probA",
+    "probB",    "prob_density_marks", "nr_sv"};
+
+struct Header {
   std::string svm_type;
   std::string kernel_type;
-  // The header's other lines, each with as many numbers as it must have. There are rho and the
-  // counts, and label and nr_sv for a classifier. Which kernel needs what is left to the caller.
+  // The other lines, each with as many numbers as it must have. There are rho and the counts, and
+  // label and nr_sv for a classifier. Which kernel needs what is left to the caller.
   std::map<std::string, std::vector<double>> numbers;
+};
+
+struct ModelFile {
+  Header header;
   Rows vectors;            // each led by its coefficients
   bool cut_short = false;  // without its last line ending, so the last vector may not be whole
 };

@@ -12,7 +12,7 @@ from sklearn.datasets import dump_svmlight_file
 from tests.cli.programs import read, theirs
 from tests.support.libsvm_tools import labelled, needs_libsvm, write_rows
 from widemargin import io
-from widemargin._libsvm.density import density_marks
+from widemargin._libsvm.statistics import density_marks
 
 pytestmark = pytest.mark.usefixtures("files")
 

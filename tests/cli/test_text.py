@@ -91,12 +91,12 @@ def test_any_data_is_read_by_the_grammar_or_refused_by_its_line(text):
 @given(edited(MODEL) | edited(MODEL.replace("rbf", "precomputed")))
 def test_any_model_adds_up_or_is_refused(text):
     try:
-        header, coefficients, parts, _ = _core.read_model(io.StringIO(text), Context.start(1))
+        header, pairs, vectors, _ = _core.read_model(io.StringIO(text), Csr, Context.start(1))
     except ValueError as error:
         message = str(error)
     else:
-        count = header["total_sv"].item()
-        assert (len(coefficients), parts[3][0]) == (count * (header["nr_class"] - 1), count)
+        count, classes = header["total_sv"].item(), header["nr_class"].item()
+        assert (pairs.shape, vectors.shape[0]) == ((classes * (classes - 1) / 2, count), count)
         return
     assert re.match("is (truncated|corrupted|inconsistent|not a LIBSVM)|was trained", message)
 

@@ -149,6 +149,16 @@ def test_the_round_trip_is_exact_far_from_the_origin(machine, classes):
     np.testing.assert_array_equal(oracle.scores(loaded, X + 1e6), oracle.scores(model, X + 1e6))
 
 
+def test_a_model_of_several_megabytes(folder):
+    X, _ = noise(150, features=800)
+    model = SVC().fit(X, np.arange(150) % 3)
+    io.save_libsvm(model, "model", label_order=[1, 2, 0])
+    assert (folder / "model").stat().st_size > 2**21
+    loaded = io.load_libsvm("model")
+    np.testing.assert_array_equal(loaded.support_vectors_.toarray(), model.support_vectors_)
+    np.testing.assert_array_equal(loaded.dual_coef_.toarray(), model.dual_coef_)
+
+
 def test_an_imported_model_is_an_ordinary_one_once_fitted_again():
     X, y = blobs(rows=1000)
     few = slice(970, 1100)

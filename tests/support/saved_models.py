@@ -59,7 +59,7 @@ def assert_same_model(ours, original, X):
 
 
 def split_file(content):
-    """The header and the arrays' bytes, as docs/files.md lays them out."""
+    """The header and the arrays' bytes, as docs/file-format.md lays them out."""
     (header_size,) = struct.unpack_from("<Q", content, 8)
     return json.loads(content[32 : 32 + header_size]), content[32 + header_size :]
 

@@ -35,39 +35,34 @@ cdef extern from "text/reader.h" namespace "widemargin::text" nogil:
     void read_rows(Lines&, const TextLayout&, TextRows&, Team&) except +
 
 
-cdef extern from "text/model_file.h" namespace "widemargin::text" nogil:
-    cdef cppclass ModelFile:
+cdef extern from "text/model.h" namespace "widemargin::text" nogil:
+    cdef cppclass TextHeader "widemargin::text::Header":
         string svm_type
         string kernel_type
         cpp_map[string, vector[double]] numbers
-        TextRows vectors
-        cpp_bool cut_short
 
-    void check_model_start(string_view) except +
-    ModelFile read_model_file(string_view, Team&) except +
-
-
-cdef extern from "text/file_order.h" namespace "widemargin::text" nogil:
-    cdef cppclass FileCoefficients "widemargin::text::Coefficients":
+    cdef cppclass TextCoefficients "widemargin::text::Coefficients":
         vector[double] values
         vector[int32_t] vectors
         vector[Index] pair_start
 
-    cdef cppclass CoreFileOrder "widemargin::text::FileOrder":
-        CoreFileOrder(span[Index], span[Index]) except +
-        vector[Index] rows() except +
-        vector[Index] places() except +
-        vector[double] signs() except +
-        Index slots()
-        void to_file(const Matrix&, double*) except +
-        FileCoefficients from_file(const double*) except +
+    cdef cppclass TextModel "widemargin::text::Model":
+        TextHeader header
+        vector[Index] order
+        TextCoefficients coefficients
+        TextRows vectors
+        cpp_bool cut_short
+
+    void check_model_start(string_view) except +
+    TextModel core_read_model "widemargin::text::read_model"(string_view, Team&) except +
+
+    cdef cppclass ModelWriter:
+        ModelWriter(TextHeader, span[Index], const Matrix&, const Matrix&, Index) except +
+        string next() except +
 
 
 cdef extern from "text/writer.h" namespace "widemargin::text" nogil:
     string core_write_table "widemargin::text::write_table"(const Matrix&, int) except +
-    string core_write_rows "widemargin::text::write_rows"(
-        const Matrix&, const Matrix&, Index
-    ) except +
 
 
 cdef extern from "text/scale.h" namespace "widemargin::text" nogil:
@@ -102,16 +97,22 @@ cdef string_view utf8_view(str text) except *:
     return string_view(first, size)
 
 
-cdef tuple as_arrays(const TextRows& rows):
-    cdef size_t count = rows.lines.size()
-    cdef tuple entries = (
-        copy_out(rows.values.data(), rows.values.size(), FLOAT64),
-        copy_out(rows.indices.data(), rows.indices.size(), INT32),
-        copy_out(rows.row_start.data(), count + 1, INDEX),
-        (count, rows.columns),
+cdef tuple csr_parts(
+    const vector[double]& values,
+    const vector[int32_t]& indices,
+    const vector[Index]& starts,
+    Index columns,
+):
+    return (
+        copy_out(values.data(), values.size(), FLOAT64),
+        copy_out(indices.data(), indices.size(), INT32),
+        copy_out(starts.data(), starts.size(), INDEX),
+        (starts.size() - 1, columns),
     )
-    cdef object leading = copy_out(rows.leading.data(), rows.leading.size(), FLOAT64)
-    return leading, entries, copy_out(rows.lines.data(), count, INDEX)
+
+
+cdef tuple entries_of(const TextRows& rows):
+    return csr_parts(rows.values, rows.indices, rows.row_start, rows.columns)
 
 
 cdef class DataReader:
@@ -130,77 +131,59 @@ cdef class DataReader:
         return self.rows.lines.size()
 
     def take(self, make_csr):
-        labels, entries, lines = as_arrays(self.rows)
+        labels = copy_out(self.rows.leading.data(), self.rows.leading.size(), FLOAT64)
+        lines = copy_out(self.rows.lines.data(), self.rows.lines.size(), INDEX)
+        entries = make_csr(*entries_of(self.rows))
         self.rows.clear()
-        return labels, make_csr(*entries), lines
+        return labels, entries, lines
 
 
-def read_model(file, context):
+def read_model(file, make_csr, context):
     start = file.read(4096)  # a large file of another kind is refused unread
     check_model_start(utf8_view(start))
     text = start + file.read()
     cdef string_view view = utf8_view(text)
-    cdef ModelFile model
+    cdef TextModel model
     cdef Call call = Call(context)
     with call, nogil:
-        model = read_model_file(view, dereference(call.team))
-    header = {"svm_type": model.svm_type.decode(), "kernel_type": model.kernel_type.decode()}
-    for line in model.numbers:
+        model = core_read_model(view, dereference(call.team))
+    header = {
+        "svm_type": model.header.svm_type.decode(),
+        "kernel_type": model.header.kernel_type.decode(),
+    }
+    for line in model.header.numbers:
         header[line.first.decode()] = copy_out(line.second.data(), line.second.size(), FLOAT64)
-    coefficients, vectors, _ = as_arrays(model.vectors)
-    return header, coefficients, vectors, model.cut_short
+    if not model.order.empty():
+        header["order"] = copy_out(model.order.data(), model.order.size(), INDEX)
+    vectors = make_csr(*entries_of(model.vectors))
+    cdef TextCoefficients* found = &model.coefficients
+    coefficients = csr_parts(found.values, found.vectors, found.pair_start, vectors.shape[0])
+    return header, make_csr(*coefficients), vectors, model.cut_short
 
 
-cdef class FileOrder:
-    cdef unique_ptr[CoreFileOrder] core
-    cdef readonly object rows, places, signs
-
-    def __init__(self, order, counts):
-        cdef Pins pins = Pins()
-        cdef size_t classes = len(counts)
-        cdef Index* listed = <Index*>pins.pointer(order, INDEX, classes)
-        cdef Index* sizes = <Index*>pins.pointer(counts, INDEX, classes)
-        self.core.reset(
-            new CoreFileOrder(span[Index](listed, classes), span[Index](sizes, classes))
-        )
-        cdef vector[Index] rows = self.core.get().rows()
-        cdef vector[Index] places = self.core.get().places()
-        cdef vector[double] signs = self.core.get().signs()
-        self.rows = copy_out(rows.data(), rows.size(), INDEX)
-        self.places = copy_out(places.data(), places.size(), INDEX)
-        self.signs = copy_out(signs.data(), signs.size(), FLOAT64)
-
-    def to_file(self, coefficients):
-        if coefficients.shape[0] != len(self.places):
-            raise ValueError(f"Expected {len(self.places)} pairs, but got {coefficients.shape[0]}.")
-        cdef Pins pins = Pins()
-        table = np.zeros((len(self.rows), self.core.get().slots()))
-        self.core.get().to_file(pins.matrix(coefficients), <double*>address(table))
-        return table
-
-    def from_file(self, table):
-        cdef Pins pins = Pins()
-        cdef const double* cells = pins.floats(table, len(self.rows) * self.core.get().slots())
-        cdef FileCoefficients found = self.core.get().from_file(cells)
-        return (
-            copy_out(found.values.data(), found.values.size(), FLOAT64),
-            copy_out(found.vectors.data(), found.vectors.size(), INT32),
-            copy_out(found.pair_start.data(), found.pair_start.size(), INDEX),
-            (len(self.places), len(self.rows)),
-        )
+def write_model(file, dict header, coefficients, vectors, Index first):
+    lines = {key: values for key, values in header.items() if values is not None}
+    cdef TextHeader core_header
+    core_header.svm_type = lines.pop("svm_type").encode()
+    core_header.kernel_type = lines.pop("kernel_type").encode()
+    cdef vector[Index] order = lines.pop("order", ())
+    for key, values in lines.items():
+        core_header.numbers[key.encode()] = np.ravel(values).tolist()
+    cdef Pins pins = Pins()
+    cdef Matrix by_pair = pins.matrix(coefficients), rows = pins.matrix(vectors)
+    cdef span[Index] listed = span[Index](order.data(), order.size())
+    cdef unique_ptr[ModelWriter] writer
+    writer.reset(new ModelWriter(core_header, listed, by_pair, rows, first))
+    cdef string text = writer.get().next()
+    while not text.empty():
+        file.write(text)
+        text = writer.get().next()
 
 
 def write_table(table, *, exact=True):
     cdef Pins pins = Pins()
     cdef Matrix view = pins.matrix(np.asarray(table, FLOAT64))
     return core_write_table(view, kExactDigits if exact else kShortDigits)
-
-
-def write_rows(leading, entries, Index first_index):
-    if len(leading) != entries.shape[0]:
-        raise ValueError(f"Expected {len(leading)} rows, but got {entries.shape[0]}.")
-    cdef Pins pins = Pins()
-    return core_write_rows(pins.matrix(leading), pins.matrix(entries), first_index)
 
 
 cdef Extent as_extent(ends) except *:

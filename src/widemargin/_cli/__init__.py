@@ -16,9 +16,9 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def main(argv: Sequence[str] | None = None, command: Sequence[str] = ()) -> int:
     """Run a command, and return its exit status. Each error or warning is one line."""
-    words = sys.argv[1:] if argv is None else list(argv)
+    words = [*command, *(sys.argv[1:] if argv is None else argv)]
     if words[:1] == ["run"]:  # a script's arguments, errors and warnings are its own
         return run(words[1:])
     options = parse(words)

@@ -1,19 +1,25 @@
-"""The rows of a data file, as a stream and as matrices. Column j is index j."""
+"""The rows of a plain or compressed file, a pipe or standard input. Column j is index j."""
 
 import os
+import shutil
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, TextIO
+from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from io import TextIOWrapper
+from typing import IO, NamedTuple, TextIO
 
 import numpy as np
 
-from widemargin._cli.sources import text_size
 from widemargin._common.context import Context
 from widemargin._common.progress import progress_bar
 from widemargin._common.sparse import NARROW_COLUMNS, Csr
 from widemargin._common.types import Bools, Floats, Ints, Matrix
 from widemargin._core import DataReader
+from widemargin._libsvm.models import DECODING
 
+STANDARD_INPUT = "-"
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".xz": "lzma"}
 # Read at a time: enough rows to keep many threads busy, in some tens of megabytes.
 BLOCK_CHARACTERS = 1 << 22
 # Dense arrays spare the import of scipy.sparse. They are used where the core would not gain from
@@ -53,12 +59,37 @@ def check_output(output: str, *inputs: str) -> None:
         raise ValueError(f"{output}: it is an input, so it cannot be the output too")
 
 
+@contextmanager
+def open_data(path: str, *, rewinds: bool = False) -> Iterator[TextIO]:
+    """If the caller `rewinds`, a pipe is first copied to a temporary file."""
+    source = 0 if path == STANDARD_INPUT else path
+    with ExitStack() as stack:
+        raw: IO[bytes] = stack.enter_context(open(source, "rb", closefd=source != 0))
+        if rewinds and (source == 0 or not os.path.isfile(path)):
+            from tempfile import TemporaryFile  # slow to import
+
+            shutil.copyfileobj(raw, raw := stack.enter_context(TemporaryFile()))
+            raw.seek(0)
+        codec = import_module(name) if (name := _codec(path)) else None
+        try:
+            yield stack.enter_context(TextIOWrapper(codec.open(raw) if codec else raw, **DECODING))
+        except (EOFError, OSError, getattr(codec, "LZMAError", zlib.error)) as error:
+            if codec is None or getattr(error, "errno", None) is not None:  # the system's error
+                raise
+            raise ValueError(f"it cannot be decompressed: {error}") from None
+
+
+def _codec(path: str) -> str | None:
+    return CODECS.get(os.path.splitext(path)[1].lower())
+
+
 def read_blocks(
     file: TextIO, path: str, context: Context, verbose: bool, whole: bool = False
 ) -> Iterator[Rows]:
     """The `whole` file is one block."""
-    reader = DataReader()
-    with progress_bar(verbose, path, total=text_size(path), **BAR) as bar:
+    reader, is_plain = DataReader(), os.path.isfile(path) and not _codec(path)
+    size = os.path.getsize(path) if is_plain else None
+    with progress_bar(verbose, path, total=size, **BAR) as bar:
         while text := file.read(BLOCK_CHARACTERS) + file.readline():
             if reader.add(text, context) > 0 and not whole:
                 yield Rows(*reader.take(Csr))

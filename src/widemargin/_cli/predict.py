@@ -4,9 +4,14 @@ from argparse import Namespace
 
 import numpy as np
 
-from widemargin._cli.data import about, as_matrix, check_output, kernel_values, read_blocks
-from widemargin._cli.measures import Tally
-from widemargin._cli.sources import open_data
+from widemargin._cli.data import (
+    about,
+    as_matrix,
+    check_output,
+    kernel_values,
+    open_data,
+    read_blocks,
+)
 from widemargin._common.atomic import replacing
 from widemargin._common.context import Context
 from widemargin._common.devices import find_card
@@ -15,8 +20,8 @@ from widemargin._common.types import Floats, Matrix
 from widemargin._core import MachineKind, write_table
 from widemargin._kernel.imported import Imported
 from widemargin._kernel.model import KernelFit
-from widemargin._libsvm.density import normal_and_outlier
-from widemargin._libsvm.reader import read_model
+from widemargin._libsvm.models import read_model
+from widemargin._libsvm.statistics import Tally, normal_and_outlier
 
 REGRESSORS = MachineKind.epsilon_svr, MachineKind.nu_svr
 

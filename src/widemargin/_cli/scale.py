@@ -4,12 +4,11 @@ import sys
 import warnings
 from argparse import Namespace
 
-from widemargin._cli.data import about, check_output, read_blocks
-from widemargin._cli.sources import open_data
+from widemargin._cli.data import about, check_output, open_data, read_blocks
 from widemargin._common.atomic import replacing
 from widemargin._common.context import Context
 from widemargin._core import Scaler
-from widemargin._libsvm.reader import DECODING
+from widemargin._libsvm.models import DECODING
 
 
 def run(options: Namespace) -> None:

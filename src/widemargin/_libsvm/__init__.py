@@ -1,1 +1,1 @@
-"""LIBSVM's text formats, to and from a kernel machine's record. It knows no estimator."""
+"""LIBSVM's model files, and the statistics of its tools. It knows no estimator."""

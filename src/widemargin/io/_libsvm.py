@@ -12,10 +12,8 @@ from widemargin._common.types import Ints
 from widemargin._core import MachineKind
 from widemargin._estimators.base import BaseMachine, adopt, machine_name, record_of
 from widemargin._estimators.machines import SVC, SVR, NuSVC, NuSVR, OneClassSVM
-from widemargin._kernel.imported import Imported
 from widemargin._kernel.model import KernelFit
-from widemargin._libsvm.reader import read_model
-from widemargin._libsvm.writer import LARGEST_INT, are_ints, cannot_hold, write_model
+from widemargin._libsvm.models import LARGEST_INT, are_ints, cannot_hold, read_model, write_model
 
 MACHINES = {
     MachineKind.c_svc: SVC,
@@ -98,7 +96,8 @@ def save_libsvm(
         probabilities with a class that had no weight.
     """
     name = machine_name(model)
-    if not isinstance(model, tuple(MACHINES.values())):
+    kind = next((kind for kind, machine in MACHINES.items() if isinstance(model, machine)), None)
+    if kind is None:
         raise cannot_hold(f"a {name}, which has no support vectors")
     fitted: KernelFit = record_of(model)
     if noise_scale is not None and not name.endswith("SVR"):
@@ -107,17 +106,10 @@ def save_libsvm(
         raise ValueError(f"noise_scale must be finite and not negative, but it is {noise_scale}.")
     if getattr(model, "break_ties", False) and fitted.model.classes > 2:
         raise cannot_hold("break_ties=True, as it always gives a tie to the earlier label")
-    kind = next(kind for kind, machine in MACHINES.items() if isinstance(model, machine))
     order = None if label_order is None else _class_indices(fitted, label_order)
-    given: dict[str, Any] = {
-        "label_order": order,
-        "noise_scale": noise_scale,
-        "zero_based": zero_based,
-    }
-    given = {key: value for key, value in given.items() if value is not None}
-    notes = (fitted.model.imported or Imported())._replace(**given)
     serials = None if row_numbers is None else _serial_numbers(fitted, row_numbers)
-    write_model(kind, fitted, path, notes, serials)
+    notes = {"label_order": order, "noise_scale": noise_scale, "zero_based": zero_based}
+    write_model(kind, fitted, path, serials, **notes)
 
 
 def _class_indices(fitted: KernelFit, label_order: ArrayLike) -> Ints:
