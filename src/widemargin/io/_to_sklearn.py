@@ -14,7 +14,6 @@ from widemargin._estimators.validation import public_csr
 from widemargin._interop.pipelines import decision_values, output_count, refuse_own_outputs
 from widemargin._kernel.model import KernelFit
 
-KERNELS = ("linear", "poly", "rbf", "sigmoid", "precomputed")
 # The result is tried on this many support vectors, and must agree to this share of the values'
 # size. That is far above ordinary rounding, and far below what changes a prediction.
 TRIED_ROWS, AGREEMENT = 32, 1e-6
@@ -74,7 +73,7 @@ def _obstacle(model: Any, theirs: Any) -> str | None:
         return "probabilities with a class that had no weight"
     if kernel_model is None:
         return None
-    if kernel_model.kernel.name not in KERNELS:
+    if kernel_model.kernel.spec.libsvm_name is None:  # scikit-learn has LIBSVM's kernels
         return f"the {kernel_model.kernel.name} kernel"
     if kernel_model.classes > 2 and (np.diff(kernel_model.label_order) < 0).any():
         return "a label_order_ that is not sorted, as it gives a tied vote to the least label"

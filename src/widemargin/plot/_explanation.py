@@ -47,8 +47,13 @@ def explanation(
         raise ValueError(f"max_features must be at least 1, but it is {max_features}.")
     values, names = np.atleast_3d(explanation.values), explanation.feature_names
     row = 0 if row is None and len(values) == 1 else row
-    outputs = _chosen_outputs(explanation, output, needs_one=row is not None)
-    subject = "" if output is None else f" for {_output_names(explanation)[outputs[0]]}"
+    known = list(explanation.output_names or ["the output"])
+    outputs = [place for place, name in enumerate(known) if output in (None, place, name)]
+    if not outputs or (output is None and row is not None and len(known) > 1):
+        raise ValueError(
+            f"output must be one of the {len(known)} outputs, such as 0 or {known[0]!r}."
+        )
+    subject = "" if output is None else f" for {known[outputs[0]]}"
     if row is None:
         bars = np.abs(values[:, :, outputs]).mean(axis=(0, 2))
         title = f"mean |Shapley value|{subject}, over {len(values):,} rows"
@@ -60,19 +65,6 @@ def explanation(
     _draw_bars(ax, bars, names, max_features, signed=row is not None)
     _style.label_axes(ax, title, "")
     return ax
-
-
-def _output_names(explanation: Any) -> list[str]:
-    return list(explanation.output_names or ["the output"])
-
-
-def _chosen_outputs(explanation: Any, output: int | str | None, *, needs_one: bool) -> list[int]:
-    names = _output_names(explanation)
-    if output is None and (len(names) == 1 or not needs_one):
-        return list(range(len(names)))
-    if matches := [place for place, name in enumerate(names) if output in (place, name)]:
-        return matches[:1]
-    raise ValueError(f"output must be one of the {len(names)} outputs, such as 0 or {names[0]!r}.")
 
 
 def _with_value(name: str, value: Any) -> str:

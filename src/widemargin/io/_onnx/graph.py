@@ -59,6 +59,10 @@ class Graph:
         return self.apply("Scan", padded, body=body, num_scan_inputs=1).slice(0, -1, axis=0)
 
 
+def _infix(operator: str) -> Callable[["Value", Any], "Value"]:
+    return lambda left, right: left.apply(operator, right)
+
+
 @dataclass(frozen=True)
 class Value:
     """A tensor of the graph, with NumPy's spelling for what is done to it."""
@@ -69,29 +73,17 @@ class Value:
     def apply(self, operator: str, *operands: Any, **attributes: Any) -> "Value":
         return self.graph.apply(operator, self, *operands, **attributes)
 
-    def __add__(self, other: Any) -> "Value":
-        return self.apply("Add", other)
-
-    def __sub__(self, other: Any) -> "Value":
-        return self.apply("Sub", other)
+    __add__, __sub__, __mul__ = _infix("Add"), _infix("Sub"), _infix("Mul")
+    __truediv__, __matmul__ = _infix("Div"), _infix("MatMul")
 
     def __rsub__(self, other: Any) -> "Value":
         return self.graph.apply("Sub", other, self)
-
-    def __mul__(self, other: Any) -> "Value":
-        return self.apply("Mul", other)
-
-    def __truediv__(self, other: Any) -> "Value":
-        return self.apply("Div", other)
-
-    def __matmul__(self, other: Any) -> "Value":
-        return self.apply("MatMul", other)
 
     def named(self, name: str) -> None:
         self.graph.nodes.append(helper.make_node("Identity", [self.name], [name]))
 
     def cast(self, dtype: Any) -> "Value":
-        return self.apply("Cast", to=_tensor_type(dtype))
+        return self.apply("Cast", to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
     def sum(self, axis: int, *, keepdims: bool = False) -> "Value":
         return self.apply("ReduceSum", [axis], keepdims=int(keepdims))
@@ -111,8 +103,5 @@ class Value:
 
 
 def describe(name: str, dtype: Any, shape: list[Any]) -> ValueInfoProto:
-    return helper.make_tensor_value_info(name, _tensor_type(dtype), shape)
-
-
-def _tensor_type(dtype: Any) -> int:
-    return int(helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+    kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+    return helper.make_tensor_value_info(name, kind, shape)
