@@ -156,6 +156,7 @@ def test_a_warning_that_is_set_to_raise_leaves_the_estimator_unfitted():
         (SVC(kernel=np.inner), ValueError, "callable kernel"),
         (LinearSVC(penalty="l1"), ValueError, "penalty='l1'"),
         (LinearSVC(multi_class="crammer_singer"), ValueError, "multi_class='crammer_singer'"),
+        (SVC(device="cuda"), ValueError, "device='cuda'"),
         (SVC(C=-1), ValueError, "'C' parameter"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -249,6 +250,8 @@ def test_prediction_fails_early_where_it_can():
         distributed.predict(SVC().fit(X, y), cut(X[:, :2]))
     with pytest.raises(ValueError, match="same order"):
         distributed.predict(model, dd.from_pandas(FRAME[FEATURES[::-1]], 2))
+    with pytest.raises(ValueError, match="device='cuda'"):
+        distributed.predict(SVC().fit(X, y).set_params(device="cuda"), cut(X))
     with pytest.raises(TypeError, match="not Pipeline"):
         distributed.predict(make_pipeline(model), cut(X))
 

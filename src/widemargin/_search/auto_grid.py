@@ -150,7 +150,7 @@ class AutoGrid:
         return best
 
     def _linear_c(self) -> Axis:
-        """Scaling X by s is scaling C by s^2. Under uneven features, go on to the narrow ones'."""
+        """Scaling X by s is scaling C by s^2. Uneven features need a C for the narrow ones too."""
         axis = self._c_or_nu(LINEAR_C, self.scales.variance)
         if axis.name != "C" or not self.scales.needs_scaling:
             return axis
@@ -160,7 +160,7 @@ class AutoGrid:
 
     def _c_or_nu(self, offsets: range, kernel_scale: float) -> Axis:
         """C, about the value at which the loss and the penalty weigh alike; or else nu."""
-        if not hasattr(self.machine, "C"):  # at the limit of nu, a whole class is in the band
+        if not hasattr(self.machine, "C"):  # at the largest nu, a whole class is in the margin
             return Axis("nu", list(NU), highest=0, unit=0.9 * self._least_over_folds(_largest_nu))
         spread = 1.0 if "squared" in getattr(self.machine, "loss", "") else self.spread
         centre = spread / _usable(kernel_scale * self.scales.mean_weight)

@@ -14,6 +14,7 @@ from sklearn.model_selection import ParameterGrid, check_cv
 from sklearn.utils import indexable
 from sklearn.utils.validation import check_is_fitted
 
+from widemargin._common.devices import on_host
 from widemargin._common.progress import progress_bar
 from widemargin._common.rows import row_count
 from widemargin._common.types import Data
@@ -164,7 +165,7 @@ class PathSearchCV(SearchBase):
             else:
                 evaluation.run(grid)
         report_failures(evaluation)
-        if not automatic:  # which probes extremes on purpose; and the refit speaks for itself
+        if not automatic:  # which tries extremes on purpose; the refit warns by itself
             report_shortfalls(evaluation)
         fitted = self._conclude(evaluation, choice, deadline)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
@@ -200,7 +201,8 @@ class PathSearchCV(SearchBase):
         deadline = time.time() + seconds
         if y is None:
             raise ValueError("PathSearchCV requires y to be passed, but the target y is None.")
-        X, y = indexable(X, y)
+        X, y = indexable(on_host(X), on_host(y))
+        params = {name: on_host(value) for name, value in params.items()}
         scorer, for_fit, for_scorer, for_splitter = self._route(X, params)
         if "sample_weight" in for_fit and not get_config()["enable_metadata_routing"]:
             for_fit.setdefault(weight_keyword(self.estimator), for_fit.pop("sample_weight"))

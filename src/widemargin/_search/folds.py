@@ -15,6 +15,7 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
+from widemargin._common.devices import NoDeviceError
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
 from widemargin._estimators.base import examples_for
@@ -57,6 +58,12 @@ class SearchInputs:
     def out_of_time(self) -> bool:
         return time.time() >= self.deadline
 
+    def failure(self, error: Exception) -> str:
+        """The traceback of the error at hand, unless that is to end the search."""
+        if self.error_score == "raise" or isinstance(error, NoDeviceError):
+            raise error
+        return format_exc()
+
     def __sizeof__(self) -> int:
         """Dask sends what is large to a worker once, not with each task."""
         return size_of(self.rows.X)
@@ -91,10 +98,8 @@ class Fold:
         try:
             pipeline, self.transformed = _record(self.estimator, self.training(inputs))
             self.estimator = with_final_step(pipeline, final_step(self.estimator)[1])
-        except Exception:
-            if inputs.error_score == "raise":
-                raise
-            self.error = format_exc()
+        except Exception as error:
+            self.error = inputs.failure(error)
         self.seconds = time.perf_counter() - started
         plain = type(self.estimator) is Pipeline and not get_config()["enable_metadata_routing"]
         if self.transformed and plain and only_predicts(inputs.scorer):

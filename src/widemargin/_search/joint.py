@@ -126,7 +126,7 @@ class Joint(NamedTuple):
 
     def _solve(self, machine: Any, folds: list[Fold]) -> tuple[list[Fold], Any, Solved]:
         check_parameters(machine)
-        whole, context = self.inputs.rows.checked_for(machine), Context.start(machine.n_jobs)
+        whole, context = self.inputs.rows.checked_for(machine), base.context_of(machine)
         parts = {fold: part for fold in folds if (part := _part(machine, whole, fold))}
         solve = self._solve_kernel if isinstance(machine, KernelMachine) else self._solve_linear
         solved = solve(base.settings_of(machine, context), whole, parts, context)

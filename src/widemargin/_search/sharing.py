@@ -70,6 +70,7 @@ def pays(X: Matrix, kernel: str, fits: int, classes: int, *, warm: bool = False)
 
 
 def _can_share(step: Any) -> bool:
-    """A cap on the support vectors is there to avoid all pairs of rows."""
+    """A cap on the support vectors is there to avoid all pairs of rows, and a GPU computes them."""
     named = is_plain(step) and isinstance(step, KernelMachine) and isinstance(step.kernel, str)
-    return named and step.kernel in BLOCKS and getattr(step, "max_support", None) is None
+    uncapped = getattr(step, "max_support", None) is None
+    return named and step.kernel in BLOCKS and uncapped and step.device == "cpu"

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
-from traceback import format_exc
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -86,10 +85,9 @@ def _try(inputs: SearchInputs, fold: Fold, number: int, step: Any, block: Block)
     try:
         with collecting_shortfalls() as shortfalls:  # a thread's warnings would go astray
             _fit(inputs, fold, step, block)
-    except Exception:
-        if inputs.error_score == "raise":
-            raise
-        return Outcome(number, fold.number, time.perf_counter() - started, error=format_exc())
+    except Exception as error:
+        seconds = time.perf_counter() - started
+        return Outcome(number, fold.number, seconds, error=inputs.failure(error))
     fitted = time.perf_counter()
     test_scores = _score(inputs, fold, step, fold.test)
     machines = [each for each in fitted_machines(step) if isinstance(each, KernelMachine)]

@@ -15,7 +15,7 @@ from widemargin._estimators.machines import SVC, SVR, LinearSVC, LinearSVR
 from widemargin.distributed._capped import CappedDaskTrainer
 from widemargin.distributed._first_pass import first_pass
 from widemargin.distributed._linear import DaskLinearTrainer
-from widemargin.distributed._partitions import Partitions, has_index
+from widemargin.distributed._partitions import Partitions, check_device, has_index
 from widemargin.distributed._rounds import Session
 from widemargin.distributed._rows import Size
 
@@ -81,6 +81,7 @@ def fit(
     array([59, 60], dtype=int32)
     """
     _check_supported(estimator)
+    check_device(estimator)
     budget = _check_budget(support_budget)
     partitions = Partitions(X, y, sample_weight)
     title = type(estimator).__name__

@@ -40,6 +40,14 @@ def has_index(values: Any) -> bool:
     return hasattr(values, "loc")
 
 
+def check_device(machine: Any) -> None:
+    if (device := getattr(machine, "device", "cpu")) != "cpu":
+        raise ValueError(
+            f"device={device!r} is not supported by widemargin.distributed, whose workers use the "
+            'CPU. Call set_params(device="cpu") first.'
+        )
+
+
 def check_collection(X: Data) -> None:
     if not (isinstance(X, da.Array) or (is_dask_collection(X) and has_index(X))):
         raise TypeError(

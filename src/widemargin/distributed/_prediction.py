@@ -11,7 +11,13 @@ from dask.delayed import delayed
 
 from widemargin._common.types import Data
 from widemargin._estimators.base import BaseMachine
-from widemargin.distributed._partitions import as_csr, check_collection, has_index, whole_rows
+from widemargin.distributed._partitions import (
+    as_csr,
+    check_collection,
+    check_device,
+    has_index,
+    whole_rows,
+)
 
 
 def predict(model: BaseMachine, X: Data) -> Any:
@@ -53,6 +59,7 @@ def decision_function(model: BaseMachine, X: Data) -> Any:
 def _map_rows(model: BaseMachine, method: str, X: Data) -> Any:
     if not isinstance(model, BaseMachine):
         raise TypeError(f"model must be a widemargin machine, not {type(model).__name__}.")
+    check_device(model)
     check_collection(X)
     # A copy, so that a later fit leaves the result alone; with one thread for each task.
     function = getattr(copy(model).set_params(n_jobs=1), method)
