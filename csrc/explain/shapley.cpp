@@ -1,6 +1,8 @@
 #include "explain/shapley.h"
 
 #include <algorithm>
+#include <cmath>
+#include <cstdint>
 #include <stdexcept>
 #include <vector>
 
@@ -20,6 +22,8 @@ constexpr Index kTileRows = 8;
 // The sums of the tiles that run side by side, before they are added to the result in order.
 constexpr Index kWaveBytes = Index{16} << 20;
 constexpr Index kValueBytes = sizeof(double);
+// An Explainer walks every column. Beyond this many, sparse rows go one at a time, in their own.
+constexpr Index kWidestDirect = 1000;
 
 // Some rows, against one panel of support vectors.
 struct Tile {
@@ -155,6 +159,79 @@ class Explainer {
   Quadrature quadrature_;
 };
 
+// A matrix in some of its columns, which ascend.
+class Narrowed {
+ public:
+  // Calls drop(row, value) for each entry in another column.
+  template <class Drop>
+  Narrowed(const Matrix& matrix, const std::vector<std::int32_t>& place_of, Index width,
+           const Drop& drop)
+      : width_(width) {
+    for (Index row = 0; row < matrix.rows; ++row) {
+      matrix.for_each_entry(row, [&](Index column, double value) {
+        if (place_of[column] < 0) return drop(row, value);
+        places_.push_back(place_of[column]);
+        values_.push_back(value);
+      });
+      starts_.push_back(std::ssize(values_));
+    }
+  }
+
+  [[nodiscard]] Matrix view() const {
+    return {std::ssize(starts_) - 1, width_,        values_.data(), nullptr,
+            places_.data(),          starts_.data()};
+  }
+
+ private:
+  Index width_;
+  std::vector<double> values_;
+  std::vector<std::int32_t> places_;
+  std::vector<Index> starts_{0};
+};
+
+// Where the row and the background are zero, so is every coalition. Those features get no share,
+// and their factors are constants, which go into each vector's coefficients.
+void explain_in_own_columns(const ProductModel& model, const Matrix& row, const Matrix& background,
+                            double* values, Team& team) {
+  std::vector<std::int32_t> place_of(row.columns, -1);
+  for (const Matrix& matrix : {row, background}) {
+    for (Index r = 0; r < matrix.rows; ++r)
+      matrix.for_each_entry(r, [&](Index column, double x) {
+        if (x != 0) place_of[column] = 0;
+      });
+  }
+  std::vector<Index> used;
+  for (Index column = 0; column < row.columns; ++column) {
+    if (place_of[column] < 0) continue;
+    place_of[column] = static_cast<std::int32_t>(used.size());
+    used.push_back(column);
+  }
+  if (used.empty()) return;
+
+  const Index width = std::ssize(used);
+  const Index functions = model.coefficients.columns;
+  std::vector<double> distances(model.vectors.rows);
+  const Narrowed vectors(model.vectors, place_of, width, [&](Index vector, double x) {
+    distances[vector] += model.kernel.kind == KernelKind::rbf ? x * x : std::abs(x);
+  });
+  const auto zero = [](Index, double) {};
+  const Narrowed own_row(row, place_of, width, zero);
+  const Narrowed own_background(background, place_of, width, zero);
+  std::vector<double> coefficients;
+  for (Index vector = 0; vector < model.vectors.rows; ++vector) {
+    const double factor = std::exp(-model.kernel.gamma * distances[vector]);
+    model.coefficients.for_each_entry(vector,
+                                      [&](Index, double b) { coefficients.push_back(factor * b); });
+  }
+  ProductModel own{model.kernel, vectors.view(), model.coefficients};
+  own.coefficients.float64 = coefficients.data();
+
+  std::vector<double> sums(width * functions);
+  Explainer(own, own_row.view(), own_background.view(), team).add_to(sums.data());
+  for (Index place = 0; place < width; ++place)
+    std::copy_n(&sums[place * functions], functions, values + used[place] * functions);
+}
+
 }  // namespace
 
 void shapley_values(const ProductModel& model, const Matrix& rows, const Matrix& background,
@@ -163,8 +240,15 @@ void shapley_values(const ProductModel& model, const Matrix& rows, const Matrix&
       model.coefficients.rows != model.vectors.rows || background.rows == 0) {
     throw std::invalid_argument("The model, the rows and the background do not match.");
   }
-  std::fill_n(values, rows.rows * rows.columns * model.coefficients.columns, 0.0);
-  if (rows.rows > 0 && rows.columns > 0) Explainer(model, rows, background, team).add_to(values);
+  const Index each = rows.columns * model.coefficients.columns;
+  std::fill_n(values, rows.rows * each, 0.0);
+  if (rows.is_sparse() && rows.columns > kWidestDirect) {
+    for (Index row = 0; row < rows.rows; ++row)
+      explain_in_own_columns(model, rows.slice({row, row + 1}), background, values + row * each,
+                             team);
+  } else if (rows.rows > 0 && rows.columns > 0) {
+    Explainer(model, rows, background, team).add_to(values);
+  }
 }
 
 }  // namespace widemargin::explain

@@ -19,7 +19,7 @@ namespace widemargin::explain {
 struct ProductModel {
   Kernel kernel;
   Matrix vectors;
-  Matrix coefficients;  // vectors by functions
+  Matrix coefficients;  // CSR, vectors by functions
 };
 
 // Writes rows by features by functions, averaged over the background. Each row and support vector

@@ -2,20 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
+#include <vector>
 
 #include "base/math.h"
 
 namespace widemargin::partitioned {
 namespace {
 
-double coefficient(const Coefficients& coefficients, Index problem, Index row) {
-  const Matrix& values = coefficients.values;
-  if (values.rows == 0 || coefficients.vector_of[row] < 0) return 0;
+// Which support vector each row of the batch is; negative if it is none.
+std::vector<Index> vectors_of(const Batch& batch, const Coefficients& coefficients) {
+  std::vector<Index> vectors(batch.rows, -1);
+  const std::span numbers(batch.numbers, batch.rows);
+  for (Index vector = 0; vector < coefficients.values.columns; ++vector) {
+    const auto found = std::ranges::lower_bound(numbers, coefficients.support[vector]);
+    if (found != numbers.end() && *found == coefficients.support[vector])
+      vectors[found - numbers.begin()] = vector;
+  }
+  return vectors;
+}
+
+double coefficient(const Matrix& values, Index problem, Index vector) {
+  if (vector < 0) return 0;
   const auto* end = values.column_of + values.row_start[problem + 1];
-  const auto* found = std::lower_bound(values.column_of + values.row_start[problem], end,
-                                       coefficients.vector_of[row]);
-  const bool stored = found != end && *found == coefficients.vector_of[row];
-  return stored ? values.float64[found - values.column_of] : 0;
+  const auto* found = std::lower_bound(values.column_of + values.row_start[problem], end, vector);
+  return found != end && *found == vector ? values.float64[found - values.column_of] : 0;
 }
 
 // In the gap, a kernel model's infinite C counts as the least C with the same optimum.
@@ -43,6 +54,7 @@ void note_slopes(const Loss& loss, Term term, double slope, double b, GapSums& s
 void check_rows(const Loss* losses, Index problems, const Batch& batch, const double* scores,
                 const Coefficients& coefficients, double* excesses, GapSums* sums, Team& team) {
   std::fill_n(excesses, batch.rows, -kInfinity);
+  const std::vector<Index> vectors = vectors_of(batch, coefficients);
   for (Index problem = 0; problem < problems; ++problem) {
     const Loss& loss = losses[problem];
     const bool hard = std::isinf(loss.C);
@@ -54,7 +66,7 @@ void check_rows(const Loss* losses, Index problems, const Batch& batch, const do
       const double score = scores[row * problems + problem];
       const double excess = loss.excess(term.target, score);
       const double slope = score - term.target;
-      const double b = coefficient(coefficients, problem, row);
+      const double b = coefficient(coefficients.values, problem, vectors[row]);
       excesses[row] = std::max(excesses[row], excess);
       note_slopes(loss, term, slope, b, own);
       if (excess > 0) own.gap += (hard ? hard_cost : loss.C * term.weight) * loss.of(excess);

@@ -9,8 +9,8 @@ namespace widemargin::partitioned {
 
 // A kernel model's dual coefficients b. Without them, every row counts as having b = 0.
 struct Coefficients {
-  Matrix values;                     // CSR, problems by support vectors; or no rows
-  const Index* vector_of = nullptr;  // for each row of the batch; negative if it is none
+  Matrix values;                   // CSR, problems by support vectors; or no rows
+  const Index* support = nullptr;  // the vectors' numbers in the whole data
   const double* intercepts = nullptr;
 };
 

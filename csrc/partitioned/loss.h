@@ -11,6 +11,7 @@ namespace widemargin::partitioned {
 // Some rows, without their features.
 struct Batch {
   Index rows = 0;
+  const Index* numbers = nullptr;   // in the whole data, ascending
   const double* targets = nullptr;  // quantities, or class indices
   const double* weights = nullptr;
 };

@@ -27,6 +27,9 @@ constexpr double kMildestCut = 0.5;
 constexpr std::size_t kSecants = 10;
 // Steps in a row that may lower neither the objective nor the gap.
 constexpr int kPatience = 3;
+// The reach grows this much a stage. A target that is let out still counts beside those that are
+// not.
+constexpr double kReachFactor = 1000;
 
 }  // namespace
 
@@ -34,21 +37,44 @@ SummedNewton::SummedNewton(const Loss& loss, Vector start, const NewtonOptions& 
     : squared_(loss.squared != 0),
       options_(options),
       point_(std::move(start)),
-      best_point_(point_),
-      report_{.status = Status::max_iter, .primal_objective = kInfinity, .duality_gap = kInfinity} {
+      best_point_(point_) {
+  begin_stage();
+}
+
+void SummedNewton::begin_stage() {
+  point_ = best_point_;
+  report_ = {.status = Status::max_iter,
+             .steps = report_.steps,
+             .primal_objective = kInfinity,
+             .duality_gap = kInfinity};
+  idle_steps_ = 0;
+  search_.reset();
 }
 
 bool SummedNewton::advance(std::span<const double> values, Team& team) {
   Position there = visit(values);
-  if (report_.duality_gap <= options_.tol * report_.primal_objective &&
-      std::isfinite(report_.primal_objective)) {
-    report_.status = Status::optimal;
+  drawn_in_ = there.sums.drawn_in();
+  const bool optimal = report_.duality_gap <= options_.tol * report_.primal_objective &&
+                       std::isfinite(report_.primal_objective);
+  if (!optimal &&
+      (search_ ? continue_search(*search_, std::move(there), team) : leave(std::move(there), team)))
+    return true;
+  if (drawn_in_ == 0) {
+    report_.status = optimal ? Status::optimal : Status::imprecise;
     return false;
   }
-  const bool goes_on =
-      search_ ? continue_search(*search_, std::move(there), team) : leave(std::move(there), team);
-  if (!goes_on) report_.status = Status::imprecise;
-  return goes_on;
+  options_.reach *= kReachFactor;
+  begin_stage();
+  return true;
+}
+
+// With targets drawn in, the dual is that of another problem, and proves nothing.
+Report SummedNewton::report() const {
+  if (drawn_in_ == 0) return report_;
+  Report report = report_;
+  report.duality_gap = report.primal_objective += drawn_in_;
+  report.dual_objective = 0;
+  return report;
 }
 
 double SummedNewton::penalised(Index j) const {

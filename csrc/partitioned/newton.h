@@ -4,6 +4,9 @@
 // only the Hessian's diagonal, L-BFGS does. A loss with a corner is smoothed, no more than the gap
 // allows. The slopes of the smoothed loss are feasible multipliers, so each pass proves a gap.
 // (linear/newton.h keeps a centre for each row, which workers that remember nothing cannot.)
+//
+// Far targets are first drawn in, for the reason in linear/far_targets.h. They are let out by
+// stages, each of which starts from the last one's optimum, and mostly takes one pass.
 #pragma once
 
 #include <deque>
@@ -20,6 +23,7 @@ namespace widemargin::partitioned {
 struct NewtonOptions {
   double tol;  // on the duality gap, relative to the objective
   double smoothing;
+  double reach;  // beyond which a target is far
   bool hessian;
   bool free_intercept;  // the last weight is not in the penalty
 };
@@ -32,13 +36,14 @@ class SummedNewton {
   // Where the next sums are wanted.
   [[nodiscard]] const Vector& point() const { return point_; }
   [[nodiscard]] double smoothing() const { return options_.smoothing; }
+  [[nodiscard]] double reach() const { return options_.reach; }
 
   // Takes those sums. Returns false once it is optimal, or rounding allows no more progress.
   bool advance(std::span<const double> values, Team& team);
 
   [[nodiscard]] const Vector& best_point() const { return best_point_; }
   // Of the best point. Until advance() has returned false, the status is max_iter.
-  [[nodiscard]] const Report& report() const { return report_; }
+  [[nodiscard]] Report report() const;
 
  private:
   // A point, with the smoothed objective there.
@@ -73,6 +78,7 @@ class SummedNewton {
   };
 
   [[nodiscard]] double penalised(Index j) const;
+  void begin_stage();
   Position visit(std::span<const double> values);
   void raise_dual(Sums& sums);
   bool leave(Position here, Team& team);
@@ -90,6 +96,7 @@ class SummedNewton {
   Report report_;
   Index passes_ = 0;
   int idle_steps_ = 0;
+  double drawn_in_ = 0;  // what the reach takes from the objective
   double rounding_ = 0;  // of the dual objective
   std::optional<LineSearch> search_;
   dense::Cholesky factor_;

@@ -47,7 +47,9 @@ Vector sum_rows(const linear::StoredDesign& design, const Batch& batch, const Pr
   Vector curved_multipliers(batch.rows);
   Vector curvatures(batch.rows);
   for (Index i = 0; i < batch.rows; ++i) {
-    const auto [weight, target] = loss.term(batch, i);
+    const auto [weight, given] = loss.term(batch, i);
+    const double target = std::clamp(given, -probe.reach, probe.reach);
+    sums.drawn_in() += loss.C * weight * std::abs(given - target);
     const double excess = loss.excess(target, scores[i]);
     if (weight == 0 || excess < 0) continue;
     const double cost = loss.C * weight;

@@ -28,6 +28,7 @@ class Sums {
   double& bias() { return values_[3]; }  // the part of the duality gap that smoothing causes
   double& linear_term(Index side) { return values_[4 + side]; }  // cost (a target - epsilon |a|)
   double& squares(Index side) { return values_[6 + side]; }      // cost a^2
+  double& drawn_in() { return values_[8]; }  // cost (|target| - reach), over the far targets
 
   // A'(cost a) over one side, and over the rows where the smoothed loss is curved.
   std::span<double> dual_weights(Index side) { return line(side); }
@@ -37,7 +38,7 @@ class Sums {
   double& hessian_diagonal(Index j) { return line(hessian_ ? 3 + j : 3)[j]; }
 
  private:
-  static constexpr Index kScalars = 8;
+  static constexpr Index kScalars = 9;
 
   std::span<double> line(Index at) {
     return std::span(values_).subspan(kScalars + at * width_, width_);
@@ -53,6 +54,7 @@ struct Probe {
   Loss loss;
   const double* point;  // a weight for each column of the design
   double smoothing;
+  double reach;  // a larger target is drawn in to this size
   bool hessian;
 };
 

@@ -208,7 +208,7 @@ class Scaler:
 # partitioned.pxi
 
 def check_rows(
-    losses: _Floats, rows: Any, scores: _Floats, model: Any, vector_of: Any, context: Any
+    losses: _Floats, rows: Any, scores: _Floats, model: Any, context: Any
 ) -> tuple[_Floats, _Floats]: ...
 def sum_rows(
     rows: Any,
@@ -217,6 +217,7 @@ def sum_rows(
     loss: _Floats,
     point: _Floats,
     smoothing: float,
+    reach: float,
     context: Any,
 ) -> _Floats: ...
 
@@ -227,10 +228,11 @@ class SummedNewton:
         start: _Floats,
         tol: float,
         smoothing: float,
+        reach: float,
         hessian: bool,
         free_intercept: bool,
     ) -> None: ...
-    def probe(self) -> tuple[_Floats, _Floats, float]: ...
+    def probe(self) -> tuple[_Floats, _Floats, float, float]: ...
     def advance(self, sums: _Floats, context: Any) -> bool: ...
     def best_point(self) -> _Floats: ...
     def reports(self) -> NDArray[np.void]: ...

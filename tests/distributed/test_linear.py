@@ -128,6 +128,28 @@ def test_targets_without_noise():
     assert_proved(fit(LinearSVR(), X, X[:, 0] + 1), X, X[:, 0] + 1)
 
 
+@pytest.mark.parametrize("code", [1e9, -1e36])
+@pytest.mark.parametrize("method", [BY_SUMS, BY_CANDIDATES])
+@pytest.mark.parametrize("penalize_intercept", [True, False])
+def test_far_targets_hide_no_other_loss(code, method, penalize_intercept, capsys):
+    model = LinearSVR(epsilon=0.2, tol=1e-6, penalize_intercept=penalize_intercept, verbose=True)
+    X, y = problem_for(model, noisy=method == BY_SUMS)
+    y[::100] = np.sign(code) * 50  # outside the tube, it makes no difference how far
+    exact = clone(model).set_params(tol=1e-9, verbose=False).fit(X, y)
+    y[::100] = code
+    np.testing.assert_allclose(fit(model, X, y).predict(X), exact.predict(X), atol=0.02)
+    assert method in capsys.readouterr().err
+    assert_proved(model, X, y)
+
+
+def test_a_far_target_does_not_hide_an_unfinished_fit():
+    X, y = problem_for(LinearSVR())
+    y[::100] = 1e12
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        model = fit(LinearSVR(max_iter=2), X, y)
+    assert model.report_.primal_objective == pytest.approx(objectives(model, X, y, None))
+
+
 def test_hard_margin():
     X, y = problem_for(LinearSVC(), noisy=False, classes=3)
     model = fit(LinearSVC(C=np.inf), X, y)

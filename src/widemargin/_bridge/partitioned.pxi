@@ -6,12 +6,13 @@ cdef extern from "partitioned/check.h" namespace "widemargin::partitioned" nogil
 
     cdef cppclass PartitionBatch "widemargin::partitioned::Batch":
         Index rows
+        const Index* numbers
         const double* targets
         const double* weights
 
     cdef cppclass DualCoefficients "widemargin::partitioned::Coefficients":
         Matrix values
-        const Index* vector_of
+        const Index* support
         const double* intercepts
 
     cdef cppclass GapSums:
@@ -28,6 +29,7 @@ cdef extern from "partitioned/newton.h" namespace "widemargin::partitioned" nogi
         PartitionLoss loss
         const double* point
         double smoothing
+        double reach
         cpp_bool hessian
 
     vector[double] sum_batch "widemargin::partitioned::sum_rows"(
@@ -37,6 +39,7 @@ cdef extern from "partitioned/newton.h" namespace "widemargin::partitioned" nogi
     cdef cppclass SummedOptions "widemargin::partitioned::NewtonOptions":
         double tol
         double smoothing
+        double reach
         cpp_bool hessian
         cpp_bool free_intercept
 
@@ -44,9 +47,10 @@ cdef extern from "partitioned/newton.h" namespace "widemargin::partitioned" nogi
         CoreSummedNewton(const PartitionLoss&, vector[double], const SummedOptions&) except +
         const vector[double]& point()
         double smoothing()
+        double reach()
         cpp_bool advance(const vector[double]&, Team&) except +
         const vector[double]& best_point()
-        const Report& report()
+        Report report()
 
 
 cdef const PartitionLoss* as_losses(Pins pins, losses, Index count) except NULL:
@@ -57,6 +61,7 @@ cdef const PartitionLoss* as_losses(Pins pins, losses, Index count) except NULL:
 cdef PartitionBatch as_batch(Pins pins, rows) except *:
     cdef PartitionBatch batch
     batch.rows = len(rows)
+    batch.numbers = <const Index*>pins.pointer(rows.numbers, INDEX, batch.rows)
     batch.targets = pins.floats(rows.targets, batch.rows)
     batch.weights = pins.floats(rows.weights, batch.rows)
     return batch
@@ -73,7 +78,7 @@ cdef object array_of_floats(const vector[double]& values):
     return copy_out(values.const_data(), values.size(), FLOAT64)
 
 
-def check_rows(losses, rows, scores, model, vector_of, context):
+def check_rows(losses, rows, scores, model, context):
     cdef Call call = Call(context)
     cdef Index problems = len(losses)
     cdef const PartitionLoss* table = as_losses(call, losses, problems)
@@ -82,7 +87,7 @@ def check_rows(losses, rows, scores, model, vector_of, context):
     cdef DualCoefficients duals
     if model is not None:
         duals.values = call.matrix(model.coefficients)
-        duals.vector_of = <const Index*>call.pointer(vector_of, INDEX, batch.rows)
+        duals.support = <const Index*>call.pointer(model.support, INDEX, duals.values.columns)
         duals.intercepts = call.floats(model.intercept, problems)
     excesses, sums = empty(batch.rows), empty((problems, sizeof(GapSums) // sizeof(double)))
     cdef double* by_row = <double*>address(excesses)
@@ -94,7 +99,7 @@ def check_rows(losses, rows, scores, model, vector_of, context):
     return excesses, sums
 
 
-def sum_rows(rows, double constant, hessian, loss, point, smoothing, context):
+def sum_rows(rows, double constant, hessian, loss, point, smoothing, reach, context):
     cdef Call call = Call(context)
     cdef Matrix view = call.matrix(rows.X)
     cdef PartitionBatch batch = as_batch(call, rows)
@@ -102,6 +107,7 @@ def sum_rows(rows, double constant, hessian, loss, point, smoothing, context):
     probe.loss = as_losses(call, loss, 1)[0]
     probe.point = call.floats(point, view.columns + 1)
     probe.smoothing = smoothing
+    probe.reach = reach
     probe.hessian = hessian
     cdef vector[double] sums
     with call, nogil:
@@ -113,10 +119,11 @@ cdef class SummedNewton(Pins):
     cdef unique_ptr[CoreSummedNewton] solver
     cdef object loss
 
-    def __init__(self, loss, start, tol, smoothing, hessian, free_intercept):
+    def __init__(self, loss, start, tol, smoothing, reach, hessian, free_intercept):
         cdef SummedOptions options
         options.tol = tol
         options.smoothing = smoothing
+        options.reach = reach
         options.hessian = hessian
         options.free_intercept = free_intercept
         self.loss = loss
@@ -125,7 +132,8 @@ cdef class SummedNewton(Pins):
         )
 
     def probe(self):
-        return self.loss, array_of_floats(self.solver.get().point()), self.solver.get().smoothing()
+        cdef CoreSummedNewton* solver = self.solver.get()
+        return self.loss, array_of_floats(solver.point()), solver.smoothing(), solver.reach()
 
     def advance(self, sums, context):
         cdef Call call = Call(context)
@@ -139,4 +147,5 @@ cdef class SummedNewton(Pins):
         return array_of_floats(self.solver.get().best_point())
 
     def reports(self):
-        return copy_out(&self.solver.get().report(), 1, REPORT)
+        cdef Report report = self.solver.get().report()
+        return copy_out(&report, 1, REPORT)

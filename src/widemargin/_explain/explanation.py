@@ -5,18 +5,21 @@ from typing import Any
 
 import numpy as np
 
+from widemargin import _core
 from widemargin._common import pairs
 from widemargin._common.context import Context
-from widemargin._common.sparse import canonical_csr, dense, is_sparse
+from widemargin._common.progress import progress_bar
+from widemargin._common.sparse import Csr, canonical_csr, dense, is_sparse, with_width
 from widemargin._common.types import Data, Floats, Matrix
 from widemargin._estimators.base import record_of
 from widemargin._explain.columns import origins, places_in
-from widemargin._explain.values import PRODUCT_KERNELS, kernel_values, linear_values
 from widemargin._interop.pipelines import Stages, decision_values, refuse_own_outputs
-from widemargin._kernel.model import KernelFit
+from widemargin._kernel.model import KernelFit, KernelModel
 
 # 4 GiB. Hundreds of classes have tens of thousands of pairs, each with its own values.
 MOST_VALUES = 2**29
+PRODUCT_KERNELS = "rbf", "laplacian", "chi2"  # they are products over the features
+LAYOUT = "{desc}: {bar} {percentage:3.0f}% [{elapsed}<{remaining}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +102,9 @@ def explain(model: Any, X: Data, background: Data, *, verbose: bool = False) -> 
         raise ValueError(f"X has {features} columns, and background {np.shape(background)[1]}.")
 
     if kernel == "linear":
-        values = linear_values(machine.coef_.reshape(len(base), -1), *matrices)
+        values = _linear_values(machine.coef_.reshape(len(base), -1), *matrices)
     else:
-        values = kernel_values(fitted.model, *matrices, Context.start(machine.n_jobs), verbose)
+        values = _kernel_values(fitted.model, *matrices, Context.start(machine.n_jobs), verbose)
     if not np.array_equal(columns, np.arange(features)):
         values, by_seen = np.zeros((rows, features, len(base))), values
         values[:, columns] = by_seen
@@ -112,6 +115,33 @@ def explain(model: Any, X: Data, background: Data, *, verbose: bool = False) -> 
     if len(base) == 1:
         return Explanation(values[:, :, 0], np.repeat(base, rows), data, names)
     return Explanation(values, np.tile(base, (rows, 1)), data, names, _names(fitted, len(base)))
+
+
+def _linear_values(weights: Matrix, X: Matrix, background: Matrix) -> Floats:
+    """A feature's value is its weight times its distance from the background's mean."""
+    X = dense(X)
+    if not is_sparse(background):  # an offset such as a timestamp's would cost the mean its digits
+        X, background = X - background[0], background - background[0]
+    distances = X - np.asarray(background.mean(axis=0))
+    values: Floats = distances[:, :, None] * dense(with_width(weights, X.shape[1])).T
+    return values
+
+
+def _kernel_values(
+    model: KernelModel, X: Matrix, background: Matrix, context: Context, verbose: bool
+) -> Floats:
+    """csrc/explain has the maths."""
+    width = max(X.shape[1], model.support_vectors.shape[1])  # a LIBSVM model takes any
+    vectors, *rows = (with_width(each, width) for each in (model.support_vectors, X, background))
+    by_vector = Csr.of(model.coefficients.to_scipy().T.tocsr())
+    total = X.shape[0] * vectors.shape[0]
+    with progress_bar(verbose, "explain", total=total, bar_format=LAYOUT) as bar:
+        if bar is not None:
+            context = context._replace(on_progress=lambda n, *_: bar.update(int(n) - bar.n))
+        values = _core.shapley_values(model.kernel, vectors, by_vector, *rows, context)
+        if bar is not None:
+            bar.update(total - bar.n)
+    return values[:, : X.shape[1]]
 
 
 def _matrix(X: Data) -> Matrix:

@@ -4,18 +4,19 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin import _core
-from widemargin._common.task import Classes, class_totals
-from widemargin._common.types import Floats, Labels
+from widemargin._common.task import Classes
+from widemargin._common.types import Floats, Ints, Labels
 from widemargin._estimators.targets import check_labels, class_weights
 from widemargin.distributed._partitions import Block, Partitions, task_context
 from widemargin.distributed._reading import Reader, check_block, fingerprint
-from widemargin.distributed._rows import RowSet, Size, stack
+from widemargin.distributed._rows import RowSet, Size, ranks_by_class, stack
 
 T = TypeVar("T")
 
@@ -32,11 +33,11 @@ FIBONACCI_HASH = np.uint64(0x9E3779B97F4A7C15)
 class DataSummary(NamedTuple):
     """Of some partitions that have rows."""
 
-    partitions: list[tuple[int, int, int, int]]  # number, rows, rows with weight, fingerprint
+    partitions: list[tuple[int, int, int]]  # number, rows, fingerprint
     moments: list[tuple[float, ...]]  # of X: weight, mean, variance, least, greatest
     largest_target: float  # in size
     labels: Labels  # a regression counts as one class
-    class_totals: Floats
+    totals: Floats  # by class: the sum of the sample weights, and the rows with weight
     sample: RowSet
 
 
@@ -47,7 +48,7 @@ class Dataset(NamedTuple):
     reader: Reader
     classes: Classes | None
     class_totals: Floats  # of the sample weights
-    weighted_rows: int
+    class_rows: Ints  # that have weight
     largest_target: float
     variance: float | None  # of all the entries of X, if gamma needs it and they differ
     sample: RowSet
@@ -56,33 +57,39 @@ class Dataset(NamedTuple):
     def shape(self) -> tuple[int, int]:
         return int(self.reader.starts[-1]), int(self.sample.X.shape[1])
 
+    @property
+    def class_factors(self) -> Floats | None:
+        return None if self.classes is None else self.classes.weights
+
+    def weighted_up(self, rows: RowSet) -> RowSet:
+        """So that the rows of each class weigh as much as that class does in all."""
+        factors = (
+            self.class_totals[rows.labels] / np.bincount(rows.labels, rows.weights)[rows.labels]
+        )
+        return replace(rows, weights=rows.weights * factors)
+
     def reduce(self, visit: Callable[[RowSet], T], merge: Callable[[list[T]], T]) -> T:
         """One pass over the partitions that have rows."""
-        return self.partitions.reduce(partial(_visit_rows, self.reader, visit), merge)
-
-
-def _visit_rows(reader: Reader, visit: Callable[[RowSet], T], block: Block) -> T | None:
-    rows = reader.read(block)
-    return None if rows is None else visit(rows)
+        read = self.reader.read  # the task must not hold the partitions
+        return self.partitions.reduce(lambda block: (rows := read(block)) and visit(rows), merge)
 
 
 def first_pass(partitions: Partitions, template: Any, batch: Size) -> Dataset:
     offer = batch.times(min(OVERSUPPLY / len(partitions), 1))
     found = partitions.reduce(partial(_summarise, template, offer), partial(_merge, batch))
-    labels, totals, classes = found.labels, found.class_totals, None
+    labels, (totals, class_rows), classes = found.labels, found.totals.T, None
     if not 0 < sum(totals.tolist()) < np.inf:
         raise ValueError("All sample weights are zero, or their sum overflows float64.")
     if is_classifier(template):
         classes = Classes(labels, class_weights(template.class_weight, labels, totals))
 
-    table = np.zeros((len(partitions), 4), np.int64)
+    table = np.zeros((len(partitions), 3), np.int64)
     table[[number for number, *_ in found.partitions]] = found.partitions
-    _, lengths, weighted_rows, fingerprints = table.T
-    starts = np.cumsum([0, *lengths])
-    reader = Reader(template, starts, fingerprints, labels if classes else None)
+    starts = np.cumsum([0, *table[:, 1]])
+    reader = Reader(template, starts, table[:, 2], labels if classes else None)
     partition_of, places = np.divmod(found.sample.numbers, PARTITION_STRIDE)
-    sample = reader.encode(replace(found.sample, numbers=starts[partition_of] + places))
-    statistics = int(weighted_rows.sum()), found.largest_target, _variance(found.moments)
+    sample = reader.encode(found.sample, starts[partition_of] + places)
+    statistics = class_rows.astype(np.intp), found.largest_target, _variance(found.moments)
     return Dataset(partitions, reader, classes, totals, *statistics, sample)
 
 
@@ -96,11 +103,11 @@ def _summarise(template: Any, offer: Size, block: Block) -> DataSummary | None:
     kept = replace(kept, numbers=kept.numbers + block.number * PARTITION_STRIDE)
     scaled = getattr(template, "gamma", None) == "scale" and template.kernel != "linear"
     return DataSummary(
-        [(block.number, len(rows), len(kept), fingerprint(rows))],
+        [(block.number, len(rows), fingerprint(rows))],
         [_moments(kept)] if scaled and len(kept) else [],
         0.0 if classifies else np.abs(kept.targets).max(initial=0),
         labels,
-        class_totals(indices, rows.weights, len(labels)),
+        _by_class(indices, [rows.weights, rows.weights > 0]),
         _draw(kept, labels, offer),
     )
 
@@ -110,23 +117,22 @@ def _merge(batch: Size, parts: list[DataSummary]) -> DataSummary:
     if len({isinstance(own[0], str) for own in labels}) > 1:
         raise ValueError("y has labels of mixed types: text in some partitions, but not in all.")
     merged, indices = np.unique(np.concatenate(labels), return_inverse=True)
+    sums, sample = _by_class(indices, np.vstack(totals).T), _draw(stack(samples), merged, batch)
     return DataSummary(
-        [entry for own in partitions for entry in own],
-        [entry for own in moments for entry in own],
-        max(largest),
-        merged,
-        class_totals(indices, np.concatenate(totals), len(merged)),
-        _draw(stack(samples), merged, batch),
+        [*chain(*partitions)], [*chain(*moments)], max(largest), merged, sums, sample
     )
+
+
+def _by_class(indices: Ints, columns: Any) -> Floats:
+    return np.column_stack([np.bincount(indices, column) for column in columns])
 
 
 def _draw(rows: RowSet, labels: Labels, most: Size) -> RowSet:
     """The rows with the highest random keys, and the first few of each class."""
     random_keys = (rows.numbers.astype(np.uint64) * FIBONACCI_HASH).astype(np.float64)
     indices = np.searchsorted(labels, rows.targets).clip(max=len(labels) - 1)
-    by_class, counts = np.argsort(indices, kind="stable"), np.bincount(indices)
-    ranks = np.arange(len(rows)) - np.repeat(counts.cumsum() - counts, counts)
-    return rows.take(np.union1d(rows.best(random_keys, most), by_class[ranks < ROWS_PER_CLASS]))
+    (firsts,) = (ranks_by_class(indices, rows.numbers) < ROWS_PER_CLASS).nonzero()
+    return rows.take(np.union1d(rows.best(random_keys, most), firsts))
 
 
 def _moments(rows: RowSet) -> tuple[float, ...]:

@@ -12,8 +12,8 @@ from widemargin._common.progress import progress_bar
 from widemargin._common.types import Data
 from widemargin._estimators.base import BaseMachine, fit_with
 from widemargin._estimators.machines import SVC, SVR, LinearSVC, LinearSVR
-from widemargin.distributed._capped import CappedDaskTrainer
 from widemargin.distributed._first_pass import first_pass
+from widemargin.distributed._kernel import DaskKernelTrainer
 from widemargin.distributed._linear import DaskLinearTrainer
 from widemargin.distributed._partitions import Partitions, check_device, has_index
 from widemargin.distributed._rounds import Session
@@ -99,7 +99,7 @@ def fit(
                 if has_index(X) and all(isinstance(name, str) for name in X.columns):
                     each.feature_names_in_ = np.array(X.columns, object)
             data = first_pass(partitions, template, session.batch(Size(0, 0)))
-            kind = CappedDaskTrainer if isinstance(draft, SVC | SVR) else DaskLinearTrainer
+            kind = DaskKernelTrainer if isinstance(draft, SVC | SVR) else DaskLinearTrainer
             return kind(settings, data, session)
 
         return fit_with(estimator, make_trainer, verbose=False)

@@ -1,7 +1,7 @@
 """LinearSVC and LinearSVR over partitions: by candidates if few rows have a loss, else by sums."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -17,10 +17,15 @@ from widemargin._linear.model import LinearModel
 from widemargin._linear.settings import Contrast, LinearSettings
 from widemargin._linear.trainer import LinearTrainer
 from widemargin.distributed._first_pass import Dataset
-from widemargin.distributed._rounds import Attempt, Session, SupportTooLargeError, optimise
+from widemargin.distributed._rounds import (
+    GapSums,
+    Session,
+    SupportTooLargeError,
+    loss_table,
+    optimise,
+)
 from widemargin.distributed._rows import RowSet
-from widemargin.distributed._scan import GapSums, RowChecker, loss_table
-from widemargin.distributed._sums import WIDEST_HESSIAN, solve_by_sums
+from widemargin.distributed._sums import WIDEST_HESSIAN, reach_of, solve_by_sums
 
 # The candidates' fraction of tol. The rest is for rows outside them that barely have a loss.
 INNER_FRACTION = 0.25
@@ -32,17 +37,16 @@ class DaskLinearTrainer(LinearTrainer):
     def __init__(self, settings: LinearSettings, data: Dataset, session: Session) -> None:
         super().__init__(settings, data.shape, data.classes, 1, data.largest_target)
         self.data, self.session = data, session
-        self.class_factors = None if data.classes is None else data.classes.weights
 
     def absent_classes(self) -> Ints:
-        factors = 1 if self.class_factors is None else self.class_factors
+        factors = 1 if self.data.class_factors is None else self.data.class_factors
         return np.flatnonzero(self.data.class_totals * factors == 0)
 
     def solve(self, start: LinearModel | None, context: Context) -> LinearSolution:
         start = None if start is None else start._replace(multipliers=None)
-        if self.class_factors is None:
+        if (factors := self.data.class_factors) is None:
             return self._solve([], start)
-        return solve_classes(self._solve, self.data.class_totals, self.class_factors, False, start)
+        return solve_classes(self._solve, self.data.class_totals, factors, False, start)
 
     def _solve(self, contrasts: Sequence[Contrast], start: LinearModel | None) -> LinearSolution:
         objective, solver = self.settings.objective, LinearCandidateSolver(self, contrasts, start)
@@ -60,19 +64,16 @@ class DaskLinearTrainer(LinearTrainer):
 
     def _has_many_support_vectors(self, solver: "LinearCandidateSolver") -> bool:
         """Estimated from the sample, weighted up to the whole."""
-        data, sample = self.data, self.data.sample
-        affordable = MOST_SAMPLES * len(sample)
-        if data.weighted_rows <= affordable:
+        rows, sample = self.data.class_rows.sum(), self.data.sample
+        if rows <= MOST_SAMPLES * len(sample):
             return False
-        labels = np.zeros(len(sample), np.intp) if data.classes is None else sample.targets
-        factors = data.class_totals[labels] / np.bincount(labels, sample.weights)[labels]
-        weighted = replace(sample, weights=sample.weights * factors)
-        support = solver.solve(weighted, self.session.context).support
-        return len(support) / len(sample) * data.weighted_rows > affordable
+        support, _ = solver.solve(self.data.weighted_up(sample), self.session.context)
+        return bool(len(support) / len(sample) * rows > MOST_SAMPLES * len(sample))
 
 
 class LinearCandidateSolver:
-    model: LinearModel  # the last solution, without its multipliers
+    model: Any
+    allowance = 0.0
 
     def __init__(
         self, trainer: DaskLinearTrainer, contrasts: Sequence[Contrast], start: LinearModel | None
@@ -85,27 +86,29 @@ class LinearCandidateSolver:
         self._numbers: Ints = np.empty(0, np.intp)  # of the rows that _start was solved on
         self._steps = np.zeros(1, np.int64)
 
-    def solve(self, candidates: RowSet, context: Context) -> Attempt:
+    def solve(self, candidates: RowSet, context: Context) -> tuple[Ints, Reports]:
         settings, start = self._trainer.settings, self._start
         if start is not None and (old := start.multipliers) is not None:
             places = np.searchsorted(candidates.numbers, self._numbers[old.indices])
             moved = sp.csr_array((old.data, places, old.indptr), (old.shape[0], len(candidates)))
             start = start._replace(multipliers=moved)
         options = settings.options._replace(tol=INNER_FRACTION * self.tol, multipliers=True)
-        task = Task(candidates.weights, candidates.targets, self._trainer.class_factors)
+        task = Task(candidates.weights, candidates.targets, self._trainer.data.class_factors)
         local = LinearSolver(settings.objective, options, candidates.X)
         solved, reports = local.solve(task, self._contrasts, context, start)
         assert solved.multipliers is not None
         self._start, self._numbers = solved, candidates.numbers
         self.model = solved._replace(multipliers=None)
         reports["steps"] = self._steps = np.maximum(self._steps, reports["steps"])
-        support = np.unique(solved.multipliers.indices)
-        return Attempt(RowChecker(self.model, self.losses), support, reports)
+        return np.unique(solved.multipliers.indices), reports
 
     def extend(self, reports: Reports, inside: GapSums, outside: GapSums) -> Floats:
         """A gap within `tol` is a proof, however the solve on the candidates ended."""
         reports["primal_objective"] += outside.gap
         reports["duality_gap"] += outside.gap
-        gaps = relative_gaps(reports)
+        gaps, data = relative_gaps(reports), self._trainer.data
+        if data.largest_target > reach_of(data.sample.targets, self._trainer.settings.objective):
+            # Far targets would hide any other loss, but the penalty is a part of the rest.
+            gaps[outside.gap > self.tol * np.square(self.model.coef).sum() / 2] = 1
         reports["status"][gaps <= self.tol] = Status.optimal
         return gaps

@@ -2,9 +2,9 @@
 
 import zlib
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -71,26 +71,27 @@ def fingerprint(rows: RowSet | None) -> int:
     return zlib.crc32(text + stored_values(some.X).tobytes() + some.weights.tobytes())
 
 
-@dataclass(frozen=True, eq=False)
-class Reader:
+class Reader(NamedTuple):
     """Reads partitions again after the first pass."""
 
     template: Any
     starts: Ints  # each partition's first row number, and then the number of rows
     fingerprints: Ints
     classes: Labels | None
+    pair: tuple[int, int] | None = None  # if only the rows of two classes are wanted
 
     def read(self, block: Block) -> RowSet | None:
         """The rows with their numbers in the whole data, and class indices for labels."""
         rows = check_block(self.template, block)
         if fingerprint(rows) != self.fingerprints[block.number]:
             raise ValueError(CHANGED)
-        return rows and self.encode(replace(rows, numbers=rows.numbers + self.starts[block.number]))
+        return (rows and self.encode(rows, rows.numbers + self.starts[block.number])) or None
 
-    def encode(self, rows: RowSet) -> RowSet:
+    def encode(self, rows: RowSet, numbers: Ints) -> RowSet:
         if self.classes is None:
-            return rows
+            return replace(rows, numbers=numbers)
         indices = np.searchsorted(self.classes, rows.targets).clip(max=len(self.classes) - 1)
         if not np.array_equal(self.classes[indices], rows.targets):
             raise ValueError(CHANGED)
-        return replace(rows, targets=indices)
+        rows = replace(rows, numbers=numbers, targets=indices)
+        return rows if self.pair is None else rows.take(np.isin(indices, self.pair))

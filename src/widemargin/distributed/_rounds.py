@@ -5,19 +5,23 @@ is optimal there unless some other row violates its margin. Each round adds such
 support vectors, so the dual objective only rises.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from dask.utils import format_bytes
 
 from widemargin._common.context import Context
+from widemargin._common.pairs import REST
 from widemargin._common.report import Reports
+from widemargin._common.rows import row_batches
 from widemargin._common.types import Floats, Ints
-from widemargin._core import Status
-from widemargin.distributed._first_pass import Dataset
-from widemargin.distributed._rows import RowSet, Size, union
-from widemargin.distributed._scan import GapSums, RowChecker, scan
+from widemargin._core import Status, check_rows
+from widemargin._linear.model import LinearModel, decide
+from widemargin.distributed._first_pass import OVERSUPPLY, Dataset
+from widemargin.distributed._partitions import task_context
+from widemargin.distributed._rows import RowSet, Size, stack, union
 
 # A batch many times the support set takes few passes, and one of this size is solved in about the
 # time of a pass over a million rows. Larger support sets get batches of their own size.
@@ -44,12 +48,18 @@ class Session(NamedTuple):
         return Size(rows, min(size, self.support_budget // BATCHES_A_BUDGET))
 
 
-class Attempt(NamedTuple):
-    """A solution on the candidates."""
+class GapSums(NamedTuple):
+    """Each problem's evidence from some rows; see csrc/partitioned/check.h."""
 
-    checker: RowChecker
-    support: Ints  # places among the candidates
-    reports: Reports
+    dual: Floats
+    gap: Floats
+    least_raise: Floats
+    greatest_lower: Floats
+
+    @classmethod
+    def total(cls, parts: Sequence[Sequence[Floats]]) -> "GapSums":
+        dual, gap, raises, lowers = np.swapaxes(parts, 0, 1)
+        return cls(dual.sum(axis=0), gap.sum(axis=0), raises.min(axis=0), lowers.max(axis=0))
 
 
 class CandidateSolver(Protocol):
@@ -58,18 +68,27 @@ class CandidateSolver(Protocol):
     tol: float
     measure: str  # the name of what tol bounds
     unmeasured: dict[str, float]  # the reports' entries that only a pass can fill
+    losses: Floats
+    allowance: float  # the excess up to which a row without a multiplier is no violator
+    model: Any  # a LinearModel, or a KernelModel whose support holds numbers in the whole data
 
-    def solve(self, candidates: RowSet, context: Context) -> Attempt: ...
+    def solve(self, candidates: RowSet, context: Context) -> tuple[Ints, Reports]:
+        """Also return the places of the support vectors among the candidates."""
 
     def extend(self, reports: Reports, inside: GapSums, outside: GapSums) -> Floats:
         """Make the reports cover all rows, and return each problem's measure."""
+
+
+def loss_table(C: float, epsilon: float, squared: bool, contrasts: Sequence[Any]) -> Floats:
+    """A `Loss` of csrc/partitioned/loss.h for each contrast; without any, a regression's."""
+    return np.array([(C, epsilon, squared, *own) for own in contrasts or [(REST, REST, 1, 1)]])
 
 
 def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Reports:
     """Start from the sample. Leave the solver at the optimum over all rows, or report why not."""
     candidates, best_dual, idle = data.sample, -np.inf, 0
     while True:
-        checker, support, reports = solver.solve(candidates, session.context)
+        support, reports = solver.solve(candidates, session.context)
         if (reports["status"] == Status.unbounded).any():  # and more rows cannot cure that
             break
         batch = session.batch(_checked_size(candidates, support, len(reports), session))
@@ -77,11 +96,11 @@ def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Report
             for name, value in (solver.unmeasured | {"status": Status.max_time}).items():
                 reports[name] = value
             break
-        excess, inside = checker.check(candidates, session.context)
-        found = scan(data, checker, candidates.numbers, batch)
-        measures = solver.extend(reports, inside, found.sums)
+        excess, inside = _check(solver.model, solver.losses, candidates, session.context)
+        outside, violators, found, _ = _scan(data, solver, candidates.numbers, batch)
+        measures = solver.extend(reports, inside, outside)
         session.show(
-            f"{found.violators:,} violators, {len(support):,} support vectors, "
+            f"{violators:,} violators, {len(support):,} support vectors, "
             f"{solver.measure} {measures.max():.2g}, tol {solver.tol:g}"
         )
         dual, solved = reports["dual_objective"].sum(), reports["status"] == Status.optimal
@@ -90,7 +109,7 @@ def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Report
         unmet = ~(measures <= solver.tol)
         endings = {  # the status of a problem that is solved only on its candidates
             Status.max_iter: (reports["status"] == Status.max_iter).any(),
-            Status.imprecise: found.violators == 0 or not unmet.any(),
+            Status.imprecise: violators == 0 or not unmet.any(),
             Status.max_time: session.context.seconds_left() == 0,
             Status.stalled: idle == PATIENCE,
         }
@@ -101,8 +120,47 @@ def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Report
         kept = np.union1d(support, candidates.best(excess, batch))
         if data.classes is not None:  # a problem needs both of its sides
             kept = np.union1d(kept, np.unique(candidates.targets, return_index=True)[1])
-        candidates = union(candidates.take(kept), found.batch)
+        candidates = union(candidates.take(kept), found)
     return reports
+
+
+def _scan(data: Dataset, solver: CandidateSolver, left_out: Ints, batch: Size) -> tuple[Any, ...]:
+    """A pass over the other rows: their sums, their violators' count, a batch and its excesses.
+
+    The batch has the worst violators. Near misses follow, as the next model may upset them.
+    """
+    model, losses, allowance, total = solver.model, solver.losses, solver.allowance, data.shape[0]
+
+    def visit(rows: RowSet) -> tuple[Any, ...]:
+        others = replace(rows, weights=np.where(np.isin(rows.numbers, left_out), 0, rows.weights))
+        excesses, sums = _check(model, losses, others, task_context())
+        violators = int(np.count_nonzero(excesses > allowance))
+        offer = batch.times(OVERSUPPLY * len(rows) / total).rows
+        chosen = rows.best(excesses, batch._replace(rows=min(max(violators, offer), batch.rows)))
+        return sums, violators, rows.take(chosen), excesses[chosen]
+
+    def merge(scans: Sequence[tuple[Any, ...]]) -> tuple[Any, ...]:
+        sums, violators, batches, by_batch = zip(*scans, strict=True)
+        rows, excesses = stack(batches), np.concatenate(by_batch)
+        chosen = rows.best(excesses, batch)
+        return GapSums.total(sums), sum(violators), rows.take(chosen), excesses[chosen]
+
+    return data.reduce(visit, merge)
+
+
+def _check(model: Any, losses: Floats, rows: RowSet, context: Context) -> tuple[Floats, GapSums]:
+    """Each row's greatest excess over a margin or tube; -inf for a row without weight."""
+    excesses = np.empty(len(rows))
+    totals: list[GapSums] = []
+    for part in row_batches(len(rows), len(losses)):  # there may be very many problems
+        some = rows.take(part)
+        if isinstance(model, LinearModel):
+            scores, duals = decide(some.X, model.coef, model.intercept, context), None
+        else:
+            scores, duals = model.predictor.decide(some.X, context), model
+        excesses[part], sums = check_rows(losses, some, scores, duals, context)
+        totals = [GapSums.total([*totals, tuple(sums.T)])]
+    return excesses, totals[0]
 
 
 def _checked_size(candidates: RowSet, support: Ints, problems: int, session: Session) -> Size:

@@ -32,6 +32,11 @@ class RowSet:
     def __len__(self) -> int:
         return len(self.numbers)
 
+    @property
+    def labels(self) -> Ints:
+        """After the first pass, each row's class. A regression counts as one class."""
+        return self.targets if self.targets.dtype == np.intp else np.zeros(len(self), np.intp)
+
     def take(self, which: Ints | Bools | slice) -> "RowSet":
         return RowSet(self.numbers[which], self.X[which], self.targets[which], self.weights[which])
 
@@ -63,14 +68,13 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
     return RowSet(numbers, X, targets, weights)
 
 
-def union(one: RowSet, other: RowSet) -> RowSet:
-    both = stack([one, other])
-    return both.take(np.unique(both.numbers, return_index=True)[1])
+def union(*parts: RowSet) -> RowSet:
+    rows = stack(parts)
+    return rows.take(np.unique(rows.numbers, return_index=True)[1])
 
 
-def locate(numbers: Ints, among: Ints) -> tuple[Ints, Ints]:
-    """Where the numbers that two arrays share stand in each. `among` ascends, and may be long."""
-    places = np.searchsorted(among, numbers)
-    (found,) = (places < len(among)).nonzero()
-    found = found[among[places[found]] == numbers[found]]
-    return found, places[found]
+def ranks_by_class(labels: Ints, keys: Any) -> Ints:
+    """Each row's place among those of its class, by rising keys."""
+    order, ranks = np.lexsort([keys, labels]), np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return ranks

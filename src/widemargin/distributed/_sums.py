@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import row_norms
@@ -15,7 +15,7 @@ from widemargin._common.sparse import dense, is_sparse
 from widemargin._common.types import Floats, Matrix
 from widemargin._linear.classes import LinearSolution
 from widemargin._linear.model import LinearModel, decide
-from widemargin._linear.settings import LinearSettings
+from widemargin._linear.settings import LinearSettings, Objective
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._partitions import task_context
 from widemargin.distributed._rounds import Session
@@ -29,8 +29,7 @@ HISTORY_VECTORS = 20
 # needs. It is no less than a fraction of the targets' spread, or an exact fit would leave it zero.
 FIRST_SMOOTHING = 0.02
 LEAST_FIRST_SMOOTHING = 1e-4
-
-Probe = tuple[Floats, Floats, float]  # a loss, a point and a smoothing
+REACH = 100  # in typical targets, as in csrc/linear/far_targets.cpp
 
 
 class Features(NamedTuple):
@@ -49,6 +48,13 @@ class Features(NamedTuple):
         return replace(rows, X=X, targets=rows.targets - self.level)
 
 
+def reach_of(targets: Floats, objective: Objective) -> float:
+    """The size beyond which a target is far; see csrc/linear/far_targets.h."""
+    sizes = np.abs(targets[targets != 0])
+    matters = len(sizes) > 0 and not objective.squared
+    return REACH * float(np.median(sizes) + objective.epsilon) if matters else np.inf
+
+
 def solve_by_sums(
     data: Dataset,
     settings: LinearSettings,
@@ -62,16 +68,18 @@ def solve_by_sums(
     # Only squared losses can do without the Hessian.
     hessian = width <= WIDEST_HESSIAN or not objective.squared
     features = Features(feature_map, width, hessian, objective.intercept_scaling)
-    sample, smoothing = features.of(data.sample), FIRST_SMOOTHING
-    if data.classes is None:
-        scores = decide(sample.X, start.coef, start.intercept, session.context)[:, 0]
-        smoothing *= np.abs(sample.targets - scores).mean()
-        smoothing = max(smoothing, LEAST_FIRST_SMOOTHING * sample.targets.std()) or 1
+    sample = features.of(data.sample)
     # A free intercept ignores a shift, and centred rows and targets keep their digits.
     if free := objective.free_intercept and objective.intercept_scaling > 0:
         mean = None if is_sparse(sample.X) else sample.X.mean(axis=0, dtype=np.float64)
         median = float(np.median(sample.targets)) if data.classes is None else 0.0
         features = features._replace(constant=1.0, centre=mean, level=median)
+    smoothing, reach = FIRST_SMOOTHING, np.inf
+    if data.classes is None:
+        reach = reach_of(targets := sample.targets - features.level, objective)
+        scores = decide(sample.X, start.coef, start.intercept, session.context)[:, 0]
+        smoothing *= np.abs(sample.targets - scores).clip(max=reach).mean()
+        smoothing = max(smoothing, LEAST_FIRST_SMOOTHING * targets.clip(-reach, reach).std()) or 1
 
     centre = np.zeros(width) if features.centre is None else features.centre
     offsets = start.intercept + start.coef @ centre - features.level
@@ -83,7 +91,7 @@ def solve_by_sums(
     for first in range(0, len(losses), together):
         group = slice(first, first + together)
         solvers = [
-            _core.SummedNewton(loss, point, options.tol, smoothing, hessian, free)
+            _core.SummedNewton(loss, point, options.tol, smoothing, reach, hessian, free)
             for loss, point in zip(losses[group], points[group], strict=True)
         ]
         _run_passes(data, features, solvers, settings, session)
@@ -115,7 +123,7 @@ def _run_passes(
         session.show(f"{with_loss:,} rows with a loss, gap {gap:.2g}, tol {settings.options.tol:g}")
 
 
-def _sum_rows(features: Features, probes: list[Probe], rows: RowSet) -> Floats:
+def _sum_rows(features: Features, probes: list[Any], rows: RowSet) -> Floats:
     """A row of sums for each probe. Only rows that must be copied are taken in batches."""
     copied = features.feature_map is not None or features.centre is not None
     context = task_context()
