@@ -22,11 +22,17 @@ constexpr Index kLeastSlab = 256;
 // which leaves the scores far less sure than that in any case.
 constexpr double kFloat32Error = 0.1;
 
-// Only dear values are worth it: those are what a session stores, and in float32.
+// Fewer cheap values take less time than the bound does.
+constexpr Index kLeastFloat32Values = 2000;
+// With this many problems for each thread, they share out evenly with all their folds together.
+constexpr Index kProblemsAThread = 16;
+
 bool suits_float32(const Expansion& expansion, std::span<const Index> samples, const Source& source,
                    double tolerance) {
   const SourceTraits traits = source.traits();
-  if (!traits.wants_cache || !traits.wants_float32) return false;
+  const bool pays =
+      traits.wants_cache || std::ssize(samples) * expansion.size() >= kLeastFloat32Values;
+  if (!pays || !traits.wants_float32 || tolerance == 0) return false;
   double squares = 0;
   for (Index t = 0; t < expansion.size(); ++t)
     squares += squared(expansion.weights[t] * source.rounding(expansion.samples[t]).norm);
@@ -87,82 +93,109 @@ Scored solve_and_score(const Session& session, const Machine& machine,
   return {std::move(scores), function.report, std::move(function.expansion.samples)};
 }
 
-// The request's problems, each once for every fold that holds some of its rows.
-struct FoldList {
-  std::vector<Problem> problems;
-  std::vector<Index> parent;  // by entry: its problem in the request
-  std::vector<Index> first;   // by problem in the request: its first entry
+// Some folds of one problem, which one task solves in turn.
+struct Batch {
+  Index parent;         // the problem's place in the request
+  std::uint64_t folds;  // a bit for each, from Problem::kNone on
+  Index first_report;
 };
 
+struct FoldList {
+  std::vector<Problem> problems;  // by batch, with its last fold
+  std::vector<Batch> batches;
+  std::vector<Index> first;  // by problem in the request: its first batch
+  Index reports = 0;
+};
+
+// Lists each fold that holds some rows of a problem.
 FoldList list_folds(const Session& session, const Request& request, const std::int32_t* fold_of,
-                    Index folds, Team& team) {
+                    Team& team) {
   const Index classes = session.set().classes;
-  // By output and class: bit fold + 1 is set if the class has a row in that fold.
+  // By output and class: the folds in which the class has a row.
   std::vector<std::uint64_t> met(session.set().outputs.size() * classes);
   for (Index k = 0; k < std::ssize(met); ++k) {
     const std::int32_t* own = fold_of + k / classes * session.set().data.rows;
     for (const Index row : session.members().by_class(k / classes)[k % classes])
       met[k] |= std::uint64_t{1} << (own[row] + 1);
   }
+  const bool together = std::ssize(request.problems) >= kProblemsAThread * team.threads();
   FoldList list;
-  list.problems.reserve(request.problems.size() * folds);
   for (Index parent = 0; parent < std::ssize(request.problems); ++parent) {
     team.check_now_and_then(parent);
     Problem problem = request.problems[parent];
     const std::uint64_t above = met[problem.output * classes + problem.positive];
     const std::uint64_t below = met[problem.output * classes + problem.negative];
-    list.first.push_back(std::ssize(list.problems));
-    if (above == 0 || below == 0) continue;
-    for (problem.fold = Problem::kNone; problem.fold < folds; ++problem.fold) {
-      if (((above | below) >> (problem.fold + 1) & 1) == 0) continue;
+    list.first.push_back(std::ssize(list.batches));
+    for (std::uint64_t left = above != 0 && below != 0 ? above | below : 0; left != 0;) {
+      const std::uint64_t folds = together ? left : left & ~(left - 1);
+      left -= folds;
+      problem.fold = std::countr_zero(std::bit_floor(folds)) - 1;
       list.problems.push_back(problem);
-      list.parent.push_back(parent);
+      list.batches.push_back({parent, folds, list.reports});
+      list.reports += std::popcount(folds);
     }
   }
-  list.first.push_back(std::ssize(list.problems));
+  list.first.push_back(std::ssize(list.batches));
   return list;
+}
+
+// Solves one fold of a problem with these examples, and appends the rows that it holds out.
+Report hold_out(const Session& session, const Machine& machine, const Problem& fold,
+                std::span<const Example> examples, const std::int32_t* fold_of,
+                const Source& source, const qp::Options& options, std::vector<ScoredRow>& rows,
+                Team& team) {
+  std::vector<Example> kept(examples.size());
+  std::vector<Index> held(examples.size());
+  Index count = 0;
+  for (Index t = 0; t < std::ssize(examples); ++t) {  // folds are random, so without a branch
+    kept[t - count] = examples[t];
+    held[count] = t;
+    count += fold_of[examples[t].sample] == fold.fold ? 1 : 0;
+  }
+  kept.resize(examples.size() - count);
+  held.resize(count);
+  if (fold.fold == Problem::kNone) kept.assign(examples.begin(), examples.end());
+  const double* weights = session.set().outputs[fold.output].weights;
+  for (Index& place : held) {
+    const Example& example = examples[place];
+    rows.push_back({0, weights[example.sample], example.target > 0});
+    place = example.sample;
+  }
+  const Scored scored =
+      solve_and_score(session, machine, std::move(kept), held, source, options, machine.tol, team);
+  for (Index t = 0; t < count; ++t) rows[rows.size() - count + t].score = scored.scores[t];
+  if (fold.fold != Problem::kNone) team.note_problem_done();
+  return scored.report;
 }
 
 }  // namespace
 
 Calibrated calibrate(Session& session, const Request& request, const std::int32_t* fold_of,
-                     Index folds, Team& team) {
-  const FoldList list = list_folds(session, request, fold_of, folds, team);
+                     Team& team) {
+  const FoldList list = list_folds(session, request, fold_of, team);
   Calibrated calibrated{std::vector(request.problems.size(), kCertain),
-                        std::vector<Report>(list.problems.size())};
-  std::vector<std::vector<ScoredRow>> held_out(list.problems.size());
+                        std::vector<Report>(list.reports)};
+  std::vector<std::vector<ScoredRow>> held_out(list.batches.size());
   std::vector<std::atomic<int>> done(request.problems.size());
   const auto task = [&](Index k, const Source& source, const qp::Options& options) {
-    const Problem& problem = list.problems[k];
-    const Index parent = list.parent[k];
-    const std::int32_t* own = fold_of + problem.output * session.set().data.rows;
-    const auto is_held_out = [&](const Example& e) { return own[e.sample] == problem.fold; };
+    auto [parent, folds, report] = list.batches[k];
+    Problem fold = list.problems[k];
     const Matrix start = team.out_of_time() ? Matrix{} : request.start;
-    std::vector<Example> examples = session.members().examples(problem, start, parent, team);
-    std::vector<Index> samples;
-    std::vector<ScoredRow>& rows = held_out[k];
-    samples.reserve(examples.size() / folds + 2);
-    rows.reserve(samples.capacity());
-    const double* weights = session.set().outputs[problem.output].weights;
-    for (const Example& example : examples) {
-      if (!is_held_out(example)) continue;
-      samples.push_back(example.sample);
-      rows.push_back({0, weights[example.sample], example.target > 0});
+    const std::vector<Example> examples = session.members().examples(fold, start, parent, team);
+    const std::int32_t* own = fold_of + fold.output * session.set().data.rows;
+    held_out[k].reserve(examples.size());
+    for (; folds != 0; folds &= folds - 1) {
+      fold.fold = std::countr_zero(folds) - 1;
+      calibrated.reports[report++] = hold_out(session, request.machine, fold, examples, own, source,
+                                              options, held_out[k], team);
     }
-    if (problem.fold != Problem::kNone) std::erase_if(examples, is_held_out);
-    const Scored scored = solve_and_score(session, request.machine, std::move(examples), samples,
-                                          source, options, request.machine.tol, team);
-    for (Index t = 0; t < std::ssize(rows); ++t) rows[t].score = scored.scores[t];
-    calibrated.reports[k] = scored.report;
-    if (problem.fold != Problem::kNone) team.note_problem_done();
 
-    // The last of a problem's folds fits its sigmoid, so few scores are held at once.
-    const Range entries{list.first[parent], list.first[parent + 1]};
-    if (++done[parent] < entries.size()) return;
-    std::vector<ScoredRow> all;
-    all.reserve(session.members().size(problem));
-    for (Index entry = entries.begin; entry < entries.end; ++entry) {
-      const std::vector<ScoredRow> part = std::move(held_out[entry]);
+    // The last of a problem's batches fits its sigmoid, so few scores are held at once.
+    const Range batches{list.first[parent], list.first[parent + 1]};
+    if (++done[parent] < batches.size()) return;
+    std::vector<ScoredRow> all = std::move(held_out[batches.begin]);
+    for (Index batch = batches.begin + 1; batch < batches.end; ++batch) {
+      const std::vector<ScoredRow> part = std::move(held_out[batch]);
       all.insert(all.end(), part.begin(), part.end());
     }
     calibrated.sigmoids[parent] = fit_sigmoid(all, team);

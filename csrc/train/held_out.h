@@ -17,10 +17,10 @@ struct Calibrated {
 };
 
 // Fits each problem's sigmoid to the held-out scores of its own rows. `fold_of` is outputs by rows,
-// and below `folds`; a row of fold Problem::kNone is scored by the model of all the rows. When time
+// and below 63; a row of fold Problem::kNone is scored by the model of all the rows. When time
 // runs out, a sigmoid is fitted to the rows scored by then.
 Calibrated calibrate(Session& session, const Request& request, const std::int32_t* fold_of,
-                     Index folds, Team& team);
+                     Team& team);
 
 // Lists of rows, one for each fold, end to end.
 struct RowLists {

@@ -167,7 +167,8 @@ void Session::share_between_repeats(std::span<const Problem> problems, const Req
   const bool large = 2 * rows >= kLeastStoredProblem * std::max<Index>(set_.classes, 2);
   const bool pays =
       traits.wants_float32 && ((traits.wants_cache && large) || options.overrides.cache);
-  if (stored_ || !pays || std::ssize(problems) <= pairs) return;
+  const bool repeats = std::ssize(problems) > pairs || problems.back().fold != Problem::kNone;
+  if (stored_ || !pays || !repeats) return;
   if (set_.classes > 2 && !fits_whole(RowStore<float>::bytes_for(rows), options.cache_bytes))
     return;
   const Index wanted = request.start.rows > 0 ? request.start.stored() : guess_wanted_rows(set_);
@@ -223,7 +224,7 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
       team.for_each_piece({0, count}, own && traits.calling_thread_only ? 1 : count,
                           [&](Range piece) {
                             for (Index k = piece.begin; k < piece.end; ++k) {
-                              team.check_now_and_then(k);
+                              team.check();
                               task(job.problems[k], own ? *own : common, each);
                             }
                           });

@@ -72,7 +72,7 @@ cdef extern from "train/held_out.h" namespace "widemargin" nogil:
         vector[Report] reports
         vector[Index] n_support
 
-    Calibrated calibrate(CoreSession&, const Request&, const int32_t*, Index, Team&) except +
+    Calibrated calibrate(CoreSession&, const Request&, const int32_t*, Team&) except +
     FoldScores score_folds(CoreSession&, const Request&, const Folds&, Team&) except +
 
 
@@ -176,7 +176,7 @@ cdef class Session(Pins):
             "counters": trained.counters,
         }
 
-    def calibrate(self, settings, problems, start, fold_of, Index folds, context):
+    def calibrate(self, settings, problems, start, fold_of, context):
         cdef Request request
         cdef Call call = self.begin(request, settings, problems, start, context)
         request.options.checkpoints = NULL
@@ -184,11 +184,7 @@ cdef class Session(Pins):
         cdef Calibrated found
         with call, nogil:
             found = calibrate(
-                dereference(self.core),
-                request,
-                <const int32_t*>assigned,
-                folds,
-                dereference(call.team),
+                dereference(self.core), request, <const int32_t*>assigned, dereference(call.team)
             )
         return (*as_sigmoids(found.sigmoids), as_reports(found.reports))
 

@@ -96,7 +96,7 @@ class LocalKernelTrainer(KernelTrainer):
         if context.seconds_left() == 0:  # so that each problem is passed over once, not by fold
             fold_of = [np.full_like(own, NEVER_HELD_OUT) for own in fold_of]
         slopes, offsets, reports = self._open(fitted.model.kernel, context).calibrate(
-            self.settings, self.problems, start, fold_of, FOLDS, context
+            self.settings, self.problems, start, fold_of, context
         )
         _show_end(context, FOLDS * len(slopes), reports)
         return Calibration.of(slopes, offsets, tasks), reports
