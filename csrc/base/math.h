@@ -2,7 +2,9 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <span>
 
@@ -17,6 +19,13 @@ template <class T>
 constexpr double kRoundoff = std::numeric_limits<T>::epsilon() / 2;
 
 constexpr double squared(double x) { return x * x; }
+
+// Without a branch, for conditions that follow the labels and so cannot be predicted.
+inline double choose(bool condition, double if_true, double if_false) {
+  const std::uint64_t mask = 0 - static_cast<std::uint64_t>(condition);
+  return std::bit_cast<double>((std::bit_cast<std::uint64_t>(if_true) & mask) |
+                               (std::bit_cast<std::uint64_t>(if_false) & ~mask));
+}
 
 // Keeps several running sums, so that the compiler may hold them in vector registers.
 inline double dot(std::span<const double> a, std::span<const double> b) {

@@ -6,17 +6,18 @@
 namespace widemargin {
 
 Expansion merge_sorted(const std::vector<Term>& terms) {
-  Expansion expansion;
-  expansion.samples.reserve(terms.size());
-  expansion.weights.reserve(terms.size());
+  Expansion expansion{std::vector<Index>(terms.size()), std::vector<double>(terms.size())};
+  std::size_t count = 0;
   for (auto term = terms.begin(); term != terms.end();) {
     const Index sample = term->sample;
     double weight = 0;
     for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
-    if (weight == 0) continue;
-    expansion.samples.push_back(sample);
-    expansion.weights.push_back(weight);
+    expansion.samples[count] = sample;
+    expansion.weights[count] = weight;
+    count += weight != 0 ? 1 : 0;
   }
+  expansion.samples.resize(count);
+  expansion.weights.resize(count);
   return expansion;
 }
 

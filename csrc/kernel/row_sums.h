@@ -26,9 +26,12 @@ void add_rows(const T* const* rows, std::span<const double> weights, Range range
   // Rows stream from memory, so pieces are long enough for the prefetcher to get going.
   constexpr Index kLeastGrain = 1024;
   const Index grain = round_up(static_cast<Index>(2 * kTaskCycles) / (count + 1) + 1, kLeastGrain);
-  team.for_each_piece(range, grain, [&](Range piece) {
+  const auto add = [&](Range piece) {
     tiles_for<T>(team.isa()).add_rows(rows, weights.data(), count, piece.begin, piece.end, sums);
-  });
+  };
+  // A team reads the clock for each task, which takes as long as a tiny problem's sum.
+  constexpr Index kLeastTask = 1 << 14;
+  count* range.size() < kLeastTask ? add(range) : team.for_each_piece(range, grain, add);
 }
 
 }  // namespace widemargin

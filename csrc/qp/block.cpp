@@ -36,28 +36,30 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   lay_out(state, positions);
   if (sample_of_ == last_samples && position_of_ == last_positions) return;
   // Room to grow into costs nothing until it is touched, and fresh pages are dear.
-  const Index most =
-      std::min(active.size(), source.traits().batches.working_set) + 2 * simd::kPadding;
+  const Index members = std::min(active.size(), source.traits().batches.working_set);
+  const Index most = round_up(members, simd::kPadding) + (state.groups() - 1) * simd::kPadding;
   const Index room = std::max(slots(), std::min(8 * slots(), most));
   if (values_.capacity() < slots() * stride_) values_.reserve(room * (room + simd::kPadding));
+
+  const auto is_known = [&](Index sample) { return active.known_row(sample) != nullptr; };
+  if (std::ranges::none_of(sample_of_, is_known)) {
+    Index used = slots();
+    while (position_of_[used - 1] == kEmpty) --used;
+    std::vector<T*> rows(used);
+    for (Index slot = 0; slot < used; ++slot) rows[slot] = writable_row(slot);
+    source.fill_square(std::span(sample_of_).first(used), rows.data(), team);
+    return;
+  }
 
   std::vector<Index> known;
   std::vector<Index> unknown;
   std::vector<const T*> known_rows;
-  unknown.reserve(slots());
   for (Index slot = 0; slot < slots(); ++slot) {
     if (position_of_[slot] == kEmpty) continue;
     const T* cached = active.known_row(sample_of_[slot]);
     (cached != nullptr ? known : unknown).push_back(slot);
     if (cached != nullptr) known_rows.push_back(cached);
   }
-  if (known.empty()) {
-    std::vector<T*> rows(unknown.back() + 1);
-    for (Index slot = 0; slot < std::ssize(rows); ++slot) rows[slot] = writable_row(slot);
-    source.fill_square(std::span(sample_of_).first(rows.size()), rows.data(), team);
-    return;
-  }
-
   sweep({0, std::ssize(known)}, 4 * static_cast<double>(slots()), team, [&](Range piece) {
     for (Index t = piece.begin; t < piece.end; ++t) {
       const T* cached = known_rows[t];

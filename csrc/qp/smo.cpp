@@ -73,7 +73,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   const Index slots = block_.slots();
   groups_ = state.groups();
   epsilon_ = state.epsilon();
-  variables_.assign(slots, {});
+  variables_.resize(slots);
   arrays_.reserve(4 * slots);
   gradient_ = arrays_.data();
   raise_offset_ = gradient_ + slots;
@@ -84,14 +84,20 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   double least_diagonal = kInfinity;
   for (Index slot = 0; slot < slots; ++slot) {
     const Index p = block_.position_of(slot);
-    gradient_[slot] = diagonal_[slot] = 0;
-    if (p != Block<T>::kEmpty) {
-      variables_[slot] = state[p];
-      gradient_[slot] = static_cast<T>(state.gradient()[p] - multiplier[state.group(p)]);
-      diagonal_[slot] = block_.row(slot)[slot];
-      least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
+    if (p == Block<T>::kEmpty) {
+      variables_[slot] = {};
+      gradient_[slot] = diagonal_[slot] = 0;
+      raise_offset_[slot] = static_cast<T>(kInfinity);
+      lower_offset_[slot] = static_cast<T>(-kInfinity);
+      continue;
     }
-    set_value(slot, variables_[slot].value);
+    const simd::Slopes<const double> own = state.slopes(state.group(p));
+    variables_[slot] = state[p];
+    gradient_[slot] = static_cast<T>(own.gradient[p] - multiplier[state.group(p)]);
+    raise_offset_[slot] = static_cast<T>(own.raise_offset[p]);
+    lower_offset_[slot] = static_cast<T>(own.lower_offset[p]);
+    diagonal_[slot] = block_.row(slot)[slot];
+    least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
   }
   least_curvature_ = static_cast<T>(4 * kRoundoff<T> * least_diagonal + kTinyCurvature<T>);
 }

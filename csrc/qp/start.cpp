@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/random.h"
 
 namespace widemargin::qp {
@@ -13,7 +14,7 @@ namespace {
 constexpr double kSnap = 1e-11;
 
 bool is_near(double value, double bound) {
-  return std::isfinite(bound) && std::abs(value - bound) <= kSnap * std::abs(bound);
+  return std::abs(value - bound) < kSnap * std::abs(bound);  // false for an infinite bound
 }
 
 // Moves a free variable by `missing`, if it stays free.
@@ -44,47 +45,45 @@ void absorb(double& value, double limit, CompensatedSum& missing) {
 
 void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   std::vector<Variable>& variables = problem.variables;
-  CompensatedSum missing(wanted);
-  bool any_off_zero = false;
-  for (Index p = 0; p < std::ssize(variables); ++p) {
-    team.check_now_and_then(p);
-    Variable& v = variables[p];
-    if (int{v.group} != group || v.value == 0) continue;
-    v.value = std::clamp(v.value, v.low, v.high);
-    if (is_near(v.value, v.low)) v.value = v.low;
-    if (is_near(v.value, v.high)) v.value = v.high;
-    missing -= v.value;
-    any_off_zero = true;
-  }
-  if (missing.value() == 0) return;
-  std::vector<Variable*> members;
-  members.reserve(variables.size());
+  Buffer<Variable*> room(std::ssize(variables));
+  std::span<Variable*> members;
   const auto list_members = [&](bool with_zeros) {
-    members.clear();
+    Index count = 0;
     for (Index p = 0; p < std::ssize(variables); ++p) {
       team.check_now_and_then(p);
       Variable& v = variables[p];
-      if (int{v.group} == group && (with_zeros || v.value != 0)) members.push_back(&v);
+      room[count] = &v;
+      count += (int{v.group} == group ? 1 : 0) & (with_zeros || v.value != 0 ? 1 : 0);
     }
-    // Data is often sorted, and a start from one corner of it is a poor one.
-    Random().shuffle(std::span(members));
+    members = std::span(room.data(), count);
   };
+  CompensatedSum missing(wanted);
+  list_members(false);
+  for (Index k = 0; k < std::ssize(members); ++k) {
+    team.check_now_and_then(k);
+    Variable& v = *members[k];
+    v.value = std::clamp(v.value, v.low, v.high);
+    v.value = choose(is_near(v.value, v.low), v.low, v.value);
+    v.value = choose(is_near(v.value, v.high), v.high, v.value);
+    missing -= v.value;
+  }
+  if (missing.value() == 0) return;
   const auto until_feasible = [&](const auto& change) {
     for (Index k = 0; k < std::ssize(members) && missing.value() != 0; ++k) {
       team.check_now_and_then(k);
       change(*members[k]);
     }
   };
-  if (any_off_zero) {
-    list_members(false);
-    // Free variables go first, so that a rounding error frees no other.
-    until_feasible([&](Variable& v) {
-      if (take_all(v, missing.value())) missing = CompensatedSum();
-    });
-    until_feasible([&](Variable& v) { absorb(v.value, 0, missing); });
-    if (missing.value() == 0) return;
-  }
+  // Data is often sorted, and a start from one corner of it is a poor one.
+  Random().shuffle(members);
+  // Free variables go first, so that a rounding error frees no other.
+  until_feasible([&](Variable& v) {
+    if (take_all(v, missing.value())) missing = CompensatedSum();
+  });
+  until_feasible([&](Variable& v) { absorb(v.value, 0, missing); });
+  if (missing.value() == 0) return;
   list_members(true);
+  Random().shuffle(members);
   until_feasible(
       [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, missing); });
 }

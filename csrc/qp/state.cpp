@@ -67,8 +67,8 @@ State::Scales State::initialise(Range piece, const Source& source) {
     position_of_[p] = p;
     gradient_[p] = -variable.target;
     set_value(p, variable.value);
-    scales.include(
-        {open(variable.low) && open(variable.high), std::abs(variable.target), rounding});
+    const bool cone = scales.cone && open(variable.low) && open(variable.high);
+    scales.include({cone, std::abs(variable.target), rounding});
   }
   return scales;
 }
@@ -78,7 +78,7 @@ void State::set_value(Index p, double value) {
   const Index id = variables_[p].id;
   const std::uint64_t bit = std::uint64_t{1} << (id % kWordBits);
   std::uint64_t& word = nonzero_[id / kWordBits];
-  word = value != 0 ? word | bit : word & ~bit;
+  word = (word & ~bit) | (bit * static_cast<std::uint64_t>(value != 0));
   raise_offset_[group(p)][p] = raise_offset_of(variables_[p], epsilon_);
   lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
 }

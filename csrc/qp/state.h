@@ -30,12 +30,10 @@ inline double floor_of(const Variable& v, double epsilon) {
   return epsilon > 0 && v.value > 0 ? 0 : v.low;
 }
 inline double raise_offset_of(const Variable& v, double epsilon) {
-  if (v.value >= v.high) return kInfinity;
-  return v.value < 0 ? -epsilon : epsilon;
+  return choose(v.value >= v.high, kInfinity, choose(v.value < 0, -epsilon, epsilon));
 }
 inline double lower_offset_of(const Variable& v, double epsilon) {
-  if (v.value <= v.low) return -kInfinity;
-  return v.value > 0 ? epsilon : -epsilon;
+  return choose(v.value <= v.low, -kInfinity, choose(v.value > 0, epsilon, -epsilon));
 }
 inline bool is_free(const Variable& v, double epsilon) {
   return v.value > v.low && v.value < v.high && (epsilon == 0 || v.value != 0);
@@ -112,7 +110,9 @@ class State {
   [[nodiscard]] double lower_slope(Index p) const {
     return gradient_[p] + lower_offset_[group(p)][p];
   }
-  [[nodiscard]] bool is_free(Index p) const { return qp::is_free(variables_[p], epsilon_); }
+  [[nodiscard]] bool is_free(Index p) const {
+    return raise_offset_[group(p)][p] == lower_offset_[group(p)][p];
+  }
 
   // Padded for vector code. The other group's variables have infinite offsets.
   [[nodiscard]] simd::Slopes<const double> slopes(int group, Index first = 0) const {

@@ -118,6 +118,7 @@ bool StoppingRules::is_lost_in_rounding(const GroupExtremes& extremes) const {
 }
 
 bool is_past_grace(const Team& team, double seconds_ahead) {
+  if (std::isinf(team.max_seconds())) return false;  // without reading the clock
   return team.elapsed_seconds() + seconds_ahead >
          team.max_seconds() * (1 + kGraceFraction) + kGraceSeconds;
 }

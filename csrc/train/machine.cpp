@@ -28,7 +28,8 @@ using Examples = std::span<const Example>;
 
 // The primal weight of one row's loss, C w, which may be infinite.
 qp::Variable one_sided(const Example& example, double target, double bound, bool positive) {
-  return {example.sample, target, positive ? 0 : -bound, positive ? bound : 0, example.start};
+  return {example.sample, target, choose(positive, 0, -bound), choose(positive, bound, 0),
+          example.start};
 }
 
 template <class Select>

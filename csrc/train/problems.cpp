@@ -1,6 +1,7 @@
 #include "train/problems.h"
 
 #include <algorithm>
+#include <limits>
 
 namespace widemargin {
 namespace {
@@ -47,13 +48,17 @@ std::vector<Example> Members::examples(const Problem& problem, const Matrix& sta
   if (set_.classes > 0) below = lists[problem.negative];
 
   std::vector<Example> examples(above.size() + below.size());
-  for (Index t = 0; t < std::ssize(examples); ++t) {
+  // The two classes interleave at random, so they are merged without a branch on the side.
+  const auto head = [](std::span<const Index> side, Index at) {
+    return at < std::ssize(side) ? side[at] : std::numeric_limits<Index>::max();
+  };
+  for (Index t = 0, from_above = 0; t < std::ssize(examples); ++t) {
     team.check_now_and_then(t);
-    const bool is_above = below.empty() || (!above.empty() && above[0] < below[0]);
-    std::span<const Index>& side = is_above ? above : below;
-    const Index row = side[0];
-    side = side.subspan(1);
-    const double sign = is_above ? 1 : -1;
+    const Index next_above = head(above, from_above);
+    const Index row = std::min(next_above, head(below, t - from_above));
+    const Index is_above = row == next_above ? 1 : 0;
+    from_above += is_above;
+    const auto sign = static_cast<double>(2 * is_above - 1);
     const double target = output.targets != nullptr ? output.targets[row] : sign;
     examples[t] = {row, target, weight_of(output, row), 0};
   }

@@ -113,9 +113,8 @@ class GivenSource final : public Source {
     }
     gram_ = !is_callback() && data.float32 != nullptr ? Gram::float32 : Gram::float64;
     const auto read_diagonal = [&](auto& gram) {
-      const auto rows = gram.rows_of(samples, team);
-      for (Index t = 0; t < std::ssize(samples); ++t)
-        diagonal_[samples[t]] = rows[t][gram.place_of(samples[t])];
+      for (const Index sample : samples)
+        diagonal_[sample] = gram.row_of(sample)[gram.place_of(sample)];
     };
     gram_ == Gram::float32 ? read_diagonal(gram32_) : read_diagonal(gram64_);
   }

@@ -70,13 +70,8 @@ void RowStore<T>::reserve(std::vector<Index> samples, Index budget_bytes, Team& 
 }
 
 template <class T>
-std::vector<const T*> RowStore<T>::rows_of(std::span<const Index> samples, Team& team) {
-  std::vector<const T*> found(samples.size());
-  const auto row_of = [this](Index sample) { return rows_[place_[sample]]; };
-  if (is_complete()) {
-    std::ranges::transform(samples, found.begin(), row_of);
-    return found;
-  }
+void RowStore<T>::fetch(std::span<const Index> samples, Team& team) {
+  if (is_complete()) return;
   // A thread computes the rows that it has claimed before it waits for another's.
   for (;;) {
     std::vector<Index> claimed;
@@ -91,10 +86,7 @@ std::vector<const T*> RowStore<T>::rows_of(std::span<const Index> samples, Team&
       if (stages_[place] == Stage::claimed) continue;
       claimed.push_back(sample);
     }
-    if (!awaited) {
-      std::ranges::transform(samples, found.begin(), row_of);
-      return found;
-    }
+    if (!awaited) return;
     std::erase_if(claimed, [this](Index sample) {  // a sample may be listed twice
       return std::exchange(stages_[place_[sample]], Stage::claimed) == Stage::claimed;
     });

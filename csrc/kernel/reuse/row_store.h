@@ -41,8 +41,10 @@ class RowStore {
   // simd::kPadding.
   [[nodiscard]] Index place_of(Index sample) const { return place_[sample]; }
 
-  // The samples' rows; null where there is no room. Threads may call it at once.
-  std::vector<const T*> rows_of(std::span<const Index> samples, Team& team);
+  // Computes those of the samples' rows that there is room for. Threads may call it at once.
+  void fetch(std::span<const Index> samples, Team& team);
+  // Of a sample that has been fetched; null if there was no room.
+  [[nodiscard]] const T* row_of(Index sample) const { return rows_[place_[sample]]; }
 
  private:
   enum class Stage : std::uint8_t { unknown, claimed, known };

@@ -31,11 +31,11 @@ class StoredColumns final : public Columns<T> {
   [[nodiscard]] bool holds_rows() const override { return store_.has_room_for_all(); }
 
   void fill_rows(std::span<const Index> samples, Range range, T* const* rows, Team& team) override {
-    const std::vector<const Stored*> stored = store_.rows_of(samples, team);
+    store_.fetch(samples, team);
     const auto places = places_in(range);
     const auto gather = [&](Range piece) {
       for (Index t = piece.begin; t < piece.end; ++t) {
-        const Stored* row = stored[t];
+        const Stored* row = store_.row_of(samples[t]);
         if (row == nullptr) continue;
         const auto at = [row](Index place) { return row[place]; };
         T* end = std::ranges::transform(places, rows[t] + range.begin, at).out;
@@ -45,7 +45,7 @@ class StoredColumns final : public Columns<T> {
     const Range all{0, std::ssize(samples)};
     const double row_cycles = kGatherCycles * static_cast<double>(range.size());
     all.size() <= sweep_grain(row_cycles) ? gather(all) : sweep(all, row_cycles, team, gather);
-    if (!holds_rows()) compute_the_rest(samples, stored, range, rows, team);
+    if (!holds_rows()) compute_the_rest(samples, range, rows, team);
   }
 
   // The sums move to the store's order, where whole panels of the rows are added in place. Where
@@ -58,7 +58,9 @@ class StoredColumns final : public Columns<T> {
       return add_to_one_panel(samples, weights, places, sums + range.begin, team);
     if (!holds_rows() || are_scattered(places))
       return Columns<T>::accumulate(samples, weights, range, sums, team);
-    const std::vector<const Stored*> rows = store_.rows_of(samples, team);
+    store_.fetch(samples, team);
+    std::vector<const Stored*> rows(samples.size());
+    std::ranges::transform(samples, rows.begin(), [this](Index s) { return store_.row_of(s); });
     const Index length = round_up(std::ranges::max(places) + 1, simd::kPadding);
     ordered_.resize(length);
     owner_.assign(length, kNone);
@@ -88,14 +90,15 @@ class StoredColumns final : public Columns<T> {
   void add_to_one_panel(std::span<const Index> samples, std::span<const double> weights,
                         std::span<const Index> places, double* sums, Team& team) {
     constexpr Index kBatch = 12;
-    std::array<std::array<Stored, simd::kPadding>, kBatch> panel{};
-    std::array<const Stored*, kBatch> gathered{};
-    const std::vector<const Stored*> rows = store_.rows_of(samples, team);
-    const Index end = round_up(std::ssize(places), simd::kPadding);
-    for (Index first = 0; first < std::ssize(rows); first += kBatch) {
-      const Index count = std::min(kBatch, std::ssize(rows) - first);
+    std::array<std::array<Stored, simd::kPadding>, kBatch> panel;
+    std::array<const Stored*, kBatch> gathered;
+    store_.fetch(samples, team);
+    const Index end = simd::kPadding;
+    for (Index first = 0; first < std::ssize(samples); first += kBatch) {
+      const Index count = std::min(kBatch, std::ssize(samples) - first);
       for (Index t = 0; t < count; ++t) {
-        const Stored* row = rows[first + t];
+        const Stored* row = store_.row_of(samples[first + t]);
+        if (first == 0) std::fill(panel[t].begin() + std::ssize(places), panel[t].end(), Stored{0});
         std::ranges::transform(places, panel[t].begin(), [row](Index at) { return row[at]; });
         gathered[t] = panel[t].data();
       }
@@ -126,12 +129,11 @@ class StoredColumns final : public Columns<T> {
     }
   }
 
-  void compute_the_rest(std::span<const Index> samples, const std::vector<const Stored*>& stored,
-                        Range range, T* const* rows, Team& team) {
+  void compute_the_rest(std::span<const Index> samples, Range range, T* const* rows, Team& team) {
     std::vector<Index> missing;
     std::vector<T*> missing_rows;
     for (Index t = 0; t < std::ssize(samples); ++t) {
-      if (stored[t] != nullptr) continue;
+      if (store_.row_of(samples[t]) != nullptr) continue;
       missing.push_back(samples[t]);
       missing_rows.push_back(rows[t]);
     }
@@ -155,11 +157,14 @@ class StoredColumns final : public Columns<T> {
 template <class T>
 class StoredSource final : public SourceProxy {
  public:
-  explicit StoredSource(RowStore<T>& store) : SourceProxy(store.source()), store_(store) {
+  explicit StoredSource(RowStore<T>& store)
+      : SourceProxy(store.source()), store_(store), traits_(store.source().traits()) {
+    roundings_.reserve(store.samples().size());
     for (const Index sample : store.samples())
       roundings_.push_back(store.source().rounding(sample));
   }
 
+  [[nodiscard]] SourceTraits traits() const override { return traits_; }
   [[nodiscard]] Rounding rounding(Index sample) const override {
     return roundings_[store_.place_of(sample)];
   }
@@ -201,6 +206,7 @@ class StoredSource final : public SourceProxy {
   }
 
   RowStore<T>& store_;
+  SourceTraits traits_;
   std::vector<Rounding> roundings_;  // by place
 };
 
