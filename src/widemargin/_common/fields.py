@@ -1,18 +1,19 @@
-"""Checked access to a saved state. The core trusts its indices, so nothing else may pass."""
+"""Checked access to a saved state, and its errors. The core trusts the indices that pass."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._common.calibration import Calibration
-from widemargin._common.faults import require
 from widemargin._common.report import STATUSES, Reports, blank_reports, status_names
 from widemargin._common.sparse import Csr, is_sparse
 from widemargin._common.task import Classes
-from widemargin._common.types import Floats, Ints, Labels, Matrix
+from widemargin._common.types import Floats, Ints, Matrix
+from widemargin._core import largest_size
 
 # Only built-in values and NumPy arrays, whose meaning no release of any library changes.
 State: TypeAlias = dict[str, Any]
@@ -21,20 +22,33 @@ Shape: TypeAlias = tuple[int | None, ...]  # None is any length
 LARGEST_INDEX = 2**63 - 1
 
 
-def matrix_state(matrix: Matrix) -> Any:
-    if not (isinstance(matrix, Csr) or is_sparse(matrix)):
-        return matrix
-    parts = {name: getattr(matrix, name) for name in ("data", "indices", "indptr")}
-    return {"shape": [int(length) for length in matrix.shape], **parts}
+class BadModelError(ValueError):
+    """Its message completes a sentence about the model's source; see `naming_source`."""
+
+
+def require(condition: object, detail: str, fault: str = "inconsistent") -> None:
+    if not condition:
+        raise BadModelError(f"is {fault}: {detail}")
+
+
+@contextmanager
+def naming_source(source: object) -> Iterator[None]:
+    try:
+        yield
+    except BadModelError as fault:
+        raise ValueError(f"{source} {fault}.") from None
+
+
+def plain(value: Any) -> Any:
+    """Canonical CSR or a named tuple as a dictionary; anything else as it is."""
+    if isinstance(value, Csr) or (hasattr(value, "indptr") and is_sparse(value)):
+        parts = {name: getattr(value, name) for name in ("data", "indices", "indptr")}
+        return {"shape": [int(length) for length in value.shape], **parts}
+    return value._asdict() if hasattr(value, "_asdict") else value
 
 
 def report_state(reports: Reports, columns: Collection[str]) -> State:
     return {"status": status_names(reports)} | {name: np.array(reports[name]) for name in columns}
-
-
-def record_state(record: Any) -> State | None:
-    """Of a named tuple that holds plain values."""
-    return None if record is None else dict(record._asdict())
 
 
 class Fields:
@@ -45,7 +59,8 @@ class Fields:
         self._state: State = state
 
     def raw(self, name: str) -> Any:
-        require(name in self._state, f"{name} is missing")
+        if name not in self._state:
+            raise BadModelError(f"is inconsistent: {name} is missing")
         return self._state[name]
 
     def has(self, name: str) -> bool:
@@ -93,11 +108,10 @@ class Fields:
         return value
 
     def floats(self, name: str, shape: Shape, *, finite: bool = True) -> Floats:
-        values = self.array(name, "f", shape)
-        if finite and values.size > 0:  # by the extremes, which need no temporary array
-            extremes = values.min(), values.max()
-            require(np.isfinite(extremes).all(), f"{name} holds NaN or infinity")
-        return values.astype(np.float64, copy=False)
+        values = self.array(name, "f", shape).astype(np.float64, copy=False)
+        valid = not finite or largest_size(values.ravel("K")) < math.inf
+        require(valid, f"{name} holds NaN or infinity")
+        return values
 
     def indices(self, name: str, length: int | None, end: int) -> Ints:
         values = self.array(name, "i", (length,))
@@ -105,11 +119,10 @@ class Fields:
         require(valid, f"{name} holds a value outside 0 to {end - 1}")
         return values if values.itemsize >= 4 else values.astype(np.int32)
 
-    def labels(self, name: str) -> Labels:
-        values = self.array(name, "biufSUTOMm", (None,))
-        nested = values.dtype.kind == "O" and any(isinstance(x, list | dict) for x in values)
-        require(not nested, f"{name} holds something other than labels")
-        return values
+    def counts(self, name: str, length: int, vectors: int) -> Ints:
+        counts = self.indices(name, length, vectors + 1)
+        require(counts.sum() == vectors, f"{name} does not add up to {vectors} support vectors")
+        return counts
 
     def matrix(self, name: str, shape: Shape) -> Matrix:
         """Dense, or canonical CSR."""
@@ -119,13 +132,13 @@ class Fields:
 
     def csr(self, name: str, shape: Shape) -> Csr:
         parts = self.group(name)
-        _check_shape(name, parts.lengths("shape"), shape)
+        _check_shape(name, lengths := parts.lengths("shape"), shape)
         require(len(shape) == 2, f"{name} is sparse, but no matrix")
-        rows, columns = parts.lengths("shape")
+        rows, columns = lengths
         data = parts.floats("data", (None,))
         indices = parts.indices("indices", len(data), columns)
         indptr = parts.indices("indptr", rows + 1, len(data) + 1)
-        tiled = indptr[0] == 0 and indptr[-1] == len(data) and (np.diff(indptr) >= 0).all()
+        tiled = indptr[0] == 0 and indptr[-1] == len(data) and (indptr[1:] >= indptr[:-1]).all()
         require(tiled, f"the rows of {name} do not add up to its entries")
         ascends = np.ones(len(data) + 1, bool)
         np.greater(indices[1:], indices[:-1], out=ascends[1:-1])
@@ -145,7 +158,10 @@ class Fields:
 
     def classes(self) -> Classes:
         parts = self.group("classes")
-        labels, indicators = parts.labels("labels"), parts.integer("indicators")
+        labels = parts.array("labels", "biufSUTOMm", (None,))
+        nested = labels.dtype.kind == "O" and any(isinstance(x, list | dict) for x in labels)
+        require(not nested, "labels holds something other than labels")
+        indicators = parts.integer("indicators")
         require(len(labels) >= 2, "a classifier needs at least two classes")
         require(indicators != 1, "an indicator matrix has at least two columns")
         require(len(labels) == 2 or not indicators, "an indicator has two values")
@@ -164,5 +180,6 @@ class Fields:
 
 
 def _check_shape(name: str, found: tuple[int, ...], wanted: Shape) -> None:
-    fits = len(found) == len(wanted) and all(map(lambda n, m: m in (None, n), found, wanted))
-    require(fits, f"{name} has shape {found}, not {str(wanted).replace('None', 'any')}")
+    if found != wanted:
+        fits = len(found) == len(wanted) and all(map(lambda n, m: m in (None, n), found, wanted))
+        require(fits, f"{name} has shape {found}, not {str(wanted).replace('None', 'any')}")

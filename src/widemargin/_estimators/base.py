@@ -21,7 +21,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._common import fitting
 from widemargin._common.context import Context
 from widemargin._common.devices import on_host
-from widemargin._common.faults import naming_source
+from widemargin._common.fields import State, naming_source
 from widemargin._common.report import stopped_short
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats
@@ -238,6 +238,19 @@ def record_of(estimator: BaseMachine) -> Any:
 def adopt(estimator: M, record: Any) -> M:
     """Give an estimator a record, which is trusted to suit it."""
     estimator._fitted = record
+    return estimator
+
+
+def state_of(estimator: BaseMachine) -> State:
+    """Its fit as plain values. Raises NotFittedError if it has none."""
+    record_of(estimator)
+    return state.capture(machine_name(estimator), estimator.__dict__)
+
+
+def adopt_state(estimator: M, saved: Any) -> M:
+    """Check a saved state, and give its fit to an estimator."""
+    fitted = state.restore(machine_name(estimator), saved)
+    estimator.__dict__ = state.opened(estimator.__dict__) | fitted
     return estimator
 
 

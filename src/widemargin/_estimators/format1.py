@@ -1,4 +1,4 @@
-"""Reads what format 1 stored, as far as both families share it.
+"""Upgrades a state of format 1, as docs/file-format.md compares it with format 2.
 
 A subclass that pickled ``vars(self)`` stored no state at all, but attributes and the records below.
 """
@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._common.fields import Fields, State, matrix_state, record_state
+from widemargin._common import pairs
+from widemargin._common.fields import Fields, State, plain, report_state
+from widemargin._common.report import blank_reports
 from widemargin._common.sparse import canonical_csr, is_sparse
+from widemargin._linear.state import REPORT_COLUMNS
 
 Kernel = SimpleNamespace
 KernelModel = namedtuple(
@@ -20,39 +23,55 @@ KernelModel = namedtuple(
 Imported = namedtuple("Imported", "label_order any_width noise_scale density_marks")
 Calibration = LinearCalibration = namedtuple("Calibration", "slopes offsets present")
 
-# By their names in a state; the others follow from those.
-ATTRIBUTES = {
+# Without its underscores, each is a field of a state, or follows from those.
+FITTED = (
+    "classes_ class_weight_ _calibration report_ n_iter_ _model coef_ intercept_ _dual _by_pairs "
+    "_absent support_ support_vectors_ n_support_ dual_coef_ gamma_ fit_status_"
+)
+RENAMED = {
     "n_features_in_": "features",
     "feature_names_in_": "feature_names",
-    "classes_": "classes",
-    "class_weight_": "class_weight",
-    "_calibration": "calibration",
-    "report_": "report",
-    "n_iter_": "n_iter",
-    "_model": "model",
     "_fitted_C": "C",
     "shape_fit_": "training_shape",
-    "coef_": "coef",
-    "intercept_": "intercept",
-    "_dual": "dual",
-    "_by_pairs": "by_pairs",
-    "_absent": "absent",
 }
-DERIVED = ("support_", "support_vectors_", "n_support_", "dual_coef_", "gamma_", "fit_status_")
 
 
-def upgrade(fitted: Any) -> State:
-    """The fields of both families, as format 2 has them."""
+def upgrade(fitted: Any, is_linear: bool) -> State:
     names = Fields(fitted, "fitted").raw("feature_names")
     labels, calibration = fitted.get("classes"), fitted.get("calibration")
     if isinstance(calibration, dict):
         calibration = calibration | {"converged": True, "decides": True}
     classes = {"labels": labels, "weights": fitted.get("class_weight"), "indicators": 0}
-    return dict(fitted) | {
+    state: State = fitted | {
         "feature_names": np.array(names, object) if isinstance(names, list | tuple) else names,
         "classes": None if labels is None else classes,
         "calibration": calibration,
     }
+    (_upgrade_linear if is_linear else _upgrade_kernel)(state, Fields(state))
+    return state
+
+
+def _upgrade_kernel(state: State, fields: Fields) -> None:
+    classes = len(fields.classes().labels) if fields.has("classes") else 0
+    vectors = len(fields.array("support", "i", (None,)))
+    dual_coef = fields.floats("dual_coef", (max(classes - 1, 1), vectors))
+    n_support = fields.counts("n_support", max(classes, 1), vectors)
+    state["coefficients"] = plain(pairs.from_dual_coef(dual_coef, n_support))
+    if calibration := fields.calibration(pairs.pair_count(classes), classes):
+        offsets = -calibration.offsets if classes == 2 else calibration.offsets
+        state["calibration"] |= {"offsets": offsets, "decides": not fields.has("imported")}
+    if isinstance(state.get("imported"), dict):
+        state["imported"] = state["imported"] | {"zero_based": False}
+    state |= {"checkpoint": None, "weights": None, "capped": False, "training_rows": None}
+
+
+def _upgrade_linear(state: State, fields: Fields) -> None:
+    if isinstance(fields.raw("intercept"), np.ndarray):  # it could have any shape
+        state["intercept"] = state["intercept"].ravel()
+    if state.get("report") is None and state.get("n_iter") is not None:
+        state["report"] = report_state(blank_reports(1, fields.integer("n_iter")), REPORT_COLUMNS)
+    state.setdefault("by_pairs", False)  # a regressor had neither
+    state.setdefault("absent", np.empty(0, np.intp))
 
 
 def is_stored_in(attributes: dict[str, Any]) -> bool:
@@ -61,19 +80,18 @@ def is_stored_in(attributes: dict[str, Any]) -> bool:
 
 def take_state(machine: str, attributes: dict[str, Any]) -> State:
     """Removes the fitted attributes, and returns the state that they amount to."""
-    fitted = {field: attributes.pop(name, None) for name, field in ATTRIBUTES.items()}
-    for name in DERIVED:
-        attributes.pop(name, None)
+    fields = {name: name.strip("_") for name in FITTED.split()} | RENAMED
+    fitted = {field: attributes.pop(name, None) for name, field in fields.items()}
     if (report := fitted["report"]) is not None:
         fitted["report"] = {name: np.array(report[name]) for name in report.dtype.names}
-    fitted["calibration"] = record_state(fitted["calibration"])
+    fitted["calibration"] = plain(fitted["calibration"])
     fitted["classes"] = None if fitted["classes"] is None else np.asarray(fitted["classes"])
-    if (model := fitted.pop("model")) is not None:
+    if (model := fitted["model"]) is not None:
         given = model.kernel.name == "callable"
         fitted |= model._asdict() | {
             "kernel": vars(model.kernel),
             "support_vectors": model.support_vectors if given else _numbers(model.support_vectors),
-            "imported": record_state(model.imported),
+            "imported": plain(model.imported),
             "training_shape": [int(length) for length in fitted["training_shape"]],
         }
     else:
@@ -92,5 +110,5 @@ def _numbers(values: Any) -> Any:
     if values is None:
         return None
     if is_sparse(values):
-        return matrix_state(canonical_csr(values))
+        return plain(canonical_csr(values))
     return float(values) if np.ndim(values) == 0 else np.asarray(values, np.float64)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._common.faults import BadModelError, require
-from widemargin._common.fields import Fields, State
+from widemargin._common.fields import BadModelError, Fields, State, require
 from widemargin._estimators import format1
 from widemargin._kernel import state as kernel_state
 from widemargin._linear import state as linear_state
@@ -36,14 +35,13 @@ def capture(machine: str, attributes: dict[str, Any]) -> State:
 def restore(machine: str, state: Any) -> dict[str, Any]:
     """Check a state, and return the attributes that it stands for."""
     version, header = check_format(state), Fields(state)
-    require(
-        isinstance(held := header.raw("machine"), str) and held == machine, f"it holds no {machine}"
-    )
+    held = header.raw("machine")
+    require(isinstance(held, str) and held == machine, f"it holds no {machine}")
     if not header.has("fitted"):
         return {}
     family, fitted = _family(machine), header.raw("fitted")
     if version == 1:
-        fitted = family.from_format_1(format1.upgrade(fitted))
+        fitted = format1.upgrade(fitted, family is linear_state)
     fields = Fields(fitted, "fitted")
     features = fields.integer("features") if fields.has("features") else None
     names = None

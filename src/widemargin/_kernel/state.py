@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from widemargin._common import pairs
-from widemargin._common.faults import require
-from widemargin._common.fields import Fields, State, matrix_state, record_state, report_state
+from widemargin._common.fields import Fields, State, plain, report_state, require
 from widemargin._common.report import OBJECTIVES
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import stored_values
@@ -21,22 +20,22 @@ REPORT_COLUMNS = ("kkt_violation", *OBJECTIVES, "steps")
 def capture(fitted: KernelFit) -> State:
     model, vectors = fitted.model, fitted.model.support_vectors
     return {
-        "kernel": record_state(model.kernel),
+        "kernel": plain(model.kernel),
         "support": model.support,
-        "support_vectors": vectors if model.kernel.name == "callable" else matrix_state(vectors),
+        "support_vectors": vectors if model.kernel.name == "callable" else plain(vectors),
         "training_rows": model.training_rows,
         "n_support": model.n_support,
-        "coefficients": matrix_state(model.coefficients),
+        "coefficients": plain(model.coefficients),
         "intercept": model.intercept,
-        "weights": None if model.weights is None else matrix_state(model.weights),
+        "weights": plain(model.weights),
         "squared_norms": model.given_squared_norms,
         "training_shape": [int(length) for length in fitted.training_shape],
         "C": float(fitted.C),
         "report": report_state(fitted.reports, REPORT_COLUMNS),
         "capped": bool(fitted.reports["capped"].any()),
-        "imported": record_state(model.imported),
-        "classes": record_state(fitted.classes),
-        "calibration": record_state(fitted.calibration),
+        "imported": plain(model.imported),
+        "classes": plain(fitted.classes),
+        "calibration": plain(fitted.calibration),
         "checkpoint": fitted.checkpoint,
     }
 
@@ -47,7 +46,7 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
     voting = 0 if classes and classes.indicators else count
     outputs = max(classes.indicators if classes else len(fields.floats("intercept", (None,))), 1)
     intercept = fields.floats("intercept", (outputs * pairs.pair_count(count),))
-    problems = len(intercept)
+    problems, listed = len(intercept), pairs.one_vs_one(count, outputs)
 
     kernel = _kernel(fields.group("kernel"))
     imported = _imported(fields.group("imported"), voting) if fields.has("imported") else None
@@ -60,27 +59,26 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
     support = fields.indices("support", None, shape[0])
     if kernel.name == "precomputed" and features:
         require(features == shape[0], "a precomputed kernel needs a feature for each training row")
-    n_support = _n_support(fields, voting, len(support))
+    n_support = fields.counts("n_support", max(voting, 1), len(support))
     coefficients = fields.csr("coefficients", (problems, len(support)))
-    listed = pairs.one_vs_one(count, outputs)
     if voting > 2:
-        own, problem = np.repeat(np.arange(voting), n_support), coefficients.rows
-        own = own[coefficients.indices]
-        inside = (own == listed.positive[problem]) | (own == listed.negative[problem])
+        own, pair = np.repeat(np.arange(voting), n_support)[coefficients.indices], coefficients.rows
+        inside = (own == listed.positive[pair]) | (own == listed.negative[pair])
         require(inside.all(), "a pair has a coefficient for a vector of another class")
-    norms = None
+    vectors = _support_vectors(fields, kernel, len(support), features)
+    norms = weights = rows = None
     if fields.has("squared_norms") or kernel.name == "precomputed":
         norms = fields.floats("squared_norms", (problems,), finite=False)
-    vectors = _support_vectors(fields, kernel, len(support), features)
-    weights = None
     if fields.has("weights"):
         require(kernel.name == "linear", "only the linear kernel has weights")
         weights = fields.matrix("weights", (problems, vectors.shape[1]))
+    if kernel.name == "callable" and fields.has("training_rows"):
+        rows = _objects(fields, "training_rows", shape[0])
     reports = fields.reports(REPORT_COLUMNS, problems)
     reports["capped"] = fields.flag("capped")
-    parts = support, vectors, n_support, coefficients, intercept, norms, imported, weights
+    parts = support, vectors, n_support, coefficients, intercept, norms, imported, weights, rows
     return KernelFit(
-        KernelModel(kernel, listed, *parts, _training_rows(fields, kernel, shape[0])),
+        KernelModel(kernel, listed, *parts),
         reports,
         shape,
         fields.positive("C"),
@@ -88,34 +86,6 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
         fields.calibration(problems, count),
         fields.floats("checkpoint", (None,), finite=False) if fields.has("checkpoint") else None,
     )
-
-
-def from_format_1(state: State) -> State:
-    """Format 1 has ``dual_coef_``, and the sigmoid of two classes in LIBSVM's signs."""
-    fields = Fields(state)
-    classes = len(fields.classes().labels) if fields.has("classes") else 0
-    vectors = len(fields.array("support", "i", (None,)))
-    dual_coef = fields.floats("dual_coef", (max(classes - 1, 1), vectors))
-    coefficients = pairs.from_dual_coef(dual_coef, _n_support(fields, classes, vectors))
-    calibration = fields.calibration(coefficients.shape[0], classes)
-    if calibration is not None:
-        offsets = -calibration.offsets if classes == 2 else calibration.offsets
-        calibration = calibration._replace(offsets=offsets, decides=not fields.has("imported"))
-    changed = {"coefficients": matrix_state(coefficients), "calibration": record_state(calibration)}
-    if fields.has("imported"):
-        fields.group("imported")  # raises unless it is a dictionary
-        changed["imported"] = state["imported"] | {"zero_based": False}
-    return (
-        state
-        | changed
-        | {"checkpoint": None, "weights": None, "capped": False, "training_rows": None}
-    )
-
-
-def _n_support(fields: Fields, classes: int, vectors: int) -> Any:
-    n_support = fields.indices("n_support", max(classes, 1), vectors + 1)
-    require(n_support.sum() == vectors, f"n_support does not add up to {vectors} support vectors")
-    return n_support
 
 
 def _kernel(fields: Fields) -> Kernel:
@@ -136,12 +106,6 @@ def _imported(fields: Fields, classes: int) -> Imported:
     if fields.has("density_marks"):
         parts["density_marks"] = fields.floats("density_marks", (DENSITY_MARKS,))
     return Imported(**parts)
-
-
-def _training_rows(fields: Fields, kernel: Kernel, count: int) -> Data | None:
-    if kernel.name != "callable" or not fields.has("training_rows"):
-        return None
-    return _objects(fields, "training_rows", count)
 
 
 def _objects(fields: Fields, name: str, count: int) -> Data:

@@ -15,8 +15,7 @@ from widemargin._common import pairs
 from widemargin._common.atomic import FilePath, replacing
 from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
-from widemargin._common.faults import BadModelError, naming_source
-from widemargin._common.fields import Fields
+from widemargin._common.fields import BadModelError, Fields, naming_source
 from widemargin._common.report import blank_reports
 from widemargin._common.sparse import Csr, is_sparse
 from widemargin._common.task import Classes

@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from widemargin._common.faults import require
-from widemargin._common.fields import Fields, State, matrix_state, record_state, report_state
-from widemargin._common.report import OBJECTIVES, blank_reports
+from widemargin._common.fields import Fields, State, plain, report_state, require
+from widemargin._common.report import OBJECTIVES
 from widemargin._common.sparse import canonical_csr, is_sparse
 from widemargin._linear.model import LinearFit
 
@@ -20,15 +19,15 @@ def capture(fitted: LinearFit) -> State:
         "intercept": fitted.intercept,
         "report": None if reports is None else report_state(reports, REPORT_COLUMNS),
         "dual": dual and {"multipliers": _weights_state(dual[0]), "C": float(dual[1])},
-        "classes": record_state(fitted.classes),
-        "calibration": record_state(fitted.calibration),
+        "classes": plain(fitted.classes),
+        "calibration": plain(fitted.calibration),
         "by_pairs": fitted.by_pairs,
         "absent": fitted.absent,
     }
 
 
 def _weights_state(values: Any) -> Any:
-    return matrix_state(canonical_csr(values)) if is_sparse(values) else values
+    return plain(canonical_csr(values)) if is_sparse(values) else values
 
 
 def restore(fields: Fields, features: int | None) -> LinearFit:
@@ -61,13 +60,3 @@ def restore(fields: Fields, features: int | None) -> LinearFit:
     reports = fields.reports(REPORT_COLUMNS, None) if fields.has("report") else None
     absent = fields.indices("absent", None, max(functions, 2))
     return LinearFit(coef, intercept, classes, reports, calibration, by_pairs, absent, dual)
-
-
-def from_format_1(state: State) -> State:
-    """Format 1 has an intercept of any shape, and no fields for a regressor's classes."""
-    intercept = Fields(state).raw("intercept")
-    changed = {"intercept": intercept.ravel() if isinstance(intercept, np.ndarray) else intercept}
-    if state.get("report") is None and state.get("n_iter") is not None:
-        steps = Fields(state).integer("n_iter")
-        changed["report"] = report_state(blank_reports(1, steps), REPORT_COLUMNS)
-    return {"by_pairs": False, "absent": np.empty(0, np.intp)} | state | changed

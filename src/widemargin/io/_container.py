@@ -7,12 +7,12 @@ import struct
 import sys
 import zlib
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any, BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from widemargin._common.faults import BadModelError, corrupted, inconsistent, require, truncated
+from widemargin._common.fields import BadModelError, require
 
 # The high bit and the line ending do not survive a transfer as text.
 MAGIC = b"\x89WMSVM\r\n"
@@ -26,89 +26,68 @@ DTYPES = re.compile(r"\|(b1|[iu]1|S[1-9]\d*)|<([iuf][248]|U[1-9]\d*|[Mm]8\[\w+\]
 
 
 def write(file: BinaryIO, state: dict[str, Any]) -> None:
-    encoder = _Encoder()
-    header = json.dumps(encoder.encode(state), allow_nan=False).encode()
+    data: list[Any] = []
+    header = json.dumps(_encode(state, data), allow_nan=False).encode()
     header += b" " * (-len(header) % ALIGNMENT)
-    checksum = zlib.crc32(header)
-    for block in encoder.blocks:
-        checksum = zlib.crc32(block, checksum)
-    sizes = SIZES.pack(MAGIC, len(header), encoder.size, checksum)
-    file.write(PREFIX.pack(sizes, zlib.crc32(sizes)) + header)
-    for block in encoder.blocks:
+    checksum = reduce(lambda so_far, block: zlib.crc32(block, so_far), data, zlib.crc32(header))
+    sizes = SIZES.pack(MAGIC, len(header), sum(map(len, data)), checksum)
+    for block in PREFIX.pack(sizes, zlib.crc32(sizes)) + header, *data:
         file.write(block)
 
 
 def read(file: BinaryIO, check_header: Callable[[Any], object]) -> Any:
     """The state. `check_header` sees the plain JSON first, as a newer one may not decode."""
-    header_size, data_size, checksum = _read_prefix(file)
-    body = memoryview(bytearray(file.read()))  # what is there, never what the prefix claims
-    if len(body) != header_size + data_size:
-        fault = truncated if len(body) < header_size + data_size else corrupted
-        claimed = PREFIX.size + header_size + data_size
-        raise fault(f"it has {PREFIX.size + len(body):,} bytes, but claims {claimed:,}")
-    if zlib.crc32(body) != checksum:
-        raise corrupted("its contents do not match their checksum")
-    try:
-        header = json.loads(bytes(body[:header_size]))
-        check_header(header)
-        return _decode(header, body[header_size:])
-    except BadModelError:
-        raise
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
-        raise inconsistent(f"its header cannot be decoded ({error})") from None
-
-
-def _read_prefix(file: BinaryIO) -> tuple[int, int, int]:
     prefix = file.read(PREFIX.size)
     if not MAGIC.startswith(prefix[: len(MAGIC)]):
         if b"svm_type" in prefix:
             raise BadModelError("is a LIBSVM model: open it with load_libsvm")
         raise BadModelError("is not a widemargin model file, or its first bytes are corrupted")
-    if len(prefix) < PREFIX.size:
-        raise truncated(f"it has only {len(prefix)} bytes")
+    require(len(prefix) == PREFIX.size, f"it has only {len(prefix)} bytes", "truncated")
     sizes, checksum = PREFIX.unpack(prefix)
-    if zlib.crc32(sizes) != checksum:
-        raise corrupted("its prefix does not match its checksum")
-    return SIZES.unpack(sizes)[1:]
+    require(zlib.crc32(sizes) == checksum, "its prefix does not match its checksum", "corrupted")
+    _, header_size, data_size, checksum = SIZES.unpack(sizes)
+
+    body = memoryview(bytearray(file.read()))  # what is there, never what the prefix claims
+    size, claimed = PREFIX.size + len(body), PREFIX.size + header_size + data_size
+    fault = "truncated" if size < claimed else "corrupted"
+    require(size == claimed, f"it has {size:,} bytes, but claims {claimed:,}", fault)
+    require(zlib.crc32(body) == checksum, "its contents do not match their checksum", "corrupted")
+    try:
+        check_header(json.loads(header := bytes(body[:header_size])))
+        return json.loads(header, object_hook=partial(_decode, body[header_size:]))
+    except BadModelError:
+        raise
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        raise BadModelError(f"is inconsistent: its header cannot be decoded ({error})") from None
 
 
-class _Encoder:
-    """Turns a state into JSON values. What JSON lacks becomes an object with one "$" key."""
-
-    def __init__(self) -> None:
-        self.blocks: list[memoryview] = []
-        self.size = 0
-
-    def encode(self, value: Any) -> Any:
-        if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-            value = float(value) if isinstance(value, np.floating) else value.item()
-        if isinstance(value, float) and not math.isfinite(value):
+def _encode(value: Any, data: list[Any]) -> Any:
+    """As JSON values, where what JSON lacks is an object with one "$" key. Arrays join `data`."""
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
+        value = float(value) if isinstance(value, np.floating) else value.item()
+    match value:
+        case float() if not math.isfinite(value):
             return {"$float": repr(value)}
-        if value is None or isinstance(value, bool | int | float | str):
+        case None | int() | float() | str():
             return value
-        if isinstance(value, list | tuple):
-            return [self.encode(item) for item in value]
-        if isinstance(value, dict):
-            if all(isinstance(key, str) and not key.startswith("$") for key in value):
-                return {key: self.encode(item) for key, item in value.items()}
-            return {"$pairs": self.encode(list(value.items()))}
-        if isinstance(value, np.random.RandomState):
-            return {"$random_state": self.encode(_mersenne_state(value))}
-        if isinstance(value, np.ndarray) and value.dtype.kind in "OT":
-            return {"$objects": self.encode(value.tolist())}
-        if isinstance(value, np.ndarray | np.generic):
-            return {"$array": self._add_array(np.asarray(value))}
-        raise _unsupported(f"a value of type {type(value).__name__}")
-
-    def _add_array(self, array: NDArray[Any]) -> dict[str, Any]:
-        array = array.astype(array.dtype.newbyteorder("<"), order="C", copy=False)
-        if not DTYPES.fullmatch(array.dtype.str):
-            raise _unsupported(f"an array of {array.dtype}")
-        entry = {"dtype": array.dtype.str, "shape": list(array.shape), "offset": self.size}
-        padding = bytes(-array.nbytes % ALIGNMENT)
-        self.blocks += [array.reshape(-1).view(np.uint8).data, memoryview(padding)]
-        self.size += array.nbytes + len(padding)
-        return entry
+        case list() | tuple():
+            return [_encode(item, data) for item in value]
+        case dict() if all(isinstance(key, str) and not key.startswith("$") for key in value):
+            return {key: _encode(item, data) for key, item in value.items()}
+        case dict():
+            return {"$pairs": _encode(list(value.items()), data)}
+        case np.random.RandomState():
+            return {"$random_state": _encode(_mersenne_state(value), data)}
+        case np.ndarray() if value.dtype.kind in "OT":
+            return {"$objects": _encode(value.tolist(), data)}
+        case np.ndarray() | np.generic():
+            array = np.asarray(value, value.dtype.newbyteorder("<"), order="C")
+            if not DTYPES.fullmatch(array.dtype.str):
+                raise _unsupported(f"an array of {array.dtype}")
+            entry = {"dtype": array.dtype.str, "shape": array.shape, "offset": sum(map(len, data))}
+            data += [array.reshape(-1).view(np.uint8).data, bytes(-array.nbytes % ALIGNMENT)]
+            return {"$array": entry}
+    raise _unsupported(f"a value of type {type(value).__name__}")
 
 
 def _unsupported(what: str) -> ValueError:
@@ -122,27 +101,23 @@ def _mersenne_state(generator: np.random.RandomState) -> list[Any]:
     return [state["state"]["key"], state["state"]["pos"], state["has_gauss"], state["gauss"]]
 
 
-def _decode(value: Any, data: memoryview) -> Any:
-    if isinstance(value, list):
-        return [_decode(item, data) for item in value]
+def _decode(data: memoryview, value: dict[str, Any]) -> Any:
+    """One JSON object, whose members are decoded already."""
     match value:
         case {"$float": "inf" | "-inf" | "nan" as name}:
             return float(name)
         case {"$pairs": list(pairs)}:
-            return dict(_decode(pairs, data))
+            return dict(pairs)
         case {"$objects": list(items)}:
-            return np.fromiter(_decode(items, data), object, len(items))
+            return np.fromiter(items, object, len(items))
         case {"$array": {"dtype": str(dtype), "shape": list(shape), "offset": int(offset)}}:
             return _view(data, dtype, shape, offset)
         case {"$random_state": [key, int(position), int(has_gauss), gauss]}:
-            key = _decode(key, data)
             require(0 <= position <= len(key) == 624, "random_state is no state of MT19937")
             generator = np.random.RandomState(0)
             generator.set_state(("MT19937", key, position, has_gauss, gauss))
             return generator
-        case dict():
-            require(not any(key.startswith("$") for key in value), f"{[*value]} is malformed")
-            return {key: _decode(item, data) for key, item in value.items()}
+    require(not any(key.startswith("$") for key in value), f"{[*value]} is malformed")
     return value
 
 

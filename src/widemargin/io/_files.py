@@ -6,12 +6,11 @@ from io import TextIOBase
 from typing import Any, BinaryIO
 
 from widemargin._common.atomic import FilePath, replacing
-from widemargin._common.faults import inconsistent, naming_source
-from widemargin._common.fields import Fields
-from widemargin._estimators import state
-from widemargin._estimators.base import BaseMachine, machine_name, record_of
+from widemargin._common.fields import BadModelError, Fields, naming_source
+from widemargin._estimators.base import BaseMachine, adopt_state, machine_name, state_of
 from widemargin._estimators.machines import MACHINES
 from widemargin._estimators.sklearn_compat import check_parameters
+from widemargin._estimators.state import check_format
 from widemargin.io import _container
 
 PATHS = (str, bytes, os.PathLike)
@@ -43,8 +42,7 @@ def save(model: BaseMachine, path: FilePath | BinaryIO) -> None:
             f"{type(model).__name__} is a subclass of {name}, and a model file holds no code, so "
             f"it would come back as a plain {name}. Use pickle."
         )
-    record_of(model)
-    saved = state.capture(name, model.__dict__) | {"parameters": model.get_params(deep=False)}
+    saved = state_of(model) | {"parameters": model.get_params(deep=False)}
     fitted_function = saved["fitted"].get("kernel", {}).get("function")
     if callable(saved["parameters"].get("kernel")) or fitted_function is not None:
         raise ValueError(
@@ -79,7 +77,7 @@ def load(path: FilePath | BinaryIO) -> Any:
         open(path, "rb") if isinstance(path, PATHS) else _binary(path) as file,
         naming_source(getattr(file, "name", None) or "The file"),
     ):
-        return _build(_container.read(file, state.check_format))
+        return _build(_container.read(file, check_format))
 
 
 def _binary(file: Any) -> nullcontext[BinaryIO]:
@@ -95,7 +93,7 @@ def _build(saved: Any) -> BaseMachine:
         model = MACHINES[name](**fields.raw("parameters"))
         check_parameters(model)
     except (TypeError, ValueError, OverflowError) as error:
-        raise inconsistent(f"its parameters are not valid ({str(error).rstrip('.')})") from None
+        cause = str(error).rstrip(".")
+        raise BadModelError(f"is inconsistent: its parameters are not valid ({cause})") from None
     fields.group("fitted")
-    model.__dict__ = state.opened(model.__dict__) | state.restore(name, saved)
-    return model
+    return adopt_state(model, saved)

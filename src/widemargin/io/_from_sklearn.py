@@ -9,14 +9,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from widemargin._common import pairs
 from widemargin._common.calibration import Calibration
-from widemargin._common.faults import naming_source, require
+from widemargin._common.fields import naming_source, require
 from widemargin._common.report import blank_reports
 from widemargin._common.rows import take_rows
 from widemargin._common.sparse import canonical_csr, dense, is_sparse
 from widemargin._common.task import Classes
 from widemargin._core import Status
-from widemargin._estimators import state
-from widemargin._estimators.base import BaseMachine, wants_probabilities
+from widemargin._estimators import base
 from widemargin._estimators.machines import MACHINES
 from widemargin._estimators.sklearn_compat import private, sklearn_machine
 from widemargin._kernel.imported import Imported
@@ -42,7 +41,7 @@ def from_sklearn(fitted: Any) -> Any:
     estimator
         widemargin's machine of the same name, with the same parameters.
     """
-    if isinstance(fitted, BaseMachine):  # under patch_sklearn, sklearn.svm gives these
+    if isinstance(fitted, base.BaseMachine):  # under patch_sklearn, sklearn.svm gives these
         check_is_fitted(fitted)
         return deepcopy(fitted)
     name = next((name for name in MACHINES if isinstance(fitted, sklearn_machine(name))), None)
@@ -57,11 +56,12 @@ def from_sklearn(fitted: Any) -> Any:
     shared = model.get_params().keys() & vars(fitted).keys()
     parameters = {key: getattr(fitted, key) for key in shared}
     model.set_params(**{k: v if callable(v) else deepcopy(v) for k, v in parameters.items()})
+    for key in "n_features_in_", "feature_names_in_":
+        if hasattr(fitted, key):
+            setattr(model, key, deepcopy(getattr(fitted, key)))
     with naming_source(f"scikit-learn's {name}"):
         record = _linear_record(fitted) if name.startswith("Linear") else _kernel_record(fitted)
-        features = {key: deepcopy(getattr(fitted, key, None)) for key in state.ATTRIBUTES[1:]}
-        unchecked = state.capture(name, features | {state.RECORD: record})
-        model.__dict__.update(state.restore(name, unchecked))
+        base.adopt_state(model, base.state_of(base.adopt(model, record)))  # checks the record
     if "probability" in shared:
         model.set_params(probability=record.calibration is not None)
     return model
@@ -140,7 +140,7 @@ def _calibration(fitted: Any, classes: int) -> Calibration | None:
     # scikit-learn-intelex calibrates in another way, and leaves zeros here.
     if slopes.any() or offsets.any():
         return Calibration(slopes, -offsets if classes == 2 else offsets, np.ones(classes, bool))
-    if wants_probabilities(fitted):
+    if base.wants_probabilities(fitted):
         warnings.warn(
             f"This {type(fitted).__name__} does not keep sigmoids for its probabilities, so the "
             "result has none. Fit widemargin's with probability=True to get them.",
