@@ -112,8 +112,7 @@ def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
 def kernel_values(rows: Rows) -> tuple[Floats, Floats]:
     """Index 0, and the values of a precomputed kernel, which every row must list in full."""
     entries, count = rows.entries, max(rows.entries.shape[1] - 1, 0)
-    listed = np.diff(entries.indptr)
-    listed[np.searchsorted(entries.indptr, np.flatnonzero(entries.indices == 0), "right") - 1] -= 1
+    listed = np.bincount(entries.rows[entries.indices > 0], minlength=len(rows.y))
     rows.refuse(listed < count, f"a precomputed kernel needs every index up to {count}, zeros too")
     values = _dense(entries._replace(shape=(len(listed), count + 1)))
     return values[:, 0], values[:, 1:]

@@ -1,6 +1,7 @@
 """Our fitted machines, as scikit-learn's."""
 
 from copy import deepcopy
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -81,27 +82,21 @@ def _obstacle(model: Any, theirs: Any) -> str | None:
 
 
 def _copy(model: Any, theirs: Any, *names: str) -> None:
-    vars(theirs).update(
-        {key: deepcopy(getattr(model, key)) for key in names if hasattr(model, key)}
-    )
+    for name in filter(partial(hasattr, model), names):
+        vars(theirs)[name] = deepcopy(getattr(model, name))
 
 
 def _fill_kernel_machine(model: Any, theirs: Any, fitted: KernelFit) -> None:
     ours, kernel = fitted.model.as_expansion(), fitted.model.kernel
     _copy(model, theirs, "class_weight_", "offset_", "shape_fit_", "fit_status_")
     # It predicts by its parameters, which may have been set anew since our fit.
-    theirs.kernel = kernel.name
-    vars(theirs).update(
-        {key: getattr(kernel, key) for key in {*kernel.spec.parameters} - {"gamma"}}
-    )
+    formula = {key: getattr(kernel, key) for key in kernel.spec.parameters if key != "gamma"}
+    theirs.set_params(kernel=kernel.name, **formula)
     theirs.support_ = ours.support.astype(np.int32)
-    vectors, dual_coef = (
-        ours.support_vectors.astype(np.float64),
-        np.array(ours.dual_coef, order="C"),
-    )
+    vectors = ours.support_vectors.astype(np.float64)
     sparse = is_sparse(vectors)
     theirs.support_vectors_ = _narrow_csr(vectors) if sparse else vectors
-    theirs.dual_coef_ = _full_csr(dual_coef) if sparse else dual_coef
+    theirs.dual_coef_ = _full_csr(ours.dual_coef) if sparse else ours.dual_coef.copy()
     sign = -1.0 if ours.classes == 2 else 1.0  # inside, a positive value favours the first class
     calibrated = wants_probabilities(model)
     parts = {
@@ -127,7 +122,7 @@ def _narrow_csr(matrix: Any) -> Any:
 def _full_csr(values: Any) -> Any:
     """With its zeros stored, as scikit-learn reads the data as a dense array."""
     matrix = sp.csr_array(np.ones(values.shape))
-    matrix.data = values.ravel()
+    matrix.data = values.flatten()
     return _narrow_csr(matrix)
 
 

@@ -22,7 +22,7 @@ from sklearn.base import is_classifier, is_regressor
 from widemargin._estimators.base import record_of, wants_probabilities
 from widemargin._estimators.machines import MACHINES
 from widemargin.io._onnx.graph import Graph, Value
-from widemargin.io._onnx.outputs import Output, outputs_of
+from widemargin.io._onnx.outputs import outputs_of
 
 OLDEST_OPSET = 15  # where Shape got its attribute `start`
 CLASSIFIER_OPTIONS = {
@@ -46,46 +46,39 @@ def joining(scope: Any, operator: Any, container: Any) -> Iterator[Value]:
     container.node_domain_version_pair_sets.add(("", container.target_opset))
 
 
-def _outputs(operator: Any, X: Value, *, raw_scores: bool = False) -> list[Output]:
-    machine, outputs = operator.raw_operator, outputs_of(operator.raw_operator, X)
-    labels, scores = outputs["predictions"], outputs["scores"]
-    if is_regressor(machine):
-        return [scores]
-    if not is_classifier(machine):
-        return [labels, scores]
-    if scores.columns == 1:  # a column for each class
-        scores = Output(scores.value.apply("Neg").apply("Concat", scores.value, axis=1), 2)
-    return [labels, scores if raw_scores else outputs.get("probabilities", scores)]
-
-
-def _has_label_vector(operator: Any) -> bool:
-    machine = operator.raw_operator
-    return is_classifier(machine) and not record_of(machine).classes.indicators
+def _outputs(operator: Any, X: Value, raw_scores: bool = False) -> Iterator[tuple[Value, Any]]:
+    """Each one's value and type: any labels, and then the scores or probabilities."""
+    machine, source = operator.raw_operator, operator.inputs[0]
+    outputs, rows = outputs_of(machine, X), source.get_first_dimension()
+    if not is_regressor(machine):
+        labels, columns, dtype = outputs["predictions"]
+        if np.dtype(dtype).kind == "f":  # whole numbers, which skl2onnx holds as integers
+            labels = labels.cast(np.float64)
+            labels = labels.apply("IsNaN").apply("Where", -(2.0**63), labels).cast(np.int64)
+        kind = StringTensorType if np.dtype(dtype).kind == "O" else Int64TensorType
+        is_vector = is_classifier(machine) and columns == 1
+        yield (labels.columns(0), kind([rows])) if is_vector else (labels, kind([rows, columns]))
+    scores, columns, _ = outputs["scores"]
+    if "probabilities" in outputs and not raw_scores:
+        scores, columns, _ = outputs["probabilities"]
+    if is_classifier(machine) and columns == 1:  # a column for each class
+        scores, columns = scores.apply("Neg").apply("Concat", scores, axis=1), 2
+    yield scores, type(guess_tensor_type(source.type))([rows, columns])
 
 
 def _declare_shapes(operator: Any) -> None:
-    source, outputs = operator.inputs[0], _outputs(operator, Value(Graph(), "X"))
-    rows, reals = source.get_first_dimension(), type(guess_tensor_type(source.type))
-    for variable, output in zip(operator.outputs, outputs, strict=True):
-        labels = StringTensorType if output.dtype == object else Int64TensorType
-        kind = reals if output is outputs[-1] else labels
-        is_vector = output is outputs[0] and _has_label_vector(operator)
-        variable.type = kind([rows] if is_vector else [rows, output.columns])
+    outputs = _outputs(operator, Value(Graph(), "X"))
+    for variable, (_, kind) in zip(operator.outputs, outputs, strict=True):
+        variable.type = kind
 
 
 def _convert(scope: Any, operator: Any, container: Any) -> None:
     raw_scores = container.get_options(operator.raw_operator).get("raw_scores", False)
+    is_double = isinstance(operator.outputs[-1].type, DoubleTensorType)
     with joining(scope, operator, container) as X:
-        outputs = _outputs(operator, X, raw_scores=raw_scores)
-        for variable, (value, _, dtype) in zip(operator.outputs, outputs, strict=True):
-            if variable is operator.outputs[0] and _has_label_vector(operator):
-                value = value.columns(0)
-            if variable is operator.outputs[-1]:
-                is_double = isinstance(variable.type, DoubleTensorType)
-                value = value.cast(np.float64 if is_double else np.float32)
-            elif np.dtype(dtype).kind == "f":  # whole numbers, which skl2onnx holds as integers
-                value = value.cast(np.float64)
-                value = value.apply("IsNaN").apply("Where", -(2.0**63), value).cast(np.int64)
+        values = [value for value, _ in _outputs(operator, X, raw_scores)]
+        values[-1] = values[-1].cast(np.float64 if is_double else np.float32)
+        for variable, value in zip(operator.outputs, values, strict=True):
             value.named(variable.full_name)
 
 
