@@ -37,6 +37,29 @@ def documents(rows=6000, words=50_000, length=150, classes=4):
     return normalize(counts.log1p()), y
 
 
+def noisy(rows=150_000):
+    """Most rows become support vectors."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(rows, 8))
+    return X, X[:, 0] * X[:, 1] + X[:, 2] + 3 * rng.normal(size=rows) > 0
+
+
+def terrain(rows=150_000, kinds=20):
+    """Labels that follow fine detail in five measurements, differently in each kind of place."""
+    rng = np.random.default_rng(0)
+    X, kind = rng.normal(size=(rows, 5)), rng.integers(kinds, size=rows)
+    waves = np.sin(X @ rng.normal(size=(5, 6)) + kind[:, None]).sum(axis=1)
+    return np.c_[X, np.eye(kinds)[kind]], waves > 0
+
+
+def pixels(rows=30_000, features=784):
+    """Bytes that depend on a few hidden causes, as the label does."""
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(rows, 12))
+    X = np.clip(np.round(100 + 20 * causes @ rng.normal(size=(12, features))), 0, 255)
+    return X, causes[:, 0] * causes[:, 1] + causes[:, 2] > 0
+
+
 def fashion():
     if not DEBIAN_FASHION.exists():
         X, y = openml("Fashion-MNIST")
@@ -68,6 +91,9 @@ SOURCES = {
     "broad": lambda: clusters(5000, 500, classes=5),
     "friedman": lambda: datasets.make_friedman1(15_000, noise=1, random_state=0),
     "documents": documents,
+    "noisy": noisy,
+    "terrain": terrain,
+    "pixels": pixels,
     "iris": lambda: datasets.load_iris(return_X_y=True),
     "spam": lambda: openml("spambase"),
     "letter": lambda: openml("letter", 16_000),
@@ -107,5 +133,5 @@ def load(name, folder=None):
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # for the peers
     else:
         X = (X.toarray() if sp.issparse(X) else X).astype(np.float64)
-        X = X / 255 if name == "fashion" else scale(X)
+        X = X / 255 if name in ("fashion", "pixels") else scale(X)
     return X, scale(y.astype(float)) if name in REGRESSION else np.unique(y, return_inverse=True)[1]

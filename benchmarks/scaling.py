@@ -1,19 +1,25 @@
 """How a fit's time and memory grow with the rows, and its speed with the threads."""
 
 import argparse
-from functools import partial
+from unittest import mock
 
 import numpy as np
-from compare import JOBS, load
+from compare import JOBS, Job, load
 from datasets import clusters
 from measure import best_time, in_fresh_process, peak_memory
 from sklearn import svm
 
 import widemargin
+from widemargin import _core
 from widemargin._common.context import usable_cores
 
 ROWS = (50_000, 100_000, 200_000, 500_000)
-TURNS = 5
+# Single problems that take seconds: under a wide kernel, a narrow one, and on many features.
+JOBS = JOBS | {
+    "noisy": Job("noisy", "SVC", {}),
+    "terrain": Job("terrain", "SVC", {"C": 10, "gamma": 4}),
+    "pixels": Job("pixels", "SVC", {"C": 10}),
+}
 
 
 def fit_rows(rows):
@@ -56,18 +62,39 @@ def plot(seconds, memory, support, path):
     figure.savefig(path, dpi=90)
 
 
+def time_phases(model, X, y):
+    """The seconds of one fit by phase. The solver's phases are true for a single problem."""
+    phases = {}
+
+    class Session(_core.Session):
+        def train(self, *arguments):
+            solution = super().train(*arguments)
+            phases.update(solution["counters"]["seconds"])
+            return solution
+
+    with mock.patch.object(_core, "Session", Session):
+        total, _ = best_time(lambda: model.fit(X, y), 0)
+    return phases | {"other": total - sum(phases.values()), "total": total}
+
+
 def threads_study(arguments):
     cores = usable_cores()
-    print(f"{'job':17}{'1 thread s':>11}{cores:3} threads s{'speed-up':>10}{'serial share':>14}")
+    counts = sorted({*(2**k for k in range(cores.bit_length())), cores})
     for name in arguments.names:
         job = JOBS[name]
         X, y = load(job, arguments.folder)
-        make = getattr(widemargin, job.estimator)
-        fits = [partial(make(**job.params, n_jobs=n).fit, X, y) for n in (1, cores)]
-        # In turns, so that a slow spell of the machine falls on both.
-        one, many = np.min([[best_time(fit)[0] for fit in fits] for _ in range(TURNS)], axis=0)
-        serial = (cores * many / one - 1) / (cores - 1)  # by Amdahl's law
-        print(f"{name:17}{one:11.3f}{many:13.3f}{one / many:10.2f}{serial:14.0%}")
+        models = [getattr(widemargin, job.estimator)(**job.params, n_jobs=n) for n in counts]
+        # In turns, so that a slow spell of the machine falls on all.
+        turns = [[time_phases(model, X, y) for model in models] for _ in range(arguments.turns)]
+        best = [min(fits, key=lambda fit: fit["total"]) for fits in zip(*turns, strict=True)]
+        one, many = best[0], best[-1]
+        print(f"{name + ', ms':20}" + "".join(f"{phase:>8}" for phase in one) + "  speed-up")
+        for threads, fit in zip(counts, best, strict=True):
+            times = "".join(f"{1e3 * seconds:8.0f}" for seconds in fit.values())
+            print(f"{threads:3} threads{'':9}{times}{one['total'] / fit['total']:10.2f}")
+        if cores > 1:  # by Amdahl's law, so waits for memory and for other threads count too
+            serial = ((cores * many[p] - one[p]) / (cores - 1) / one["total"] for p in one)
+            print(f"{'serial share':20}" + "".join(f"{share:8.1%}" for share in serial), flush=True)
 
 
 def latency_study(arguments):
@@ -86,6 +113,7 @@ def main():
     parser.add_argument("study", choices=studies)
     parser.add_argument("names", nargs="*", default=["narrow"], help="jobs, as for compare.py")
     parser.add_argument("--folder", help="as for compare.py")
+    parser.add_argument("--turns", type=int, default=5, help="fits for each number of threads")
     parser.add_argument("--plot", help="draw the rows study to this file")
     arguments = parser.parse_args()
     studies[arguments.study](arguments)

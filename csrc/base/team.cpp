@@ -4,6 +4,7 @@
 #include <condition_variable>
 #include <cstdint>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -16,7 +17,17 @@ namespace {
 constexpr double kPollSeconds = 0.025;
 constexpr std::chrono::milliseconds kLongestNap{20};
 // Long enough to bridge the serial part of a solver's round, since waking takes 50 us or more.
-constexpr std::chrono::microseconds kSpin{1000};
+constexpr std::chrono::microseconds kSpin{2000};
+// Looks at a value between two yields, which cost a system call each: a microsecond or two.
+constexpr int kLooksPerYield = 64;
+
+void relax() {
+#if defined(__x86_64__)
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  __asm__ volatile("yield");
+#endif
+}
 
 }  // namespace
 
@@ -24,71 +35,105 @@ struct Team::Loop {
   Team& team;
   const std::function<void(Index)>& task;
   Index count;
-  bool outermost = false;
-  std::atomic<Index> next{0};
+  alignas(64) std::atomic<Index> next{0};
+};
+
+// The place of one loop on the board. A helper counts itself in before it reads `loop`, and the
+// owner clears `loop` before it waits for the count to fall, so no helper sees a loop that is gone.
+struct alignas(64) Team::Post {
+  std::atomic<bool> taken{false};
+  std::atomic<Loop*> loop{nullptr};  // while it has tasks to give out
   std::atomic<int> helpers{0};
 };
 
-// Where loops are posted for idle threads to join.
+// Where loops are posted for idle threads to join. Only sleeping and waking take the lock.
 struct Team::Board {
+  explicit Board(int threads) : posts(threads > 1 ? kPostsPerThread * threads : 0) {}
+
+  // Loops nest about this deep. One that finds no place runs on its own thread.
+  static constexpr std::size_t kPostsPerThread = 4;
+
+  std::vector<Post> posts;
+  alignas(64) std::atomic<std::uint64_t> version{0};  // rises with each loop posted
+  std::atomic<bool> closed{false};
+  alignas(64) std::atomic<int> running{0};  // loops
+  std::atomic<int> workers{0};
+  std::atomic<int> sleepers{0};
+  std::atomic<std::size_t> posts_used{0};
   std::mutex mutex;
   std::condition_variable changed;
-  std::atomic<std::uint64_t> version{0};
-  std::atomic<bool> closed{false};
-  std::vector<Loop*> open;
-  int running = 0;
 
-  void announce() {
-    {
-      const std::scoped_lock lock(mutex);
-      ++version;
+  Post* take_post() {
+    for (std::size_t k = 0; k < posts.size(); ++k) {
+      if (posts[k].taken || posts[k].taken.exchange(true)) continue;
+      for (auto used = posts_used.load(); used <= k;) posts_used.compare_exchange_weak(used, k + 1);
+      return &posts[k];
     }
+    return nullptr;
+  }
+
+  void wake() {
+    if (sleepers == 0) return;
+    const std::scoped_lock lock(mutex);
     changed.notify_all();
   }
 
-  void await_change(std::uint64_t seen) {
-    const auto until = std::chrono::steady_clock::now() + kSpin;
-    while (version.load() == seen) {
-      if (std::chrono::steady_clock::now() > until) {
-        std::unique_lock lock(mutex);
-        changed.wait_for(lock, kLongestNap, [&] { return version.load() != seen; });
-        return;
-      }
-      std::this_thread::yield();
-    }
+  void announce() {
+    ++version;
+    wake();
   }
 
-  // Joins the oldest loop that has tasks left, if there is one.
-  bool help() {
+  // Returns once is_done(), or after a nap.
+  template <class IsDone>
+  void await(const IsDone& is_done) {
+    const auto until = std::chrono::steady_clock::now() + kSpin;
+    do {
+      for (int look = 0; look < kLooksPerYield; ++look) {
+        if (is_done()) return;
+        relax();
+      }
+      std::this_thread::yield();
+    } while (std::chrono::steady_clock::now() < until);
     std::unique_lock lock(mutex);
-    const auto found =
-        std::ranges::find_if(open, [](Loop* loop) { return loop->next < loop->count; });
-    if (found == open.end()) return false;
-    Loop& loop = **found;
-    ++loop.helpers;
-    lock.unlock();
-    loop.team.drain(loop);
-    --loop.helpers;  // the loop and its team may be gone from here on
-    announce();
-    return true;
+    ++sleepers;
+    changed.wait_for(lock, kLongestNap, is_done);
+    --sleepers;
+  }
+
+  // Joins the first loop that has tasks left, if there is one. Outer loops tend to stand first.
+  bool help() {
+    for (Post& post : std::span(posts).first(posts_used)) {
+      if (post.loop == nullptr) continue;
+      ++post.helpers;
+      Loop* const loop = post.loop;
+      if (loop != nullptr) {
+        loop->team.drain(*loop);
+        post.loop = nullptr;
+      }
+      // The loop and its team may be gone from here on.
+      if (--post.helpers == 0) wake();
+      if (loop != nullptr) return true;
+    }
+    return false;
   }
 
   void serve() {
     for (auto seen = version.load(); !closed; seen = version.load()) {
-      if (!help()) await_change(seen);
+      if (!help()) await([&] { return version != seen; });
     }
   }
 };
 
-Team::Team(const TeamSettings& settings) : settings_(settings), board_(std::make_shared<Board>()) {
+Team::Team(const TeamSettings& settings)
+    : settings_(settings), board_(std::make_shared<Board>(settings.threads)) {
   pool::prepare_to_throw();
 }
 
 Team::~Team() {
-  if (workers_ == 0) return;
+  if (board_->workers == 0) return;
   board_->closed = true;
   board_->announce();
-  pool::give_back(workers_);
+  pool::give_back(board_->workers);
 }
 
 double Team::elapsed_seconds() const {
@@ -118,8 +163,21 @@ void Team::fail(std::exception_ptr error) noexcept {
   failed_.store(true);
 }
 
+// So that each task of a new loop, and the owner of each loop under way, can have a thread.
+void Team::hire_for(Index tasks) {
+  const Index wanted = std::min<Index>(threads() - 1, board_->running + tasks - 1);
+  if (board_->workers >= wanted) return;
+  const std::scoped_lock lock(board_->mutex);
+  for (; board_->workers < wanted; ++board_->workers) {
+    pool::borrow([board = board_] { board->serve(); });
+  }
+}
+
 void Team::run(Index count, const std::function<void(Index)>& task) {
-  if (count <= 1 || threads() == 1) {
+  const bool shared = count > 1 && threads() > 1;
+  if (shared) hire_for(count);
+  Post* const post = shared ? board_->take_post() : nullptr;
+  if (post == nullptr) {
     for (Index at = 0; at < count; ++at) {
       check();
       task(at);
@@ -127,24 +185,14 @@ void Team::run(Index count, const std::function<void(Index)>& task) {
     return;
   }
   Loop loop{*this, task, count};
-  {
-    const std::scoped_lock lock(board_->mutex);
-    const Index wanted = std::min<Index>(threads() - 1, board_->running + count - 1);
-    for (; workers_ < wanted; ++workers_) pool::borrow([board = board_] { board->serve(); });
-    board_->open.push_back(&loop);
-    loop.outermost = board_->running++ == 0;
-  }
+  const bool outermost = board_->running++ == 0;
+  post->loop = &loop;
   board_->announce();
   drain(loop);
-  {
-    const std::scoped_lock lock(board_->mutex);
-    std::erase(board_->open, &loop);
-  }
-  wait_for_helpers(loop);
-  {
-    const std::scoped_lock lock(board_->mutex);
-    --board_->running;
-  }
+  post->loop = nullptr;
+  wait_for_helpers(*post, outermost);
+  post->taken = false;
+  --board_->running;
   check();
 }
 
@@ -161,10 +209,11 @@ void Team::drain(Loop& loop) noexcept {
 }
 
 // The owner of an inner loop only waits: joining another loop could hold up its own for long.
-void Team::wait_for_helpers(const Loop& loop) noexcept {
-  for (auto seen = board_->version.load(); loop.helpers > 0; seen = board_->version.load()) {
+void Team::wait_for_helpers(const Post& post, bool outermost) noexcept {
+  for (auto seen = board_->version.load(); post.helpers > 0; seen = board_->version.load()) {
     poll();
-    if (!(loop.outermost && board_->help())) board_->await_change(seen);
+    if (outermost && board_->help()) continue;
+    board_->await([&] { return post.helpers == 0 || (outermost && board_->version != seen); });
   }
 }
 

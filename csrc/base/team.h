@@ -85,11 +85,13 @@ class Team {
 
  private:
   struct Loop;
+  struct Post;
   struct Board;
 
+  void hire_for(Index tasks);
   void run(Index count, const std::function<void(Index)>& task);
   void drain(Loop& loop) noexcept;
-  void wait_for_helpers(const Loop& loop) noexcept;
+  void wait_for_helpers(const Post& post, bool outermost) noexcept;
   void poll() noexcept;
   void fail(std::exception_ptr error) noexcept;
 
@@ -106,7 +108,6 @@ class Team {
   std::thread::id caller_ = std::this_thread::get_id();
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
   double last_poll_ = 0;
-  int workers_ = 0;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
 };

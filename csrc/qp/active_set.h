@@ -38,8 +38,8 @@ class ActiveSet {
   bool shrink(const GroupExtremes& extremes);
 
   // Makes the range that was shrunk last active; false if that was given up for lack of time.
-  // Earlier
-  // ranges are larger and less likely to matter, so they wait until the later ones are settled.
+  // Earlier ranges are larger and less likely to matter, so they wait until the later ones are
+  // settled.
   [[nodiscard]] bool restore_last();
 
   // Whether the updates since the last restore have cost so much that one more is cheap insurance

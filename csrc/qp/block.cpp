@@ -35,7 +35,7 @@ void Block<T>::fill(const State& state, std::span<const Index> positions, const 
   const std::vector<Index> last_positions = position_of_;
   lay_out(state, positions);
   if (sample_of_ == last_samples && position_of_ == last_positions) return;
-  // Room to grow into costs nothing until it is touched, and fresh pages are dear.
+  // Reserve room to grow: untouched pages cost nothing, while a new buffer faults in fresh ones.
   const Index members = std::min(active.size(), source.traits().batches.working_set);
   const Index most = round_up(members, simd::kPadding) + (state.groups() - 1) * simd::kPadding;
   const Index room = std::max(slots(), std::min(8 * slots(), most));

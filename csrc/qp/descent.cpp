@@ -6,10 +6,9 @@
 
 #include "kernel/row_sums.h"
 #include "qp/active_set.h"
-#include "qp/block.h"
+#include "qp/block_solver.h"
 #include "qp/pilot.h"
 #include "qp/rounding.h"
-#include "qp/smo.h"
 #include "qp/stopping.h"
 #include "qp/working_set.h"
 
@@ -29,7 +28,7 @@ constexpr double kLastWholeGoal = 0.98;
 constexpr Index kStepsPerSlot = 20;
 // A problem this small is often solved in a step a variable, sooner than it could be shrunk.
 constexpr Index kLargestQuickTry = 128;
-// A forecast of the work left takes a scan.
+// A forecast of the work left scans all the active variables, so it is made only this often.
 constexpr Index kRoundsBetweenForecasts = 8;
 
 template <class T>
@@ -39,11 +38,11 @@ class OuterLoop {
       : work_(work),
         state_(work.state),
         active_(work),
-        working_set_(state_, work.source.traits(), work.options.overrides.working_set, work.team,
+        working_set_(state_, work.source, work.options.overrides.working_set, work.team,
                      [this](const Expansion& expansion, double* sums) {
                        active_.evaluate(expansion, sums);
                      }),
-        smo_(block_, work.team, work.counters),
+        solver_(work, active_),
         error_(work),
         stopping_(work, error_) {}
 
@@ -115,27 +114,26 @@ class OuterLoop {
 
   bool round(const GroupExtremes& extremes) {
     work_.timed(&PhaseSeconds::select, [&] { working_set_.select(active_.size(), extremes); });
-    const std::vector<Index>& members = working_set_.positions();
-    work_.timed(&PhaseSeconds::fill,
-                [&] { block_.fill(state_, members, work_.source, active_, work_.team); });
-    const bool whole = std::ssize(members) == active_.size();
+    const PositionLists& blocks = working_set_.blocks();
+    const bool whole = std::ssize(blocks[0]) == active_.size();
     const bool quick_try =
         whole && work_.counters.rounds == 0 && active_.size() <= kLargestQuickTry;
     const double goal =
         quick_try ? kLastWholeGoal * stopping_.aim(extremes) : round_goal(extremes, whole);
-    const Index most_steps = (quick_try ? 1 : kStepsPerSlot) * block_.slots();
-    const Index steps = work_.timed(&PhaseSeconds::smo, [&] {
-      return smo_.run(state_, extremes, goal, std::min(stopping_.steps_left(), most_steps));
-    });
-    work_.steps += steps;
-    work_.descent_steps += steps;
-    const std::optional<double> fall = apply_moves(extremes, whole);
+    const Outcome outcome = solver_.solve(blocks, extremes, goal, quick_try ? 1 : kStepsPerSlot,
+                                          stopping_.steps_left());
+    work_.steps += outcome.steps;
+    work_.descent_steps += outcome.steps;
+    work_.counters.newton_steps += outcome.newton_steps;
+    const std::optional<double> fall = apply(outcome.moves, extremes, whole);
     if (!fall) return false;
+    working_set_.note_round(std::ssize(outcome.moves), outcome.fall, *fall);
     ++work_.counters.rounds;
+    work_.counters.blocks += std::ssize(blocks);
     if (sizeof(T) == sizeof(float)) ++work_.counters.float32_rounds;
-    if (state_.is_cone() || state_.is_relative())
-      work_.radius = std::max(work_.radius, block_.radius());
-    stopping_.note_round(*fall, active_.size());
+    work_.radius = std::max(work_.radius, outcome.radius);
+    // Blocks that undo each other's work have not stalled.
+    stopping_.note_round(blocks.size() > 1 ? outcome.fall : *fall, active_.size());
     if (state_.is_cone() && !stopping_.has_proof()) follow_ray();
     return true;
   }
@@ -144,61 +142,57 @@ class OuterLoop {
     const double aim = stopping_.aim(extremes);
     const double fraction = working_set_.is_neighbourhood() ? kNeighbourhoodGoal : kRoundGoal;
     if (!whole) return std::max(fraction * extremes.violation(), kLastGoal * aim);
-    // A block of all the active variables is left only to shrink it, or to refresh its gradient.
+    // When the block holds every active variable, SMO pauses only so that the set can shrink or the
+    // gradient be refreshed.
     const bool may_shrink = active_.size() > 2 * simd::kPadding && !working_set_.takes_everything();
     return std::max((may_shrink ? kWholeGoal : kRefreshGoal) * extremes.violation(),
                     kLastWholeGoal * aim);
   }
 
-  // Takes the block's values into the state, and returns the fall in the objective, if there
-  // was time to update the gradient.
-  std::optional<double> apply_moves(const GroupExtremes& extremes, bool whole) {
-    std::vector<Index> slots;
-    std::vector<double> moves;
-    slots.reserve(block_.slots());
-    moves.reserve(block_.slots());
+  // Takes the moves into the state, and returns the fall in the objective, if there was time to
+  // update the gradient.
+  std::optional<double> apply(std::span<const Move> moves, const GroupExtremes& extremes,
+                              bool whole) {
+    std::vector<double> changes(moves.size());
     double fall = 0;
     const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
                                                      extremes[1].multiplier()};
-    const auto add_half_fall = [&](Index p, double move) {
-      fall -= move * (state_.gradient()[p] - multiplier[state_.group(p)]) / 2;
+    const auto add_half_fall = [&](Index p, double change) {
+      fall -= change * (state_.gradient()[p] - multiplier[state_.group(p)]) / 2;
     };
-    for (Index slot = 0; slot < block_.slots(); ++slot) {
-      const Index p = block_.position_of(slot);
-      if (p == Block<T>::kEmpty || smo_.value(slot) == state_[p].value) continue;
-      slots.push_back(slot);
-      moves.push_back(smo_.value(slot) - state_[p].value);
-      add_half_fall(p, moves.back());
-      fall -= state_.epsilon() * (std::abs(smo_.value(slot)) - std::abs(state_[p].value));
-      error_.note_move(moves.back(), state_[p].norm);
-      state_.set_value(p, smo_.value(slot));
+    for (Index m = 0; m < std::ssize(moves); ++m) {
+      const auto [slot, p, value] = moves[m];
+      changes[m] = value - state_[p].value;
+      add_half_fall(p, changes[m]);
+      fall -= state_.epsilon() * (std::abs(value) - std::abs(state_[p].value));
+      error_.note_move(changes[m], state_[p].norm);
+      state_.set_value(p, value);
     }
-    working_set_.note_moved(std::ssize(slots));
     if (whole) {
-      update_from_block(slots, moves);
-    } else if (!update_from_source(slots, moves)) {
+      update_from_block(moves, changes);
+    } else if (!update_from_source(moves, changes)) {
       return std::nullopt;
     }
-    for (Index m = 0; m < std::ssize(slots); ++m)
-      add_half_fall(block_.position_of(slots[m]), moves[m]);
+    for (Index m = 0; m < std::ssize(moves); ++m) add_half_fall(moves[m].position, changes[m]);
     return fall;
   }
 
-  bool update_from_source(const std::vector<Index>& slots, const std::vector<double>& moves) {
-    std::vector<Term> terms(slots.size());
-    for (Index m = 0; m < std::ssize(slots); ++m) {
-      terms[m] = {state_[block_.position_of(slots[m])].sample, moves[m]};
-    }
+  bool update_from_source(std::span<const Move> moves, std::span<const double> changes) {
+    std::vector<Term> terms(moves.size());
+    for (Index m = 0; m < std::ssize(moves); ++m)
+      terms[m] = {state_[moves[m].position].sample, changes[m]};
     return active_.update(collect(std::move(terms)));
   }
 
-  void update_from_block(const std::vector<Index>& slots, const std::vector<double>& moves) {
-    std::vector<const T*> rows(slots.size());
-    std::ranges::transform(slots, rows.begin(), [&](Index slot) { return block_.row(slot); });
-    std::vector<double> sums(block_.slots());
-    add_rows<T>(rows.data(), moves, {0, block_.slots()}, sums.data(), work_.team);
-    for (Index slot = 0; slot < block_.slots(); ++slot) {
-      const Index p = block_.position_of(slot);
+  void update_from_block(std::span<const Move> moves, std::span<const double> changes) {
+    const Block<T>& block = solver_.only_block();
+    std::vector<const T*> rows(moves.size());
+    std::ranges::transform(moves, rows.begin(),
+                           [&](const Move& move) { return block.row(move.slot); });
+    std::vector<double> sums(block.slots());
+    add_rows<T>(rows.data(), changes, {0, block.slots()}, sums.data(), work_.team);
+    for (Index slot = 0; slot < block.slots(); ++slot) {
+      const Index p = block.position_of(slot);
       if (p != Block<T>::kEmpty) state_.gradient()[p] += sums[slot];
     }
   }
@@ -220,8 +214,7 @@ class OuterLoop {
   State& state_;
   ActiveSet<T> active_;
   WorkingSet working_set_;
-  Block<T> block_;
-  Smo<T> smo_;
+  BlockSolver<T> solver_;
   DescentError error_;
   StoppingRules stopping_;
 };

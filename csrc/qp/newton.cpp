@@ -16,7 +16,8 @@ constexpr Index kExtraColumns = 1 + kMostGroups;
 
 // A Hessian that needs a larger ridge than this is indefinite, not merely rounded.
 constexpr double kLargestRidge = 1e-3;
-// Times the root of the size: about the norm of a matrix of random roundings.
+// The ridge is this many roundoffs times the root of the Hessian's size, which is about the norm of
+// a matrix of random roundings.
 constexpr double kRidge = 4;
 
 void remove_component(std::vector<double>& x, const std::vector<double>& along) {

@@ -66,6 +66,7 @@ struct Options {
 // What the solver did, for tests and benchmarks.
 struct Counters {
   Index rounds = 0;
+  Index blocks = 0;
   Index shrinks = 0;
   Index evictions = 0;
   Index newton_steps = 0;
@@ -77,6 +78,7 @@ struct Counters {
 
   Counters& operator+=(const Counters& other) {
     rounds += other.rounds;
+    blocks += other.blocks;
     shrinks += other.shrinks;
     evictions += other.evictions;
     newton_steps += other.newton_steps;

@@ -20,7 +20,8 @@ ProgressMeter::~ProgressMeter() {
   if (is_shown()) team_->note_thousandths_done(-thousandths_);
 }
 
-// The values take their part of what remains of the bar, so a new forecast changes only its speed.
+// Work done fills its fraction of the bar's remainder, so a new forecast changes the bar's speed
+// and never makes it jump.
 void ProgressMeter::note_values(double values) {
   if (!is_shown()) return;
   left_ = std::max(left_ - values, values);

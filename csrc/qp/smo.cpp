@@ -31,26 +31,27 @@ constexpr double kTinyCurvature = sizeof(T) == sizeof(float) ? 1e-20 : 1e-100;
 }  // namespace
 
 template <class T>
-Smo<T>::Smo(const Block<T>& block, Team& team, Counters& counters)
-    : block_(block),
-      team_(team),
-      counters_(counters),
+Smo<T>::Smo(Team& team)
+    : team_(team),
       scans_(simd::dispatch<simd::Scans<T>>(team.isa())),
       newton_(kRoundoff<T>, team) {}
 
 template <class T>
-Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal, Index max_steps) {
+Outcome Smo<T>::run(const Block<T>& block, const State& state, const GroupExtremes& extremes,
+                    double goal, Index max_steps) {
+  block_ = &block;
   load(state, extremes);
   Violation worst = update_gradient(0, 0, 0);
   const double runaway = kRunaway * worst.size;
-  const Index period = kStepsBetweenPauses * block_.slots();
-  const double step_cycles = 150 + 0.22 * sizeof(T) * static_cast<double>(block_.slots());
+  const Index period = kStepsBetweenPauses * block_->slots();
+  const double step_cycles = 150 + 0.22 * sizeof(T) * static_cast<double>(block_->slots());
+  Outcome outcome;
   Index steps = 0;
   Index until_pause = period;
   while (worst.size > goal && worst.size < runaway && steps < max_steps) {
-    const Range range = block_.slots_of(worst.group);
+    const Range range = block_->slots_of(worst.group);
     const Index raised = worst.to_raise;
-    const Index lowered = scans_.best_to_lower(slopes(), raised, block_.row(raised),
+    const Index lowered = scans_.best_to_lower(slopes(), raised, block_->row(raised),
                                                least_curvature_, range.begin, range.end);
     const double step = move_pair(raised, lowered, steps < kExactSteps ? 0 : kOverRelaxation);
     if (step == 0) break;
@@ -61,16 +62,37 @@ Index Smo<T>::run(const State& state, const GroupExtremes& extremes, double goal
     team_.check();
     if (team_.out_of_time()) break;
     credit_ += step_cycles * static_cast<double>(period);
-    if (try_newton()) worst = update_gradient(0, 0, 0);
+    if (!try_newton()) continue;
+    ++outcome.newton_steps;
+    worst = update_gradient(0, 0, 0);
   }
-  return steps;
+  outcome.steps = steps;
+  if (state.is_cone() || state.is_relative()) outcome.radius = block.radius();
+  list_moves(state, extremes, outcome);
+  return outcome;
+}
+
+template <class T>
+void Smo<T>::list_moves(const State& state, const GroupExtremes& extremes, Outcome& outcome) const {
+  const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
+                                                   extremes[1].multiplier()};
+  outcome.moves.reserve(block_->slots());
+  for (Index slot = 0; slot < block_->slots(); ++slot) {
+    const Index p = block_->position_of(slot);
+    const double value = variables_[slot].value;
+    if (p == Block<T>::kEmpty || value == state[p].value) continue;
+    outcome.moves.push_back({slot, p, value});
+    const double before = state.gradient()[p] - multiplier[state.group(p)];
+    outcome.fall -= (value - state[p].value) * (before + gradient_[slot]) / 2 +
+                    epsilon_ * (std::abs(value) - std::abs(state[p].value));
+  }
 }
 
 // The gradient is taken relative to its group's multiplier, which keeps its digits for the
 // differences.
 template <class T>
 void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
-  const Index slots = block_.slots();
+  const Index slots = block_->slots();
   groups_ = state.groups();
   epsilon_ = state.epsilon();
   variables_.resize(slots);
@@ -83,7 +105,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
                                                    extremes[1].multiplier()};
   double least_diagonal = kInfinity;
   for (Index slot = 0; slot < slots; ++slot) {
-    const Index p = block_.position_of(slot);
+    const Index p = block_->position_of(slot);
     if (p == Block<T>::kEmpty) {
       variables_[slot] = {};
       gradient_[slot] = diagonal_[slot] = 0;
@@ -96,7 +118,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
     gradient_[slot] = static_cast<T>(own.gradient[p] - multiplier[state.group(p)]);
     raise_offset_[slot] = static_cast<T>(own.raise_offset[p]);
     lower_offset_[slot] = static_cast<T>(own.lower_offset[p]);
-    diagonal_[slot] = block_.row(slot)[slot];
+    diagonal_[slot] = block_->row(slot)[slot];
     least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
   }
   least_curvature_ = static_cast<T>(4 * kRoundoff<T> * least_diagonal + kTinyCurvature<T>);
@@ -118,9 +140,10 @@ template <class T>
 auto Smo<T>::update_gradient(Index raised, Index lowered, double step) -> Violation {
   Violation worst;
   for (int group = 0; group < groups_; ++group) {
-    const Range range = block_.slots_of(group);
-    const simd::StepResult<T> found = scans_.step(slopes(), block_.row(raised), block_.row(lowered),
-                                                  static_cast<T>(step), range.begin, range.end);
+    const Range range = block_->slots_of(group);
+    const simd::StepResult<T> found =
+        scans_.step(slopes(), block_->row(raised), block_->row(lowered), static_cast<T>(step),
+                    range.begin, range.end);
     const double size = double{found.greatest_lower} - found.least_raise;
     if (size > worst.size) worst = {group, found.best_to_raise, size};
   }
@@ -136,7 +159,7 @@ double Smo<T>::move_pair(Index raised, Index lowered, double relaxation) {
   const double own = diagonal_[raised];
   const double other = diagonal_[lowered];
   const double noise = 2 * kRoundoff<T> * (std::abs(own) + std::abs(other)) + kTinyCurvature<T>;
-  const double curvature = std::max(own + other - 2.0 * block_.row(raised)[lowered], noise);
+  const double curvature = std::max(own + other - 2.0 * block_->row(raised)[lowered], noise);
   // Each step waits for this division, so an exact step does without it.
   const double likeness =
       relaxation == 0 ? 0 : std::max(1 - curvature / (std::abs(own) + std::abs(other)), 0.0);
@@ -162,7 +185,7 @@ double Smo<T>::move_pair(Index raised, Index lowered, double relaxation) {
 template <class T>
 bool Smo<T>::try_newton() {
   std::vector<Index> free;
-  for (Index slot = 0; slot < block_.slots(); ++slot) {
+  for (Index slot = 0; slot < block_->slots(); ++slot) {
     if (is_free(variables_[slot], epsilon_)) free.push_back(slot);
   }
   if (credit_ < kNewtonPatience * NewtonStep::cycles(std::ssize(free))) return false;
@@ -173,19 +196,18 @@ bool Smo<T>::try_newton() {
     const Variable& v = variables_[slot];
     moving.push_back({v.value, floor_of(v, epsilon_), ceiling_of(v, epsilon_),
                       double{gradient_[slot]} + raise_offset_[slot], v.group});
-    rows.push_back(block_.row(slot));
+    rows.push_back(block_->row(slot));
   }
   const bool moved = newton_.step<T>(moving, rows, free, 2 * std::exchange(credit_, 0));
   if (!moved) return false;
-  ++counters_.newton_steps;
 
   std::vector<double> change(free.size());
   for (Index f = 0; f < std::ssize(free); ++f) {
-    change[f] = moving[f].value - value(free[f]);
+    change[f] = moving[f].value - variables_[free[f]].value;
     set_value(free[f], moving[f].value);
   }
-  std::vector<double> sums(gradient_, gradient_ + block_.slots());
-  add_rows<T>(rows.data(), change, {0, block_.slots()}, sums.data(), team_);
+  std::vector<double> sums(gradient_, gradient_ + block_->slots());
+  add_rows<T>(rows.data(), change, {0, block_->slots()}, sums.data(), team_);
   std::ranges::transform(sums, gradient_, [](double x) { return static_cast<T>(x); });
   return true;
 }

@@ -4,6 +4,7 @@
 // steers the steps: the true gradient is updated afterwards from the change in the values.
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "base/buffer.h"
@@ -15,15 +16,37 @@
 
 namespace widemargin::qp {
 
+struct Move {
+  Index slot;
+  Index position;
+  double value;  // the new one
+};
+
+struct Outcome {
+  std::vector<Move> moves;
+  Index steps = 0;
+  Index newton_steps = 0;
+  double fall = 0;    // in the objective, by the block's own gradient
+  double radius = 0;  // see Block::radius; measured only where the problem may have no solution
+
+  Outcome& operator+=(const Outcome& other) {
+    moves.insert(moves.end(), other.moves.begin(), other.moves.end());
+    steps += other.steps;
+    newton_steps += other.newton_steps;
+    fall += other.fall;
+    radius = std::max(radius, other.radius);
+    return *this;
+  }
+};
+
 template <class T>
 class Smo {
  public:
-  Smo(const Block<T>& block, Team& team, Counters& counters);
+  explicit Smo(Team& team);
 
-  // Steps until the block's violation is at most `goal`, and returns the number of steps.
-  Index run(const State& state, const GroupExtremes& extremes, double goal, Index max_steps);
-
-  [[nodiscard]] double value(Index slot) const { return variables_[slot].value; }
+  // Steps until the block's violation is at most `goal`.
+  Outcome run(const Block<T>& block, const State& state, const GroupExtremes& extremes, double goal,
+              Index max_steps);
 
  private:
   struct Violation {
@@ -33,15 +56,15 @@ class Smo {
   };
 
   void load(const State& state, const GroupExtremes& extremes);
+  void list_moves(const State& state, const GroupExtremes& extremes, Outcome& outcome) const;
   void set_value(Index slot, double value);
   [[nodiscard]] simd::Slopes<T> slopes();
   Violation update_gradient(Index raised, Index lowered, double step);
   double move_pair(Index raised, Index lowered, double relaxation);
   bool try_newton();
 
-  const Block<T>& block_;
+  const Block<T>* block_ = nullptr;
   Team& team_;
-  Counters& counters_;
   const simd::Scans<T>& scans_;
   int groups_ = 1;
   double epsilon_ = 0;

@@ -40,6 +40,10 @@ constexpr double kNeighbourFraction = 0.75;
 // Where far tiles are skipped, scattered violators cost more than neighbours and help less.
 constexpr double kNarrowNeighbourFraction = 0.9;
 constexpr Index kNeighbourhoodSize = 1024;
+// The worst violators crowd together, so this many are tried for each seed that is wanted.
+constexpr Index kTriesPerSeed = 24;
+// Blocks that together give less than this fraction of the fall that they promise are too many.
+constexpr double kKeptPromise = 0.5;
 
 // From this many active variables, a side's pass is worth a thread.
 constexpr Index kLongPass = 8192;
@@ -84,11 +88,11 @@ Index WorkingSet::wanted_size(Index active, Index free) const {
   return round_up(static_cast<Index>(size), simd::kPadding);
 }
 
-void WorkingSet::add(Index position) {
+void WorkingSet::add(Index position, Index block) {
   if (selected_[position]) return;
   selected_[position] = true;
-  positions_.push_back(position);
-  ids_.push_back(state_[position].id);
+  blocks_[block].push_back(position);
+  if (block == 0) ids_.push_back(state_[position].id);
 }
 
 std::vector<Ranked> WorkingSet::violators(Side side, Candidates candidates,
@@ -146,9 +150,27 @@ void WorkingSet::add_violators(Index active, Candidates candidates, const GroupE
   }
 }
 
-// The worst violators, their neighbours, and then violators anywhere. All are taken from the
-// variables that are free or on the wrong side of their multiplier, which may be few of the active.
-void WorkingSet::add_neighbourhood(Index active, const GroupExtremes& extremes, Index size) {
+// For each end that has any, its `each` worst violators, worst first.
+PositionLists WorkingSet::worst_violators(Candidates candidates, const GroupExtremes& extremes,
+                                          Index each) const {
+  PositionLists ends(2 * state_.groups());
+  team_.for_each(std::ssize(ends), [&](Index k) {
+    const auto g = static_cast<int>(k / 2);
+    if (extremes[g].violation() == 0) return;
+    std::vector<Ranked> list =
+        violators({g, k % 2 == 0 ? 1.0 : -1.0}, candidates, extremes[g], each, std::nullopt);
+    std::ranges::sort(list, {},
+                      [](const Ranked& entry) { return std::pair{entry.key, entry.position}; });
+    for (const Ranked& entry : list) ends[k].push_back(candidates[entry.position]);
+  });
+  std::erase_if(ends, [](const auto& end) { return end.empty(); });
+  return ends;
+}
+
+// The worst violators, their neighbours, and then, in the first block, violators anywhere. All are
+// taken from the variables that are free or on the wrong side of their multiplier, which may be few
+// of the active.
+void WorkingSet::add_neighbourhoods(Index active, const GroupExtremes& extremes, Index size) {
   Thresholds thresholds{};
   for (int g = 0; g < state_.groups(); ++g) {
     // Rounding may put a mean outside the extremes, which must stay candidates.
@@ -157,24 +179,28 @@ void WorkingSet::add_neighbourhood(Index active, const GroupExtremes& extremes, 
   }
   const std::vector<Index> unsettled = state_.beyond(thresholds, active);
   const Candidates candidates{std::ssize(unsettled), unsettled.data()};
-  add_violators(active, candidates, extremes, 1);
-
-  std::vector<Term> members;
-  members.reserve(positions_.size());
-  for (const Index p : positions_) members.push_back({state_[p].sample, 1});
-  const Index padded = round_up(active, simd::kPadding);
-  closeness_.reserve(padded);
-  team_.for_each_piece({0, padded}, kScanGrain, [&](Range piece) {
-    std::fill_n(closeness_.data() + piece.begin, piece.size(), 0.0);
-  });
-  evaluate_(collect(std::move(members)), closeness_.data());
-  const auto remoteness = [&](Index k) { return -closeness_[unsettled[k]]; };
+  const Index most = std::clamp<Index>(candidates.size / size, 1, wanted_blocks_);
+  const PositionLists seeds = neighbourhoods_.choose_seeds(
+      worst_violators(candidates, extremes, 1 + kTriesPerSeed * (most - 1)), most);
   const Index neighbours =
       fraction_of(size, traits_.skips_far_values ? kNarrowNeighbourFraction : kNeighbourFraction);
-  for (const Ranked& entry : shortlist(candidates.size, neighbours, kInfinity, team_, remoteness))
-    add(unsettled[entry.position]);
+  const PositionLists members = neighbourhoods_.grow(seeds, unsettled, neighbours, active);
+  blocks_.resize(seeds.size());
+  for (const PositionLists* lists : {&seeds, &members}) {
+    for (Index block = 0; block < std::ssize(blocks_); ++block) {
+      for (const Index p : (*lists)[block]) add(p, block);
+    }
+  }
+  add_violators(active, candidates, extremes, size - std::ssize(blocks_[0]));
+}
 
-  add_violators(active, candidates, extremes, size - std::ssize(positions_));
+// Each rise in the objective lowers the limit for good, so the descent is monotone in the end.
+void WorkingSet::note_round(Index moved, double promised, double fall) {
+  moved_ = moved;
+  const Index blocks = std::ssize(blocks_);
+  if (blocks > 1 && !(fall > 0)) block_limit_ = blocks / 2;
+  const bool kept = blocks == 1 || fall > kKeptPromise * promised;
+  wanted_blocks_ = std::min(kept ? 2 * wanted_blocks_ : blocks / 2, block_limit_);
 }
 
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
@@ -184,9 +210,12 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   neighbourhood_ =
       size < active && free > fraction_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);
-  for (const Index p : positions_) selected_[p] = false;
-  positions_.clear();
-  positions_.reserve(size);
+  for (const std::vector<Index>& block : blocks_) {
+    for (const Index p : block) selected_[p] = false;
+  }
+  blocks_.resize(1);
+  blocks_[0].clear();
+  blocks_[0].reserve(size);
   std::vector<Index> last;
   std::vector<Index> last_bound;
   for (const Index id : ids_) {
@@ -200,13 +229,14 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
     return;
   }
   if (neighbourhood_) {
-    add_neighbourhood(active, extremes, size);
+    add_neighbourhoods(active, extremes, size);
+    if (blocks_.size() > 1) return;
   } else {
     add_violators(active, {active}, extremes,
                   size - std::min(std::ssize(last), fraction_of(size, kKeptFraction)));
   }
   last.insert(last.end(), last_bound.begin(), last_bound.end());
-  for (auto p = last.begin(); p != last.end() && std::ssize(positions_) < size; ++p) add(*p);
+  for (auto p = last.begin(); p != last.end() && std::ssize(blocks_[0]) < size; ++p) add(*p);
 }
 
 }  // namespace widemargin::qp

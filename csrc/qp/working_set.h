@@ -3,17 +3,16 @@
 // While the free variables fit, it takes the worst violators from both ends of each group, topped
 // up from the last round's set, free variables first. When they do not, it takes a neighbourhood of
 // the very worst: the slow modes of K are among neighbours, and only a block that holds them
-// together can settle those.
+// together can settle those. Under a narrow kernel it takes several, which are solved side by side.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <utility>
 #include <vector>
 
-#include "base/buffer.h"
 #include "base/random.h"
 #include "kernel/source.h"
+#include "qp/neighbourhoods.h"
 #include "qp/shortlist.h"
 #include "qp/state.h"
 
@@ -21,17 +20,14 @@ namespace widemargin::qp {
 
 class WorkingSet {
  public:
-  // Adds the values of an expansion at the active positions to `sums`, which are padded.
-  using Evaluate = std::function<void(const Expansion&, double* sums)>;
-
   // A positive `fixed_size` overrides the choice of size.
-  WorkingSet(const State& state, const SourceTraits& traits, Index fixed_size, Team& team,
+  WorkingSet(const State& state, const Source& source, Index fixed_size, Team& team,
              Evaluate evaluate)
       : state_(state),
-        traits_(traits),
+        traits_(source.traits()),
         fixed_size_(fixed_size),
         team_(team),
-        evaluate_(std::move(evaluate)),
+        neighbourhoods_(state, source, team, std::move(evaluate)),
         selected_(state.size()) {}
 
   // Whether every round takes all the variables, so that one block serves them all.
@@ -41,15 +37,19 @@ class WorkingSet {
 
   void select(Index active, const GroupExtremes& extremes);
 
-  void note_moved(Index count) { moved_ = count; }
+  // The blocks promised a fall in the objective, each by itself, and together gave `fall`.
+  void note_round(Index moved, double promised, double fall);
 
-  // Newest members first.
-  [[nodiscard]] const std::vector<Index>& positions() const { return positions_; }
+  // The positions in each block. No two blocks share one.
+  [[nodiscard]] const PositionLists& blocks() const { return blocks_; }
   [[nodiscard]] bool is_neighbourhood() const { return neighbourhood_; }
 
  private:
+  // Neighbourhoods in one round. More seldom lie far enough apart.
+  static constexpr Index kMostBlocks = 16;
+
   [[nodiscard]] Index wanted_size(Index active, Index free) const;
-  void add(Index position);
+  void add(Index position, Index block = 0);
   // One end of one group, where `sign` times the slope is least.
   struct Side {
     int group;
@@ -69,20 +69,23 @@ class WorkingSet {
                                               std::optional<Index> jitter_shift) const;
   void add_violators(Index active, Candidates candidates, const GroupExtremes& extremes,
                      Index count);
-  void add_neighbourhood(Index active, const GroupExtremes& extremes, Index size);
+  [[nodiscard]] PositionLists worst_violators(Candidates candidates, const GroupExtremes& extremes,
+                                              Index each) const;
+  void add_neighbourhoods(Index active, const GroupExtremes& extremes, Index size);
 
   const State& state_;
   SourceTraits traits_;
   Index fixed_size_;
   Team& team_;
-  Evaluate evaluate_;
+  Neighbourhoods neighbourhoods_;
   Random random_;
-  std::vector<Index> positions_;
-  std::vector<Index> ids_;      // of the same variables, which a shrink may move
+  PositionLists blocks_;
+  std::vector<Index> ids_;      // of the first block's variables, which a shrink may move
   std::vector<bool> selected_;  // by position
-  Buffer<double> closeness_;    // by position
   Index places_filled_ = 0;     // in all rounds so far
   Index moved_ = 0;             // variables, in the last round
+  Index block_limit_ = traits_.skips_far_values ? kMostBlocks : 1;
+  Index wanted_blocks_ = 1;
   bool neighbourhood_ = false;
 };
 

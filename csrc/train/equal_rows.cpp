@@ -118,6 +118,13 @@ bool sample_has_repeats(const Matrix& data, std::span<const Index> rows, Team& t
   return repeats >= std::min(kLeastSampledRepeats, ceil_div(std::ssize(rows), kRowsPerRepeat));
 }
 
+// The bound on a coefficient for each unit of weight. Nu classification has no C, so the `largest`
+// of its solution stands in.
+double bound_of(const Machine& machine, double largest) {
+  if (machine.kind == MachineKind::one_class) return 1;
+  return machine.kind == MachineKind::nu_svc ? largest : machine.C;
+}
+
 }  // namespace
 
 std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team) {
@@ -160,31 +167,21 @@ MergedExamples::MergedExamples(std::vector<Example> examples, std::span<const In
   }
 }
 
-// For each unit of weight. In nu classification the solution sets it, and the largest coefficient
-// reaches it, or else stands in for it.
-double MergedExamples::bound_of(const Expansion& expansion, const Machine& machine) const {
-  if (machine.kind == MachineKind::one_class) return 1;
-  if (machine.kind != MachineKind::nu_svc) return machine.C;
-  double largest = 0;
-  for (Index t = 0, group = 0; t < expansion.size(); ++t) {
-    while (merged_[group].sample != expansion.samples[t]) ++group;
-    largest = std::max(largest, std::abs(expansion.weights[t]) / merged_[group].weight);
-  }
-  return largest;
-}
-
 Expansion MergedExamples::spread(const Expansion& expansion, const Machine& machine,
                                  Team& team) const {
-  const double bound = bound_of(expansion, machine);
   struct Group {
     double coefficient = 0;
     CompensatedSum left;  // of its size
   };
   std::vector<Group> groups(merged_.size());
+  double largest = 0;
   for (Index t = 0, group = 0; t < expansion.size(); ++t) {
     while (merged_[group].sample != expansion.samples[t]) ++group;
-    groups[group] = {expansion.weights[t], CompensatedSum(std::abs(expansion.weights[t]))};
+    const double size = std::abs(expansion.weights[t]);
+    groups[group] = {expansion.weights[t], CompensatedSum(size)};
+    largest = std::max(largest, size / merged_[group].weight);
   }
+  const double bound = bound_of(machine, largest);
   Expansion spread;
   for (Index t = 0; t < std::ssize(examples_); ++t) {
     team.check_now_and_then(t);

@@ -29,8 +29,6 @@ class MergedExamples {
                                  Team& team) const;
 
  private:
-  [[nodiscard]] double bound_of(const Expansion& expansion, const Machine& machine) const;
-
   std::vector<Example> examples_;
   std::vector<Index> group_of_;  // by example
   std::vector<Example> merged_;

@@ -5,6 +5,7 @@ import pytest
 import scipy.sparse as sp
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.exceptions import ConvergenceWarning
 
 from tests.support import hooks, oracle, reference
 from tests.support.samples import MACHINES, targets_for
@@ -50,6 +51,25 @@ def test_fit_is_optimal_on_any_threads(
     )
     oracle.assert_optimal(one, X, y)
     oracle.assert_identical(one, many)
+
+
+@pytest.mark.parametrize("machine", MACHINES)
+def test_far_apart_blocks_are_solved_side_by_side(machine, counters):
+    X, y = towns(600, 6)
+    y = targets_for(machine, y)
+    overrides = Overrides(working_set=32, skipping=True)
+    one, many = (hooks.fit(machine(gamma=2, n_jobs=n), X, y, overrides=overrides) for n in (1, 3))
+    assert counters["blocks"] > 1.5 * counters["rounds"]
+    oracle.assert_optimal(one, X, y)
+    oracle.assert_identical(one, many)
+
+
+def test_blocks_side_by_side_share_max_iter():
+    X, y = towns(600, 6)
+    overrides = Overrides(working_set=32, skipping=True)
+    with pytest.warns(ConvergenceWarning):
+        model = hooks.fit(SVC(gamma=2, max_iter=701), X, y, overrides=overrides)
+    assert model.n_iter_ == [701]
 
 
 @pytest.mark.parametrize("kernel", DECAYING)

@@ -12,7 +12,7 @@ from sklearn.exceptions import ConvergenceWarning
 from tests.support import hooks, oracle, reference
 from tests.support.samples import MACHINES, blobs, documents, noise, targets_for
 from tests.support.strategies import cases
-from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM, _core
+from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin._kernel.settings import Overrides
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
@@ -26,21 +26,6 @@ def fit_with_margin(case, **params):
         model = case.fit(**params)
     assume("no_margin" not in model.report_.status)
     return model
-
-
-@pytest.fixture
-def counters(monkeypatch):
-    """What the solver did in the latest fit."""
-    seen = {}
-
-    class Spy(_core.Session):
-        def train(self, *arguments):
-            solution = super().train(*arguments)
-            seen.update(solution["counters"])
-            return solution
-
-    monkeypatch.setattr(_core, "Session", Spy)
-    return seen
 
 
 @each_machine

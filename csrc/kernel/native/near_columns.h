@@ -51,7 +51,7 @@ class NearColumns final : public Columns<T> {
         some_weights.push_back(static_cast<T>(weights[places[t]]));
       }
       terms_.pack(embedding_, embedding_.own_rows().matrix, rows, team);
-      const Index grain = kTaskTerms / terms_.size() + 1;
+      const Index grain = ceil_div(kTaskTerms, round_up(terms_.size(), simd::kPadding));
       team.for_each_piece({0, panels_->regions()}, grain, [&](Range piece) {
         for (Index region = piece.begin; region < piece.end; ++region)
           add_region(region, some_weights, team);
@@ -76,7 +76,7 @@ class NearColumns final : public Columns<T> {
   static constexpr Index kLeastBatch = 1024;
   static constexpr double kGatherCycles = 10;
   // A task tests about this many pairs of a term and a region.
-  static constexpr Index kTaskTerms = 512;
+  static constexpr Index kTaskTerms = 96;
 
   void pack(Range range, Team& team) {
     const auto samples = std::span(samples_).subspan(range.begin, range.size());

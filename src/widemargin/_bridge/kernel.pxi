@@ -54,6 +54,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
 
     cdef struct Counters:
         Index rounds
+        Index blocks
         Index shrinks
         Index evictions
         Index newton_steps
