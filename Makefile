@@ -8,13 +8,28 @@ export PATH := $(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find csrc src -type f -not -name '*.pyc')
 CXX_FILES := $(shell find csrc tests -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test test-native test-ecosystem cross stress-quick stress lint format docs dist bench clean
+.PHONY: demo test test-native test-gpu gpu-check test-ecosystem cross stress-quick stress lint format docs dist bench clean
 
 demo: .venv/has-package
 	$(BIN)/python examples/digits.py
 
 test: test-native .venv/has-test
-	$(BIN)/pytest -n auto --ignore tests/ecosystem
+	$(BIN)/pytest -n auto --ignore tests/ecosystem --ignore tests/gpu
+
+# The GPU's code without a GPU: run by Triton's interpreter, and compiled for four kinds of card.
+test-gpu: export WIDEMARGIN_EXAMPLES ?= 15
+test-gpu: .venv/has-test .venv/has-gpu
+	TRITON_INTERPRET=1 $(BIN)/pytest -n auto tests/gpu
+
+# On a card. It downloads nothing, so PYTHON must have the packages that docs/gpu.md lists.
+gpu-check: export PATH := $(subst $(BIN):,,$(PATH))
+gpu-check: export PYTHONPATH := $(CURDIR)/build/gpu:$(PYTHONPATH)
+gpu-check: export WIDEMARGIN_EXAMPLES ?= 15
+gpu-check:
+	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade \
+	    --target build/gpu .
+	$(PYTHON) -m pytest -q -n logical --maxprocesses 12 tests/gpu
+	$(PYTHON) benchmarks/gpu.py $(BENCH)
 
 # Inside other people's libraries, which are large to install.
 test-ecosystem: .venv/has-ecosystem

@@ -23,7 +23,7 @@ def _sums(model, gamma, X, coefficients):
     )
 
 
-def _spread(slopes, values, low, high, epsilon=0.0):
+def spread(slopes, values, low, high, epsilon=0.0):
     """The largest gain from raising one coefficient and lowering another."""
     near = ON_BOUND * np.abs(values).max()
     to_raise = (slopes + epsilon * np.where(values < -near, -1, 1))[values < high - near]
@@ -41,7 +41,7 @@ def _pair_violations(model, gamma, X, y, table):
         bound = signs * (model.C if type(model).__name__ == "SVC" else np.abs(values).max())
         low, high = np.minimum(bound, 0), np.maximum(bound, 0)
         sides = [signs != 0] if type(model).__name__ == "SVC" else [signs > 0, signs < 0]
-        yield from (_spread(slopes[s], values[s], low[s], high[s]) for s in sides)
+        yield from (spread(slopes[s], values[s], low[s], high[s]) for s in sides)
 
 
 def kkt_violation(model, X, y):
@@ -58,10 +58,10 @@ def kkt_violation(model, X, y):
     values = table[0]
     sums = _sums(model, gamma, X, values)
     if kind == "OneClassSVM":
-        return _spread(sums, values, 0, 1)
+        return spread(sums, values, 0, 1)
     if kind == "SVR":
-        return _spread(sums - y, values, -model.C, model.C, model.epsilon)
-    return max(_spread(sign * (sums - y), (sign * values).clip(0), 0, model.C) for sign in (1, -1))
+        return spread(sums - y, values, -model.C, model.C, model.epsilon)
+    return max(spread(sign * (sums - y), (sign * values).clip(0), 0, model.C) for sign in (1, -1))
 
 
 def linear_objective(model, X, y):

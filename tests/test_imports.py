@@ -11,7 +11,13 @@ from tests.support.processes import run_python
 
 PACKAGE = Path(widemargin.__file__).parent
 ARRAYS_ONLY = ["_common", "_linear", "_kernel", "_libsvm"]
-LAYERS = ["_common", "_gpu", *ARRAYS_ONLY[1:], "_estimators", "_interop"]  # every other folder lies above these
+LAYERS = [
+    "_common",
+    "_gpu",
+    *ARRAYS_ONLY[1:],
+    "_estimators",
+    "_interop",
+]  # every other folder lies above these
 FOLDERS = sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py"))
 
 

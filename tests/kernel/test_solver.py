@@ -33,6 +33,10 @@ def fit_with_margin(case, **params):
 def test_fit_is_feasible_and_within_tol(machine, isa, data):
     case = data.draw(cases(machine))
     model = fit_with_margin(case, tol=data.draw(st.sampled_from([1e-3, 1e-5])))
+    assert_optimal_and_predictive(model, case)
+
+
+def assert_optimal_and_predictive(model, case):
     solved = oracle.assert_optimal(model, case.X, case.y, case.weights)
     values = oracle.scores(model, case.X)
     for index, problem in enumerate(solved):

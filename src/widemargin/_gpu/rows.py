@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from widemargin._common.devices import INTERPRETER, Card
+from widemargin._common.devices import Card
 from widemargin._common.sparse import dense
 from widemargin._common.types import Floats, Matrix
 from widemargin._gpu.shapes import padded_width
@@ -25,7 +25,7 @@ LEAST_EXPONENT = -60  # products of smaller rows would underflow float32 in any 
 def working_on(card: Card) -> Iterator[None]:
     """NumPy's warnings are for the interpreter, whose infinities are as harmless as a card's."""
     try:
-        with np.errstate(all="ignore") if card == INTERPRETER else torch.cuda.device(card.place):
+        with np.errstate(all="ignore") if card.place == "cpu" else torch.cuda.device(card.place):
             yield
     except torch.OutOfMemoryError as error:
         raise MemoryError(

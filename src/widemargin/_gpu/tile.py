@@ -67,12 +67,27 @@ class Tile:
         side: Side | None = None,
     ) -> Tensor:
         """K[terms, positions]; or weights @ that, in float64. The positions are rows of `side`."""
-        if weights is None and float32:  # the split's products are not symmetric to the last bit
-            return self.evaluate(terms, None, positions, False, side).float()
-        plan, own, side = self.plan, self.terms, side or self.terms
-        if weights is not None and plan.link == Link.identity:  # the terms collapse to one
+        if weights is None:  # the products of split values are not symmetric to the last bit
+            values = self._launch(self.terms, terms, None, side or self.terms, positions, False)
+            return values.float() if float32 else values
+        own = self.terms
+        if self.plan.link == Link.identity:  # the terms collapse to one
             w = weights.double()[None] @ own.rows.exact.values[terms]
-            own, terms, weights = Side(Rows(w, None), plan), terms.new_zeros(1), weights.new_ones(1)
+            own, terms = Side(Rows(w, None), self.plan), terms.new_zeros(1)
+            weights = weights.new_ones(1)
+        sums = self._launch(own, terms, weights, side or self.terms, positions, float32)
+        return sums[0] if len(sums) == 1 else sums.sum(0)
+
+    def _launch(
+        self,
+        own: Side,
+        terms: Tensor,
+        weights: Tensor | None,
+        side: Side,
+        positions: Tensor,
+        float32: bool,
+    ) -> Tensor:
+        plan = self.plan
         width = side.rows.exact.values.shape[1]
         shape = shape_of(self.card.capability, width, dot=plan.dot, float32=float32)
         blocks = triton.cdiv(len(positions), shape.positions)
@@ -105,4 +120,4 @@ class Tile:
                 num_warps=shape.warps,
                 num_stages=shape.stages,
             )
-        return out if weights is None else out[0] if lanes == 1 else out.sum(0)
+        return out

@@ -1,0 +1,52 @@
+"""These tests run on a GPU, or with TRITON_INTERPRET=1. With neither, none is collected."""
+
+import pytest
+
+from widemargin._common import devices
+
+collect_ignore_glob = [] if devices.is_here("cuda") else ["*.py"]
+
+
+@pytest.fixture(scope="session")
+def card():
+    return devices.find_card("cuda")
+
+
+@pytest.fixture(autouse=True)
+def all_on_the_card(request, monkeypatch):
+    """Small problems would otherwise leave a real card little to do."""
+    from widemargin._gpu import shapes, sources
+
+    if "usual_costs" not in request.fixturenames:
+        monkeypatch.setattr(sources, "costs_of", lambda _: shapes.Costs(1e6, 0, 0))
+
+
+@pytest.fixture
+def usual_costs(card, monkeypatch):
+    """Those of a real card, under the interpreter too."""
+    from widemargin._gpu import shapes, sources
+
+    costs = shapes.costs_of(card._replace(name="real", multiprocessors=100))
+    monkeypatch.setattr(sources, "costs_of", lambda _: costs)
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """For each call of the tile, besides those of its check: (gives sums, in float32)."""
+    from widemargin._gpu import scorer, sources, tile
+
+    seen, evaluate, check = [], tile.Tile.evaluate, sources.check_tile
+
+    def spy(self, terms, weights, positions, float32=False, side=None):
+        seen.append((weights is not None, float32))
+        return evaluate(self, terms, weights, positions, float32, side)
+
+    def unseen_check(*arguments):
+        before = len(seen)
+        check(*arguments)
+        del seen[before:]
+
+    monkeypatch.setattr(tile.Tile, "evaluate", spy)
+    monkeypatch.setattr(sources, "check_tile", unseen_check)
+    monkeypatch.setattr(scorer, "check_tile", unseen_check)
+    return seen
