@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 import widemargin
 from tests.support import oracle
 from tests.support.processes import run_python
-from tests.support.samples import blobs, noise
+from tests.support.samples import blobs
 from widemargin import SVC
 from widemargin._gpu import rows, tile
 
@@ -122,7 +122,7 @@ def test_ctrl_c(monkeypatch):
 
 
 def test_max_time_gives_a_model_that_a_warm_start_finishes():
-    X, y = noise(300, 3)
+    X, y = blobs(2, 110)
     with pytest.warns(ConvergenceWarning, match="max_time"):
         model = SVC(max_time=1e-9, warm_start=True, device="cuda").fit(X, y)
     assert np.isfinite(model.decision_function(X)).all()

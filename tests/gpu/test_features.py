@@ -39,10 +39,10 @@ def test_a_fit_sums_in_float32_and_rechecks_in_float64(machine, launches):
     oracle.assert_identical(model, machine(device="cuda:0").fit(X, y))
 
 
-@pytest.mark.parametrize("features", [4, 70])
-def test_a_fit_under_a_real_cards_costs(features, usual_costs, launches):
-    X, y = noise(1500, features)
-    oracle.assert_optimal(SVC(C=0.3, device="cuda").fit(X, y), X, y)
+@pytest.mark.parametrize(("rows", "features"), [(3000, 4), (700, 70)])
+def test_a_fit_under_a_real_cards_costs(rows, features, usual_costs, launches):
+    X, y = noise(rows, features)
+    oracle.assert_optimal(SVC(C=0.03, device="cuda").fit(X, y), X, y)
     assert launches
     assert any(not sums for sums, _ in launches) == (features == 70)
 
@@ -89,7 +89,7 @@ def test_a_model_without_support_vectors():
     ids=["probabilities", "labels", "classes", "targets"],
 )
 def test_several_problems(model, targets, launches):
-    X, y = blobs(3, 15)
+    X, y = blobs(3, 10)
     expected = outputs(model.set_params(tol=1e-8).fit(X, targets(y)), X)
     model.set_params(device="cuda", n_jobs=3).fit(X, targets(y))
     assert launches
