@@ -55,8 +55,8 @@ def tile_rates(features, card):
     X, gamma = noisy(TILE_POSITIONS, features)[0], 1 / features
     plan = Plan(*_core.plan_tile(Kernel("rbf", gamma), X, Context.start(None)))
     tile = Tile(plan, Rows.of(X, plan.centre, plan.dot, card), card)
-    positions = torch.arange(len(X), device=card.place)
-    terms = torch.randperm(len(X), device=card.place)[:TILE_TERMS].sort().values
+    positions = torch.arange(len(X), dtype=torch.int32, device=card.place)
+    terms = torch.randperm(len(X), device=card.place)[:TILE_TERMS].int().sort().values
     weights = torch.randn(TILE_TERMS, device=card.place)
     # Further columns carry the squared lengths, so that one GEMM gives the whole exponent.
     rows = torch.tensor(X, device=card.place)

@@ -22,7 +22,13 @@ from widemargin._gpu.rows import Rows
 from widemargin._gpu.tile import Plan, Tile
 from widemargin._kernel.kernels import Kernel
 
-TYPES = {torch.float16: "fp16", torch.float32: "fp32", torch.float64: "fp64", torch.int64: "i64"}
+TYPES = {
+    torch.int32: "i32",
+    torch.float16: "fp16",
+    torch.float32: "fp32",
+    torch.float64: "fp64",
+    torch.int64: "i64",
+}
 # So large a gamma makes RBF take differences.
 KERNELS = [*(Kernel(name, 0.01, 1, 3) for name in NATIVE_KERNELS), Kernel("rbf", 1e9)]
 
@@ -47,7 +53,7 @@ class Compiler:
             signature[name] = f"*{TYPES[value.dtype]}" if is_tensor else "i32"
             if is_tensor or (not parameter.do_not_specialize and value % 16 == 0):
                 aligned[parameter.num,] = [["tt.divisibility", 16]]
-        types = sorted(set(signature.values()) - {"constexpr", "i32", "*i64"})
+        types = sorted(set(signature.values()) - {"constexpr", "i32", "*i32", "*i64"})
         key = " ".join(map(str, [self.program.__name__, *types, *constants.items()]))
         if key not in self.compiled:
             source = ASTSource(self.program, signature, constants, aligned)
@@ -56,7 +62,7 @@ class Compiler:
 
 def compile_for(capability, kernels=KERNELS, widths=(16, 32, 64, 128)):
     card, context, compiled = Card("cpu", "absent", capability, 1, 0), Context.start(1), {}
-    rows = torch.arange(3)
+    rows = torch.arange(3, dtype=torch.int32)
     with (
         mock.patch.object(programs, "tile", Compiler(programs.tile, capability, compiled)),
         mock.patch.object(programs, "combine", Compiler(programs.combine, capability, compiled)),

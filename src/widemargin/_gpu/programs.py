@@ -124,16 +124,20 @@ def tile(
     stride = 2 * width if SPLIT else width
     lane = tl.program_id(0) % lanes
     p = tl.program_id(0) // lanes * P + tl.arange(0, P)
-    # Past the end of a list, its last row stands in, and the result is left out.
-    x_rows = tl.load(x_list + tl.minimum(p, x_count - 1))
-    x, x_bias, factor = x_values + x_rows * stride, tl.load(x_biases + x_rows), tl.load(scale)
+    # Past the end of a list, its first row stands in, and the result is left out.
+    x_rows, z_first = tl.load(x_list + p, p < x_count, tl.load(x_list)), tl.load(z_list)
+    x, x_bias, factor = (
+        x_values + x_rows.to(tl.int64) * stride,
+        tl.load(x_biases + x_rows),
+        tl.load(scale),
+    )
     if SPLIT:
         factor = (factor * tl.load(x_units + x_rows))[:, None]
     total = tl.zeros([P], tl.float64)
     for turn in range(turns):
         t = (turn * lanes + lane) * T + tl.arange(0, T)
-        z_rows = tl.load(z_list + tl.minimum(t, z_count - 1))
-        z, values = z_values + z_rows * stride, tl.zeros([P, T], x_bias.dtype)
+        z_rows = tl.load(z_list + t, t < z_count, z_first)
+        z, values = z_values + z_rows.to(tl.int64) * stride, tl.zeros([P, T], x_bias.dtype)
         if METRIC == "dot":
             values = _dot(x, z, width, 1 if NARROW else chunks, values, SPLIT, F, V)
         else:
@@ -163,7 +167,9 @@ def combine(
     sums = tl.zeros([T, P], tl.float64)
     while first < end:
         t = first + tl.arange(0, T)
-        places = values + tl.load(vectors + t, t < end, 0)[:, None] * count + p[None, :]
+        places = (
+            values + tl.load(vectors + t, t < end, 0).to(tl.int64)[:, None] * count + p[None, :]
+        )
         block = tl.load(places, (t < end)[:, None] & (p < count)[None, :], 0)
         sums += tl.load(coefficients + t, t < end, 0)[:, None] * block
         first += T

@@ -23,9 +23,13 @@ LEAST_EXPONENT = -60  # products of smaller rows would underflow float32 in any 
 
 @contextmanager
 def working_on(card: Card) -> Iterator[None]:
-    """NumPy's warnings are for the interpreter, whose infinities are as harmless as a card's."""
+    """All threads share one stream, so the card has the next pair's work while one runs SMO."""
+    if card.place == "cpu":  # the interpreter's infinities are as harmless as a card's
+        setting: Any = np.errstate(all="ignore")
+    else:
+        setting = torch.cuda.stream(torch.cuda.default_stream(card.place))
     try:
-        with np.errstate(all="ignore") if card.place == "cpu" else torch.cuda.device(card.place):
+        with setting:
             yield
     except torch.OutOfMemoryError as error:
         raise MemoryError(
@@ -36,8 +40,12 @@ def working_on(card: Card) -> Iterator[None]:
 
 
 def upload(array: Any, card: Card) -> Tensor:
-    """PyTorch warns of read-only arrays, though this only reads them."""
     return torch.tensor(np.ascontiguousarray(array), device=card.place)
+
+
+def send(array: Any, card: Card) -> Tensor:
+    """For a small, writable array. It does not wait for the work that other threads have queued."""
+    return torch.from_numpy(array).to(card.place, non_blocking=True)
 
 
 def download(tensor: Tensor) -> Any:

@@ -42,7 +42,7 @@ class DeviceScorer:
         with working_on(card):
             self._tile = Tile(plan, Rows.of(vectors, plan.centre, plan.dot, card), card)
             self._weights = upload(coefficients.data, card)
-            self._terms = upload(coefficients.indices.astype(np.int64), card)
+            self._terms = upload(coefficients.indices.astype(np.int32), card)
             self._starts = upload(coefficients.indptr.astype(np.int64), card)
 
     def evaluate(
@@ -70,10 +70,10 @@ class DeviceScorer:
         tile, count, functions = self._tile, X.shape[0], len(self._intercepts)
         plan, card = tile.plan, tile.card
         side = Side(Rows.of(X, plan.centre, plan.dot, card), plan)
-        positions = torch.arange(count, device=card.place)
+        positions = torch.arange(count, dtype=torch.int32, device=card.place)
         if functions == 1:
             return tile.evaluate(self._terms, self._weights, positions, side=side)[:, None]
-        every = torch.arange(self._vectors, device=card.place)
+        every = torch.arange(self._vectors, dtype=torch.int32, device=card.place)
         values = tile.evaluate(every, None, positions, side=side)
         out = values.new_empty(count, functions)
         with LAUNCHING:

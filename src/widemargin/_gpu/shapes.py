@@ -28,12 +28,12 @@ def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: boo
     """Hopper's are measured. The others fit the 64 KB of shared memory that every card has."""
     large = capability == HOPPER
     if not dot:
-        return Shape(64, 64, 4, 4, 1)
+        return Shape(128, 16, 4, 4, 1)
     if not float32:
-        return Shape(64, 64, LEAST_CHUNK, 4, 2, width == LEAST_CHUNK)
+        return Shape(128, 16, 16, 4, 2, narrow=True) if width == 16 else Shape(64, 64, 16, 4, 3)
     if width <= LARGEST_CHUNK:
-        return Shape(128, 64, width, 4, 2, narrow=True)
-    return Shape(128, 128, 64, 8, 3) if large else Shape(64, 64, 32, 4, 2)
+        return Shape(128, 128, width, 4, 3, True) if large else Shape(64, 64, width, 4, 2, True)
+    return Shape(128, 128, 64, 8, 3, False, 1) if large else Shape(64, 64, 32, 4, 2)
 
 
 class Costs(NamedTuple):

@@ -10,7 +10,7 @@ from widemargin._common.context import Context
 from widemargin._common.devices import Card
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import DeviceSources, Metric
-from widemargin._gpu.rows import Rows, download, upload, working_on
+from widemargin._gpu.rows import Rows, download, send, upload, working_on
 from widemargin._gpu.shapes import LARGEST_CHUNK, Costs, costs_of, padded_width
 from widemargin._gpu.tile import Plan, Tile
 
@@ -36,15 +36,16 @@ class DeviceData:
 
     def upload_list(self, samples: Ints) -> Tensor:
         with working_on(self._card):
-            return upload(samples, self._card)
+            return upload(samples.astype(np.int32), self._card)
 
     def evaluate(
         self, tile: Tile, terms: Ints, weights: Floats | None, positions: Tensor, float32: bool
     ) -> Any:
         card, dtype = self._card, np.float32 if float32 else np.float64
         with working_on(card):
-            sent = None if weights is None else upload(weights.astype(dtype, copy=False), card)
-            return download(tile.evaluate(upload(terms, card), sent, positions, float32))
+            sent = None if weights is None else send(weights.astype(dtype), card)
+            listed = send(terms.astype(np.int32), card)
+            return download(tile.evaluate(listed, sent, positions, float32))
 
 
 def device_sources(kernel: Any, X: Matrix, card: Card) -> DeviceSources:
