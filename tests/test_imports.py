@@ -11,13 +11,14 @@ from tests.support.processes import run_python
 
 PACKAGE = Path(widemargin.__file__).parent
 ARRAYS_ONLY = ["_common", "_linear", "_kernel", "_libsvm"]
+# Every other folder lies above these.
 LAYERS = [
     "_common",
     "_gpu",
     *ARRAYS_ONLY[1:],
     "_estimators",
     "_interop",
-]  # every other folder lies above these
+]
 FOLDERS = sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py"))
 
 

@@ -13,21 +13,15 @@ def card():
 
 
 @pytest.fixture(autouse=True)
-def all_on_the_card(request, monkeypatch):
-    """Small problems would otherwise leave a real card little to do."""
+def set_costs(monkeypatch):
+    """By default the CPU is left nothing, as small problems would give a real card little to do."""
     from widemargin._gpu import shapes, sources
 
-    if "usual_costs" not in request.fixturenames:
-        monkeypatch.setattr(sources, "costs_of", lambda _: shapes.Costs(1e6, 0, 0))
+    def install(costs):
+        monkeypatch.setattr(sources, "costs_of", lambda _: costs)
 
-
-@pytest.fixture
-def usual_costs(card, monkeypatch):
-    """Those of a real card, under the interpreter too."""
-    from widemargin._gpu import shapes, sources
-
-    costs = shapes.costs_of(card._replace(name="real", multiprocessors=100))
-    monkeypatch.setattr(sources, "costs_of", lambda _: costs)
+    install(shapes.Costs(1e6, 0, 0))
+    return install
 
 
 @pytest.fixture

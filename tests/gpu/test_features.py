@@ -17,7 +17,7 @@ from tests.support.samples import MACHINES, NATIVE_KERNELS, blobs, noise, target
 from tests.support.saved_models import fitted, outputs
 from widemargin import SVC, SVR, LinearSVC, PathSearchCV, io
 from widemargin._cli import main
-from widemargin._gpu import scorer
+from widemargin._gpu import scorer, shapes
 
 
 def assert_same_outputs(model, X, launches):
@@ -39,9 +39,10 @@ def test_a_fit_sums_in_float32_and_rechecks_in_float64(machine, launches):
     oracle.assert_identical(model, machine(device="cuda:0").fit(X, y))
 
 
-@pytest.mark.parametrize(("rows", "features"), [(3000, 4), (700, 70)])
-def test_a_fit_under_a_real_cards_costs(rows, features, usual_costs, launches):
-    X, y = noise(rows, features)
+@pytest.mark.parametrize("features", [4, 70])
+def test_a_fit_that_leaves_the_cpu_its_small_calls(features, set_costs, launches):
+    set_costs(shapes.Costs(1e9, call=5e4))
+    X, y = noise(700, features)
     oracle.assert_optimal(SVC(C=0.03, device="cuda").fit(X, y), X, y)
     assert launches
     assert any(not sums for sums, _ in launches) == (features == 70)

@@ -107,9 +107,9 @@ def on_host(array: Any) -> Any:
             return array
         if array.__dlpack_device__()[0] == DLPACK_HOST:
             return np.from_dlpack(array)
-    import torch
+    import torch.utils.dlpack
 
-    tensor = array if isinstance(array, torch.Tensor) else torch.from_dlpack(array)
+    tensor = array if isinstance(array, torch.Tensor) else torch.utils.dlpack.from_dlpack(array)
     if tensor.layout != torch.strided:
         raise ValueError("A sparse tensor is not supported: pass to_dense(), or SciPy's CSR.")
     is_short = tensor.is_floating_point() and tensor.element_size() < 4  # NumPy lacks most of those
