@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
 #include <cstring>
 #include <stdexcept>
 #include <utility>
@@ -20,6 +21,10 @@ using simd::Metric;
 constexpr double kLookupCost = 4;  // in cycles, with the link
 // Rows that are read side by side share the loads of the places, and wait for memory together.
 constexpr Index kRowsTogether = 4;
+// Places are looked up this many at a time, and copied whole if they follow one another.
+constexpr Index kRun = 8;
+// The width of the tiles that accumulate() sums, which then stay in L1.
+constexpr Index kSummedWidth = 256;
 // A value under exp errs by about gamma times the rows' sizes, in roundoffs.
 constexpr double kLargestExponent = 1e5;
 constexpr double kLargestExponentForLastDigits = 1e2;
@@ -50,6 +55,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
         biases_(places_.size()) {
     for (Index p = 0; p < std::ssize(samples); ++p) places_[p] = place_of[samples[p]];
     std::ranges::transform(places_, biases_.begin(), [&](Index place) { return bias(place); });
+    find_runs();
   }
 
   void swap(std::span<const Swap> swaps, Team& /*team*/) override {
@@ -57,6 +63,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
       std::swap(places_[front], places_[back]);
       std::swap(biases_[front], biases_[back]);
     }
+    find_runs();
   }
 
   void fill_rows(std::span<const Index> samples, Range range, double* const* rows,
@@ -68,7 +75,29 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     team.for_each_piece({0, std::ssize(samples)}, grain, [&](Range piece) {
       for (Index t = piece.begin; t < piece.end; t += tiles.height)
         fill_tile(samples.subspan(t, std::min(tiles.height, piece.end - t)), range, rows + t,
-                  tiles);
+                  range.begin, tiles);
+    });
+  }
+
+  void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
+                  double* sums, Team& team) override {
+    const Index count = std::ssize(samples);
+    const auto cycles = kLookupCost * static_cast<double>(kSummedWidth * count + 1);
+    const Index grain = kSummedWidth * (static_cast<Index>(kTaskCycles / cycles) + 1);
+    const simd::Tiles<double>& tiles = tiles_for<double>(team.isa());
+    team.for_each_piece(range, grain, [&](Range piece) {
+      constexpr Index kStride = kSummedWidth + kRun;  // keeps the rows in different cache sets
+      Buffer<double> tile(tiles.height * kStride);
+      std::array<double*, simd::kTermChunk> rows{};
+      for (Index t = 0; t < tiles.height; ++t) rows[t] = tile.data() + t * kStride;
+      for (Index t = 0; t < count; t += tiles.height) {
+        const Index height = std::min(tiles.height, count - t);
+        for (Index p = piece.begin; p < piece.end; p += kSummedWidth) {
+          const Range part{p, std::min(p + kSummedWidth, piece.end)};
+          fill_tile(samples.subspan(t, height), part, rows.data(), 0, tiles);
+          tiles.add_rows(rows.data(), &weights[t], height, 0, part.size(), sums + p);
+        }
+      }
     });
   }
 
@@ -81,25 +110,43 @@ class KernelBlock::BlockColumns final : public Columns<double> {
  private:
   [[nodiscard]] double bias(Index place) const { return formula_.bias(block_.sizes_[place]); }
 
-  // A tile of no features, seeded with the base, applies the link alone.
-  void fill_tile(std::span<const Index> samples, Range range, double* const* rows,
+  void find_runs() {
+    is_run_.assign(places_.size() / kRun, 1);
+    for (Index p = 1; p < std::ssize(places_); ++p) {
+      if (p % kRun != 0 && places_[p] != places_[p - 1] + 1) is_run_[p / kRun] = 0;
+    }
+  }
+
+  // Writes the range from rows[t][first] on. A tile of no features, seeded with the base, applies
+  // the link alone.
+  void fill_tile(std::span<const Index> samples, Range range, double* const* rows, Index first,
                  const simd::Tiles<double>& tiles) const {
     const Index count = std::ssize(samples);
+    std::array<double*, simd::kTermChunk> to{};
+    for (Index t = 0; t < count; ++t) to[t] = rows[t] + first;
+    const Index* places = places_.data() + range.begin;
     for (Index t = 0; t < count; t += kRowsTogether) {
       std::array<const double*, kRowsTogether> from{};
-      std::array<double*, kRowsTogether> to{};
+      std::array<double*, kRowsTogether> out{};
       for (Index k = 0; k < kRowsTogether; ++k) {
         const Index row = std::min(t + k, count - 1);  // the last may be copied again
         from[k] = block_.values_.data() + place_of_[samples[row]] * block_.stride_;
-        to[k] = rows[row];
+        out[k] = to[row];
       }
-      const Index* places = places_.data();
-      for (Index p = range.begin; p < range.end; p += 2) {
-        const Index first = places[p];
-        const Index second = places[p + 1];
-        for (Index k = 0; k < kRowsTogether; ++k) {
-          const std::array<double, 2> pair{from[k][first], from[k][second]};
-          std::memcpy(to[k] + p, pair.data(), sizeof(pair));
+      for (Index run = 0; run < range.size(); run += kRun) {
+        if (is_run_[(range.begin + run) / kRun] != 0) {
+          const Index place = places[run];
+          for (Index k = 0; k < kRowsTogether; ++k)
+            std::memcpy(out[k] + run, from[k] + place, kRun * sizeof(double));
+          continue;
+        }
+        for (Index p = run; p < run + kRun; p += 2) {
+          const Index left = places[p];
+          const Index right = places[p + 1];
+          for (Index k = 0; k < kRowsTogether; ++k) {
+            const std::array<double, 2> pair{from[k][left], from[k][right]};
+            std::memcpy(out[k] + p, pair.data(), sizeof(pair));
+          }
         }
       }
     }
@@ -113,9 +160,9 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     terms.biases = own_biases.data();
     simd::Panels<double> panels{};
     panels.values = &no_features;
-    panels.biases = biases_.data();
+    panels.biases = biases_.data() + range.begin;
     tiles.fill_rows({formula_.metric, formula_.link, formula_.scale, formula_.kernel.degree}, terms,
-                    panels, range.begin, range.end, rows, true);
+                    panels, 0, range.size(), to.data(), true);
   }
 
   const KernelBlock& block_;
@@ -123,6 +170,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
   std::span<const Index> place_of_;
   std::vector<Index> places_;
   std::vector<double> biases_;
+  std::vector<std::uint8_t> is_run_;  // for each kRun positions
 };
 
 class KernelBlock::BlockSource final : public Source {

@@ -4,7 +4,6 @@
 #include <atomic>
 #include <bit>
 #include <cmath>
-#include <stdexcept>
 #include <utility>
 
 #include "base/math.h"
@@ -70,27 +69,6 @@ std::vector<double> score(const DecisionFunction& function, std::span<const Inde
     for (Index t = 0; t < std::ssize(some); ++t) scores[first + t * slabs] = sums[t] + intercept;
   }
   return scores;
-}
-
-struct Scored {
-  std::vector<double> scores;
-  Report report;
-  std::vector<Index> support;
-};
-
-Scored solve_and_score(const Session& session, const Machine& machine,
-                       std::vector<Example> examples, std::span<const Index> samples,
-                       const Source& source, const qp::Options& options, double float32_tolerance,
-                       Team& team) {
-  if (team.out_of_time())
-    return {std::vector<double>(samples.size(), std::nan("")), unstarted_report(), {}};
-  DecisionFunction function = session.solve(machine, std::move(examples), source, options, team);
-  std::vector<double> scores = function.weights.empty()
-                                   ? score(function, samples, source, float32_tolerance, team)
-                                   : score_by_weights(function, session.set().data, samples, team);
-  if (std::ranges::any_of(scores, [](double x) { return std::isnan(x); }) && team.out_of_time())
-    function.report.status = Status::max_time;
-  return {std::move(scores), function.report, std::move(function.expansion.samples)};
 }
 
 // Some folds of one problem, which one task solves in turn.
@@ -170,6 +148,21 @@ Report hold_out(const Session& session, const Machine& machine, const Problem& f
 
 }  // namespace
 
+Scored solve_and_score(const Session& session, const Machine& machine,
+                       std::vector<Example> examples, std::span<const Index> samples,
+                       const Source& source, const qp::Options& options, double float32_tolerance,
+                       Team& team) {
+  if (team.out_of_time())
+    return {std::vector<double>(samples.size(), std::nan("")), unstarted_report(), {}};
+  DecisionFunction function = session.solve(machine, std::move(examples), source, options, team);
+  std::vector<double> scores = function.weights.empty()
+                                   ? score(function, samples, source, float32_tolerance, team)
+                                   : score_by_weights(function, session.set().data, samples, team);
+  if (std::ranges::any_of(scores, [](double x) { return std::isnan(x); }) && team.out_of_time())
+    function.report.status = Status::max_time;
+  return {std::move(scores), function.report, std::move(function.expansion.samples)};
+}
+
 Calibrated calibrate(Session& session, const Request& request, const std::int32_t* fold_of,
                      Team& team) {
   const FoldList list = list_folds(session, request, fold_of, team);
@@ -202,60 +195,6 @@ Calibrated calibrate(Session& session, const Request& request, const std::int32_
   };
   session.for_each(list.problems, request, team, task);
   return calibrated;
-}
-
-FoldScores score_folds(Session& session, const Request& request, const Folds& folds, Team& team) {
-  const Index count = std::ssize(request.problems);
-  const TrainingSet& set = session.set();
-  const Index scored_rows = folds.scored.starts[folds.count];
-  for (const Index row : std::span(folds.scored.rows, scored_rows)) {
-    if (!std::ranges::binary_search(session.members().rows(), row))
-      throw std::invalid_argument("A row that a fold scores has no weight.");
-  }
-  std::vector<Problem> problems;
-  for (Problem problem : request.problems) {
-    for (problem.fold = 0; problem.fold < folds.count; ++problem.fold) problems.push_back(problem);
-  }
-  FoldScores result{std::vector<double>(scored_rows * count), std::vector<Report>(problems.size()),
-                    std::vector<Index>(folds.count)};
-  const Index words = ceil_div(set.data.rows, 64);
-  std::vector<std::atomic<std::uint64_t>> is_support(folds.count * words);  // a bit for each row
-
-  const auto task = [&](Index k, const Source& shared, const qp::Options& options) {
-    const Index parent = k / folds.count;
-    const Index fold = problems[k].fold;
-    std::vector<Example> examples =
-        session.members().examples(problems[k], request.start, parent, team);
-    if (folds.class_weights != nullptr) {
-      const Output& output = set.outputs[problems[k].output];
-      const double* factors = folds.class_weights + fold * set.classes;
-      for (Example& e : examples)
-        e.weight = output.weights[e.sample] * factors[output.labels[e.sample]];
-    }
-    std::erase_if(examples, [&](const Example& e) {
-      return e.weight == 0 || std::ranges::binary_search(folds.left_out[fold], e.sample);
-    });
-    std::unique_ptr<Source> own;
-    if (folds.gammas != nullptr) {
-      Kernel kernel = session.kernel();
-      kernel.gamma = folds.gammas[fold];
-      own = session.source_with(kernel, team);
-    }
-    const Scored scored =
-        solve_and_score(session, request.machine, std::move(examples), folds.scored[fold],
-                        own ? *own : shared, options, 0, team);
-    for (Index t = 0; t < std::ssize(scored.scores); ++t)
-      result.scores[(folds.scored.starts[fold] + t) * count + parent] = scored.scores[t];
-    result.reports[fold * count + parent] = scored.report;
-    for (const Index row : scored.support)
-      is_support[fold * words + row / 64] |= std::uint64_t{1} << (row % 64);
-    team.note_problem_done();
-  };
-  session.for_each(problems, request, team, task,
-                   folds.gammas != nullptr ? Sharing::none : Sharing::any_samples);
-  for (Index word = 0; word < std::ssize(is_support); ++word)
-    result.n_support[word / words] += std::popcount(is_support[word].load());
-  return result;
 }
 
 }  // namespace widemargin

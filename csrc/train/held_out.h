@@ -22,30 +22,17 @@ struct Calibrated {
 Calibrated calibrate(Session& session, const Request& request, const std::int32_t* fold_of,
                      Team& team);
 
-// Lists of rows, one for each fold, end to end.
-struct RowLists {
-  const Index* rows = nullptr;
-  const Index* starts = nullptr;
-
-  [[nodiscard]] std::span<const Index> operator[](Index fold) const {
-    return {rows + starts[fold], rows + starts[fold + 1]};
-  }
+struct Scored {
+  std::vector<double> scores;  // NaN where time ran out
+  Report report;
+  std::vector<Index> support;
 };
 
-struct Folds {
-  Index count = 0;
-  RowLists left_out;                      // sorted
-  RowLists scored;                        // these must have weight in the training set
-  const double* gammas = nullptr;         // if each fold has its own
-  const double* class_weights = nullptr;  // likewise, folds by classes
-};
-
-struct FoldScores {
-  std::vector<double> scores;    // the scored rows by problems; NaN where time ran out
-  std::vector<Report> reports;   // folds by problems
-  std::vector<Index> n_support;  // by fold
-};
-
-FoldScores score_folds(Session& session, const Request& request, const Folds& folds, Team& team);
+// Solves one problem, and evaluates it at `samples`: in float32 if that errs far less than
+// `float32_tolerance`.
+Scored solve_and_score(const Session& session, const Machine& machine,
+                       std::vector<Example> examples, std::span<const Index> samples,
+                       const Source& source, const qp::Options& options, double float32_tolerance,
+                       Team& team);
 
 }  // namespace widemargin

@@ -136,10 +136,11 @@ def test_far_targets_hide_no_other_loss(code, method, penalize_intercept, capsys
     X, y = problem_for(model, noisy=method == BY_SUMS)
     y[::100] = np.sign(code) * 50  # outside the tube, it makes no difference how far
     exact = clone(model).set_params(tol=1e-9, verbose=False).fit(X, y)
-    y[::100] = code
-    np.testing.assert_allclose(fit(model, X, y).predict(X), exact.predict(X), atol=0.02)
+    far = np.where(np.arange(len(y)) % 100, y, code)
+    least = exact.report_.primal_objective
+    assert objectives(fit(model, X, far), X, y, None) == pytest.approx(least, rel=1e-5)
     assert method in capsys.readouterr().err
-    assert_proved(model, X, y)
+    assert_proved(model, X, far)
 
 
 def test_a_far_target_does_not_hide_an_unfinished_fit():

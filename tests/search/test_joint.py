@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from sklearn import metrics
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, LeaveOneOut, ShuffleSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -60,6 +60,36 @@ def test_leave_one_out(machine, grid, separate):
     options = {"cv": LeaveOneOut(), "scoring": scoring, "refit": False}
     final_step(machine)[1].tol = TOL
     both(machine, grid, *data(machine), **options)
+    assert separate == []
+
+
+@pytest.mark.parametrize("cache_size", ["auto", 0.01], ids=["shared matrix", "computed"])
+@pytest.mark.parametrize(
+    "machine", [SVC(C=0.5), SVC(gamma=0.2), SVC(kernel="poly", coef0=1, C=0.05), NuSVR(nu=0.8)]
+)
+def test_folds_share_the_sums_of_many_support_vectors(machine, cache_size, separate):
+    X, y = np.random.default_rng(0).normal(size=(80, 4)), np.arange(80) % 2
+    X[7] *= 4  # which moves gamma="scale" beyond the range that the other folds share
+    machine = clone(machine).set_params(tol=1e-10, cache_size=cache_size)
+    ours, theirs = both(machine, {}, X, y, cv=LeaveOneOut(), scoring=VALUES)
+    assert_same_results(ours, theirs, 1e-8)
+    assert len(ours.best_estimator_.support_) > 60
+    assert separate == []
+
+
+@pytest.mark.parametrize("cv", [LeaveOneOut(), KFold(20)], ids=type)
+@pytest.mark.parametrize("gamma", ["scale", 0.5])
+def test_the_pairs_that_are_left_out_change_no_vote(gamma, cv, separate):
+    X, y = np.random.default_rng(0).normal(size=(72, 2)), np.arange(72) % 8  # so there are ties
+    scoring = metrics.make_scorer(mean_value)
+    both(SVC(C=10, gamma=gamma, tol=TOL), {}, X, y, cv=cv, scoring=scoring)
+    assert separate == []
+
+
+@pytest.mark.parametrize("machine", [SVC, NuSVC, LinearSVC])
+def test_a_row_that_a_fold_repeats_counts_as_often(machine, separate):
+    cv = [([*range(18), 0, 0, 5], [*range(18, 24)])]
+    both(machine(tol=TOL, class_weight="balanced"), {}, *data(SVC()), cv=cv, scoring=VALUES)
     assert separate == []
 
 

@@ -56,23 +56,24 @@ cdef extern from "train/held_out.h" namespace "widemargin" nogil:
         vector[Sigmoid] sigmoids
         vector[Report] reports
 
-    cdef cppclass RowLists:
-        const Index* rows
-        const Index* starts
+    Calibrated calibrate(CoreSession&, const Request&, const int32_t*, Team&) except +
 
+
+cdef extern from "train/folds.h" namespace "widemargin" nogil:
     cdef cppclass Folds:
         Index count
-        RowLists left_out
-        RowLists scored
+        const double* weights
+        const Index* scored
+        const Index* starts
         const double* gammas
         const double* class_weights
+        cpp_bool only_winners
 
     cdef cppclass FoldScores:
         vector[double] scores
         vector[Report] reports
         vector[Index] n_support
 
-    Calibrated calibrate(CoreSession&, const Request&, const int32_t*, Team&) except +
     FoldScores score_folds(CoreSession&, const Request&, const Folds&, Team&) except +
 
 
@@ -193,9 +194,12 @@ cdef class Session(Pins):
         cdef Call call = self.begin(request, settings, problems, start, context)
         request.options.checkpoints = NULL
         cdef Folds listed
-        listed.count = len(folds.left_out)
-        listed.left_out = as_row_lists(call, folds.left_out, listed.count)
-        listed.scored = as_row_lists(call, folds.scored, listed.count)
+        listed.count, listed.only_winners = len(folds.scored), folds.only_winners
+        listed.weights = call.floats(folds.weights, listed.count * self.rows)
+        starts = np.cumsum([0, *map(len, folds.scored)])
+        listed.starts = <const Index*>call.pointer(starts, INDEX, listed.count + 1)
+        rows = np.concatenate(folds.scored)
+        listed.scored = <const Index*>call.pointer(rows, INDEX, len(rows))
         if folds.gammas is not None:
             listed.gammas = call.floats(folds.gammas, listed.count)
         if folds.class_weights is not None and self.classes > 0:
@@ -206,17 +210,9 @@ cdef class Session(Pins):
         shape = -1, request.problems.size()
         return (
             copy_out(found.scores.data(), found.scores.size(), FLOAT64).reshape(shape),
-            as_reports(found.reports).reshape(shape),
+            as_reports(found.reports).reshape(-1, 1),
             copy_out(found.n_support.data(), found.n_support.size(), INDEX),
         )
-
-
-cdef RowLists as_row_lists(Pins pins, lists, Index count) except *:
-    cdef RowLists converted
-    starts = np.cumsum([0, *map(len, lists)])
-    converted.starts = <const Index*>pins.pointer(starts, INDEX, count + 1)
-    converted.rows = <const Index*>pins.pointer(np.concatenate(lists), INDEX, starts[count])
-    return converted
 
 
 cdef cpp_bool kernel_block(

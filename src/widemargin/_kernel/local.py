@@ -26,12 +26,13 @@ from widemargin._kernel.weights import with_known_weights
 
 
 class Folds(NamedTuple):
-    """Each fold's rows, and what it has in place of the whole fit's settings."""
+    """See csrc/train/folds.h."""
 
-    left_out: Sequence[Ints]  # each sorted
+    weights: Floats
     scored: Sequence[Ints]
     gammas: Floats | None = None
-    class_weights: Floats | None = None  # folds by classes
+    class_weights: Floats | None = None
+    only_winners: bool = False
 
 
 class LocalKernelTrainer(KernelTrainer):
@@ -104,7 +105,7 @@ class LocalKernelTrainer(KernelTrainer):
     def score_folds(
         self, kernel: Kernel, model: KernelModel | None, folds: Folds, context: Context
     ) -> tuple[Floats, Reports, Ints]:
-        """Start each fold from `model`, which is of all the rows; see csrc/train/held_out.h."""
+        """Start each fold from `model`, which is of all the rows."""
         session, start = self._open(kernel, context), model and as_start(model, self.shape[0])
         return session.score_folds(self.settings, self.problems, start, folds, context)
 

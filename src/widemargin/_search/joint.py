@@ -19,7 +19,6 @@ from sklearn.utils.extmath import row_norms
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from widemargin._common import pairs
-from widemargin._common.context import Context
 from widemargin._common.report import Reports, finite_scores, stopped_short
 from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Examples, Task
@@ -132,41 +131,34 @@ class Joint(NamedTuple):
         solved = solve(base.settings_of(machine, context), whole, parts, context)
         return list(parts), whole.classes, solved
 
-    def _solve_kernel(
-        self, settings: Any, whole: Examples, parts: Parts, context: Context
-    ) -> Solved:
+    def _solve_kernel(self, settings: Any, whole: Examples, parts: Parts, context: Any) -> Solved:
         machine, kernel, X = settings.machine, settings.kernel, whole.X
         for part in parts.values() if machine.kind == MachineKind.nu_svc else ():
             refuse_infeasible(machine, part)
-        if kernel.name == "linear":
-            total = machine.C * whole.tasks[0].row_weights().sum()
-            if not total * row_norms(X, squared=True).max() <= LARGEST_LINEAR_SUM:
-                raise Unsuited
+        total = machine.C * whole.tasks[0].row_weights().sum()
+        if kernel.name == "linear" and not total * row_norms(X).max() ** 2 <= LARGEST_LINEAR_SUM:
+            raise Unsuited
         sources = self.block.sources(np.arange(X.shape[0])) if self.block else None
         trainer = LocalKernelTrainer(settings, whole, sources)
         kernel, start = trainer.resolve_kernel(context), None
         # Only a convex problem has the same optimum from any start.
-        if self.warm and _is_semidefinite(kernel, X):
-            start = _finished(*trainer.solve(kernel, None, context))
-            values = start.predictor.decide(X[:: max(X.shape[0] // SPREAD_ROWS, 1)], context)
-            start = (
-                start if machine.tol <= LARGEST_RELATIVE_TOL * values.std(axis=0).min() else None
-            )
+        if warm := self.warm and _is_semidefinite(kernel, X):
+            model = _finished(*trainer.solve(kernel, None, context))
+            values = model.predictor.decide(X[:: max(X.shape[0] // SPREAD_ROWS, 1)], context)
+            start = model if machine.tol <= LARGEST_RELATIVE_TOL * values.std(0).min() else None
         weights, _, factors = zip(*(part.tasks[0] for part in parts.values()), strict=True)
         scales = settings.gamma_rule == "scale" and kernel.spec.parameters
-        gammas = _scale_gammas(X, np.array(weights)) if scales else None
-        left_out = [np.flatnonzero(own == 0) for own in weights]
         folds = Folds(
-            left_out,
+            (matrix := np.array(weights)),
             [fold.test for fold in parts],
-            gammas,
-            None if len(whole.tasks) > 1 else factors,
+            _scale_gammas(X, matrix) if scales else None,
+            factors if len(whole.tasks) == 1 else None,
+            # The fit to all the rows has shown that the pairs that are left out would not fail.
+            warm and all(metric.method == "predict" for metric in self.metrics.values()),
         )
         return trainer.score_folds(kernel, start, folds, context)
 
-    def _solve_linear(
-        self, settings: Any, whole: Examples, parts: Parts, context: Context
-    ) -> Solved:
+    def _solve_linear(self, settings: Any, whole: Examples, parts: Parts, context: Any) -> Solved:
         start, options = None, settings.options
         if self.warm:
             tol = min(options.tol, max(options.tol * TIGHTENING, TIGHTEST_TOL))
@@ -199,12 +191,10 @@ def _solve_transformed(machine: Any, folds: list[Fold]) -> tuple[list[Fold], Any
 
 
 def _part(machine: Any, whole: Examples, fold: Fold) -> Examples | None:
-    """None for a fold that repeats a row, tests none or lacks a class."""
+    """None for a fold that tests no row, or lacks a class."""
     counts = np.bincount(fold.train, minlength=whole.shape[0])
     tasks = [Task(counts * weights, *rest) for weights, *rest in whole.tasks]
-    if counts.max() > 1 or len(fold.test) == 0:
-        return None
-    if whole.classes and not all(task.present().all() for task in tasks):
+    if len(fold.test) == 0 or (whole.classes and not all(task.present().all() for task in tasks)):
         return None
     if whole.classes and machine.class_weight == "balanced":
         (task,) = tasks  # as the core takes one set of class weights for each fold
@@ -234,7 +224,7 @@ def _scale_gammas(X: Matrix, weights: Floats) -> Floats:
             means, variances = mean_variance_axis(X, axis=1)
         else:
             means, variances = X.mean(axis=1, dtype=float), X.var(axis=1, dtype=float)
-        weights = weights / weights.sum(axis=1, keepdims=True)
-        between = np.square(means - (weights * means).sum(axis=1, keepdims=True))
-        by_fold = (weights * (variances + between)).sum(axis=1)
+        totals = weights.sum(axis=1)
+        between = np.square(means - ((weights * means).sum(axis=1) / totals)[:, None])
+        by_fold = (weights * (variances + between)).sum(axis=1) / totals
     return np.array([scale_gamma(X.shape[1], variance) for variance in by_fold.tolist()])

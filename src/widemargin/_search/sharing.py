@@ -50,7 +50,7 @@ def share_blocks(
         eligible = [each for each in eligible if each.machine.kernel != "linear"]
     for name, family in grouped(eligible, lambda each: BLOCKS[each.machine.kernel]).items():
         if pays(X, name, len(family) * len(folds), classes, warm=warm):
-            labels = class_indices(family[0].machine, rows.y)
+            labels = class_indices(family[0].machine, rows.y) * (classes > 2)  # a pair reads two
             run(folds, family, _block(Kernel(name), X, labels, resources.threads))
 
 
