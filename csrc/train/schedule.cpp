@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/math.h"
+
 namespace widemargin {
 namespace {
 
@@ -14,6 +16,11 @@ constexpr Index kNoGroup = -1;
 constexpr Index kBytesPerVariable = 150;
 constexpr Index kLargestBlockBytes = Index{32} << 20;
 constexpr Index kSpareBytes = Index{64} << 20;
+
+// Waking a thread takes as long as this much work, which for a small problem is about its kernel
+// values and so many cycles more for each pair of rows.
+constexpr double kLeastSharedCycles = 3e5;
+constexpr double kCyclesAPair = 6;
 
 struct Groups {
   std::vector<Index> of_class;  // empty if there are no groups
@@ -84,7 +91,10 @@ Schedule plan(Index jobs, Index rows, Index largest, const SourceTraits& traits,
   const Index each = largest * (traits.bytes_per_sample + kBytesPerVariable) +
                      std::min(8 * largest * largest, kLargestBlockBytes);
   const Index allowance = rows * traits.bytes_per_sample + kSpareBytes;
-  const Index most = traits.calling_thread_only ? 1 : std::min<Index>(threads, jobs);
+  const double cycles = static_cast<double>(jobs) * squared(static_cast<double>(largest)) *
+                        (traits.value_cost + kCyclesAPair);
+  const bool alone = traits.calling_thread_only || cycles < kLeastSharedCycles;
+  const Index most = alone ? 1 : std::min<Index>(threads, jobs);
   const Index concurrent_problems =
       std::clamp<Index>((allowance + cache_bytes / 2) / each, 1, most);
   const Index borrowed =

@@ -2,8 +2,8 @@
 
 #include <array>
 #include <cmath>
-#include <numeric>
 
+#include "base/math.h"
 #include "base/parallel.h"
 
 namespace widemargin {
@@ -35,11 +35,13 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
   choose_centre(samples, formula_.centring == Centring::always ||
                              (formula_.centring == Centring::if_weights_sum_to_zero &&
                               needs.weights_sum_to_zero));
+  if (is_linear() && needs.weights_sum_to_zero) at_centre_.resize(data.rows);
   const double row_cost = 20 + static_cast<double>(features());
   sweep({0, std::ssize(samples)}, row_cost, team, [&](Range piece) {
     std::vector<double> scratch(features());
     for (const Index row : samples.subspan(piece.begin, piece.size())) {
       own_rows_.sizes[row] = size_of(data, row, scratch.data());
+      if (!at_centre_.empty()) at_centre_[row] = dot(scratch, centre_);
     }
   });
   choose_formula(samples, needs.last_digits);
@@ -138,8 +140,10 @@ std::vector<double> Embedding::weighted_sum(std::span<const Index> samples,
 }
 
 double Embedding::at_centre(const Expansion& expansion) const {
-  const std::vector<double> w = weighted_sum(expansion.samples, expansion.weights);
-  return std::inner_product(w.begin(), w.end(), centre_.begin(), 0.0);
+  double sum = 0;
+  for (Index t = 0; t < expansion.size(); ++t)
+    sum += expansion.weights[t] * at_centre_[expansion.samples[t]];
+  return sum;
 }
 
 double Embedding::size_of(const Matrix& matrix, Index row, double* scratch) const {

@@ -59,7 +59,7 @@ class Embedding {
   // Under the linear kernel, w.centre: what centring takes from an expansion that sums to zero.
   [[nodiscard]] double at_centre(const Expansion& expansion) const;
 
-  // `scratch` has room for features() values.
+  // `scratch` has room for features() values, and is left with the centred row.
   double size_of(const Matrix& matrix, Index row, double* scratch) const;
 
   template <class T>
@@ -108,10 +108,11 @@ class Embedding {
   std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
   std::vector<Index> frequent_;
   std::vector<double> centre_;
-  std::vector<double> origin_;   // zeros
-  double nonzero_features_ = 0;  // in a typical centred row
-  double rare_matches_ = 0;      // rare columns that two typical rows share
-  double sum_error_ = 0;         // of a sum over one row's entries, in units of roundoff
+  std::vector<double> at_centre_;  // by row, if the linear kernel is centred: (x - centre).centre
+  std::vector<double> origin_;     // zeros
+  double nonzero_features_ = 0;    // in a typical centred row
+  double rare_matches_ = 0;        // rare columns that two typical rows share
+  double sum_error_ = 0;           // of a sum over one row's entries, in units of roundoff
   Bias bias_{};
   double input_scale32_ = 1;  // see simd::kIsPrescaled
   bool fits_float32_ = false;
