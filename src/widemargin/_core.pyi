@@ -78,6 +78,12 @@ def fit_sigmoids(
     scores: _Floats, task: Any, positive: Any, context: Any
 ) -> tuple[_Floats, _Floats]: ...
 
+# input.pxi
+
+def are_finite(values: Any, context: Any = None) -> bool: ...
+def copy_rows(matrix: Any, rows: Any, dtype: Any, context: Any) -> Any: ...
+def encode_labels(labels: Any) -> tuple[Any, NDArray[np.int64]]: ...
+
 # session.pxi
 
 class Session:
@@ -159,6 +165,8 @@ class Predictor:
     def evaluate(
         self, rows: Any, readout: Readout, context: Any, fading: _Floats | None = None
     ) -> _Floats: ...
+
+def linear_weights(coefficients: Any, vectors: Any, context: Any) -> Any: ...
 
 # explain.pxi
 

@@ -153,3 +153,37 @@ def test_a_sparse_index_out_of_range_is_refused(machine, form):
         machine().fit(bad, y)
     with pytest.raises(ValueError, match="must be < 4"):
         machine().fit(X, y).predict(bad)
+
+
+@pytest.mark.parametrize("form", ["float32", "fortran", "strided", "reversed", "unaligned"])
+def test_a_large_array_in_any_form_gives_the_same_model(form):
+    wide = np.random.default_rng(0).normal(size=(40, 14_001)).astype(np.float32).astype(np.float64)
+    model, expected = (SVC().fit(rows, np.arange(40) % 2) for rows in (FORMS[form](wide), wide))
+    np.testing.assert_array_equal(model.support_vectors_, wide[expected.support_])
+    np.testing.assert_array_equal(model.dual_coef_, expected.dual_coef_)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("width", [11, 14_001])
+@pytest.mark.parametrize(("value", "cause"), [(np.nan, "NaN"), (-np.inf, "infinity")])
+def test_a_bad_value_is_found_anywhere(dtype, width, value, cause):
+    for place in (0, 0), (20, 5), (-1, -1):
+        rows = np.ones((41, width), dtype)
+        rows[place] = value
+        with pytest.raises(ValueError, match=f"Input X contains {cause}"):
+            SVC(kernel="linear").fit(rows, np.arange(41) % 2, sample_weight=np.arange(41) % 20)
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        np.array([-128, 0, 127], np.int8),
+        np.array([-(2**63), 0, 2**63 - 1]),
+        np.array([2**63 - 3, 2**63 - 2, 2**63 - 1]),
+        np.array([1, 2**63, 2**64 - 1], np.uint64),
+    ],
+)
+def test_integer_labels_keep_their_values_and_type(names):
+    model = SVC().fit(X, names[y])
+    np.testing.assert_array_equal(model.classes_, names, strict=True)
+    np.testing.assert_array_equal(model.predict(X), names[SVC().fit(X, y).predict(X)])

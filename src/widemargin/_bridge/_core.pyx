@@ -1,7 +1,7 @@
 # cython: language_level=3, boundscheck=False, wraparound=False, auto_pickle=False
 """The bridge to the C++ core: buffers, the GIL, signals and exceptions. See _core.pyi."""
 
-from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from cpython.exc cimport PyErr_CheckSignals
 from cython.operator cimport dereference
 from libc.math cimport INFINITY, fabs, isnan
@@ -24,6 +24,7 @@ include "calibration.pxi"
 include "kernel.pxi"
 include "block.pxi"
 include "device.pxi"
+include "input.pxi"
 include "session.pxi"
 include "capped.pxi"
 include "model.pxi"

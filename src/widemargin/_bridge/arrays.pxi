@@ -34,7 +34,7 @@ cdef void* address(array) except? NULL:
 cdef object copy_out(const void* values, size_t count, dtype):
     array = empty(count, dtype)
     if count > 0:
-        memcpy(address(array), values, array.nbytes)
+        memcpy(address(array), values, count * <size_t>dtype.itemsize)
     return array
 
 
@@ -48,12 +48,18 @@ cdef class Pins:
 
     cdef const void* pointer(self, values, dtype, Py_ssize_t size) except NULL:
         array = ascontiguousarray(values, dtype)
-        if array.size != size:
+        cdef Py_buffer view
+        PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+        cdef void* first = view.buf
+        cdef Py_ssize_t length = view.len, item = view.itemsize
+        PyBuffer_Release(&view)
+        if length != size * item:
             raise ValueError(f"Expected {size} values, but got {array.size}.")
-        if size == 0 or <size_t>address(array) % <size_t>dtype.itemsize != 0:
+        if size == 0 or <size_t>first % <size_t>item != 0:
             array = np.append(array, dtype.type(0))
+            first = address(array)
         self.arrays.append(array)
-        return address(array)
+        return first
 
     cdef const double* floats(self, values, Py_ssize_t size) except NULL:
         return <const double*>self.pointer(values, FLOAT64, size)

@@ -19,7 +19,7 @@ def candidate_keys(numbers):
     cdef vector[uint64_t] keys = vector[uint64_t](count)
     for k in range(count):
         keys[k] = candidate_key(rows[k])
-    return copy_out(keys.data(), count, np.uint64)
+    return copy_out(keys.data(), count, np.dtype(np.uint64))
 
 
 def split_cap(sizes, Index cap):

@@ -133,10 +133,13 @@ cdef Machine as_machine(machine) except *:
 
 cdef Options as_options(options) except *:
     cdef Options converted
+    overrides = options.overrides
     converted.max_steps = options.max_steps
     converted.shrinking = options.shrinking
     converted.cache_bytes = options.cache_bytes
-    converted.overrides = options.overrides._asdict()
+    converted.overrides = Overrides(
+        overrides.working_set, overrides.cache, overrides.float32, overrides.pilot
+    )
     if options.checkpoints is not None:
         converted.checkpoints = (<Checkpoints?>options.checkpoints).core.get()
     return converted

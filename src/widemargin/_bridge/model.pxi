@@ -39,6 +39,17 @@ cdef extern from "model/predictor.h" namespace "widemargin" nogil:
         void evaluate(const Queries&, const CoreReadout&, double*, Team&) except +
 
 
+cdef extern from "model/weights.h" namespace "widemargin" nogil:
+    cdef cppclass LinearWeights:
+        vector[double] values
+        vector[int32_t] column_of
+        vector[Index] row_start
+
+    LinearWeights weights_of "widemargin::linear_weights"(
+        const Matrix&, const Matrix&, Team&
+    ) except +
+
+
 LEAST_PAIR_PROBABILITY = kLeastPairProbability
 LEAST_PROBABILITY = kLeastProbability
 
@@ -99,3 +110,22 @@ cdef class Predictor(Pins):
         with call, nogil:
             self.predictor.get().evaluate(queries, readout.readout, out, dereference(call.team))
         return values
+
+
+def linear_weights(coefficients, vectors, context):
+    """An array if the vectors are one, and else the three arrays of CSR."""
+    cdef Call call = Call(context)
+    cdef Matrix terms = call.matrix(coefficients), rows = call.matrix(vectors)
+    if terms.columns != rows.rows:
+        raise ValueError(f"Expected {terms.columns} vectors, but got {rows.rows}.")
+    cdef LinearWeights found
+    with call, nogil:
+        found = weights_of(terms, rows, dereference(call.team))
+    values = copy_out(found.values.data(), found.values.size(), FLOAT64)
+    if isinstance(vectors, ndarray):
+        return values.reshape(terms.rows, rows.columns)
+    return (
+        values,
+        copy_out(found.column_of.data(), found.column_of.size(), INT32),
+        copy_out(found.row_start.data(), found.row_start.size(), INDEX),
+    )

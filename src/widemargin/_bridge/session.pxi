@@ -84,7 +84,7 @@ cdef class Session(Pins):
     cdef object function
     cdef Sources sources
     cdef Call call  # the one under way
-    cdef Index rows, outputs, classes
+    cdef Index rows, columns, outputs, classes
     cdef readonly object kernel
 
     def __init__(self, kernel, data, tasks, settings, context, Sources sources=None):
@@ -98,7 +98,7 @@ cdef class Session(Pins):
             formula.callback, formula.host = kernel_block, <void*>self
             self.function, data = data, self.rows
         examples.data, examples.classes = self.matrix(data), self.classes
-        examples.has_folds = settings.options.has_folds
+        examples.has_folds, self.columns = settings.options.has_folds, examples.data.columns
         if examples.data.rows != self.rows:
             raise ValueError(f"Expected {self.rows} rows, but got {examples.data.rows}.")
         for task in tasks:
@@ -158,8 +158,9 @@ cdef class Session(Pins):
         with call, nogil:
             trained = train_kernel(dereference(self.core), request, dereference(call.team))
         entries = trained.vectors.size()
+        support = copy_out(trained.support.data(), trained.support.size(), INDEX)
         return {
-            "support": copy_out(trained.support.data(), trained.support.size(), INDEX),
+            "support": support.astype(INT32) if self.rows < 2**31 else support,
             "n_support": copy_out(trained.n_support.data(), trained.n_support.size(), INT32),
             "coefficients": (
                 copy_out(trained.coefficients.data(), entries, FLOAT64),
@@ -171,6 +172,7 @@ cdef class Session(Pins):
                 copy_out(trained.weights.data(), trained.weights.size(), FLOAT64),
                 copy_out(trained.columns.data(), trained.columns.size(), INDEX),
                 copy_out(trained.weight_start.data(), trained.weight_start.size(), INDEX),
+                (trained.intercepts.size(), self.columns),
             ),
             "intercepts": copy_out(trained.intercepts.data(), trained.intercepts.size(), FLOAT64),
             "reports": as_reports(trained.reports),

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from widemargin import _core
 from widemargin._common import resources, threadpool
@@ -49,10 +49,6 @@ def allotment(surroundings: object) -> Allotment:
     return Allotment(cores, threads, fraction * resources.memory_limit(), _core.Isa[name])
 
 
-def instruction_set() -> str:
-    return allotment(_core.surroundings()).isa.name
-
-
 def usable_cores() -> int:
     return allotment(_core.surroundings()).cores
 
@@ -66,7 +62,8 @@ def cache_bytes(cache_size: float | str, threads: int) -> int:
     if not isinstance(cache_size, str):
         return int(min(float(cache_size) * 2**20, LARGEST_COUNT))
     wanted = min(CACHE_MB_PER_THREAD * threads, MOST_AUTO_CACHE_MB) * 2**20
-    if (limit := allotment(_core.surroundings()).memory) == math.inf:
+    limit = allotment(_core.surroundings()).memory
+    if wanted <= CACHE_FRACTION * LEAST_FRACTION_LEFT * limit:
         return wanted
     left = max(limit - resources.peak_memory(), LEAST_FRACTION_LEFT * limit)
     return int(min(wanted, CACHE_FRACTION * left))
@@ -103,13 +100,7 @@ class Context(NamedTuple):
     device: str = "cpu"  # where kernel values are computed
 
     @classmethod
-    def start(
-        cls,
-        n_jobs: int | None,
-        max_time: float | None = None,
-        on_progress: Callable[[float, float], None] | None = None,
-        device: str = "cpu",
-    ) -> "Context":
+    def start(cls, n_jobs: int | None, max_time: float | None = None, device: str = "cpu") -> Self:
         cores, threads, _, isa = allotment(_core.surroundings())
         jobs, deadline, watcher = _limits.get()
         if (n_jobs := jobs or n_jobs) is not None:
@@ -118,7 +109,7 @@ class Context(NamedTuple):
             threads = min(cores if n_jobs is None else threads, threadpool.limit)
         if max_time is not None:
             deadline = min(deadline, time.monotonic() + max_time)
-        return cls(threads, isa, deadline, on_progress or watcher, device)
+        return cls(threads, isa, deadline, watcher, device)
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
@@ -130,7 +121,9 @@ def show_config() -> None:
     from importlib.metadata import version  # slow to import
 
     print(f"widemargin {__version__}")
-    print(f"instruction set: {instruction_set()} (available: {', '.join(AVAILABLE_SETS)})")
+    print(
+        f"instruction set: {Context.start(None).isa.name} (available: {', '.join(AVAILABLE_SETS)})"
+    )
     print(f"threads: {thread_count(None)}")
     print("GPUs:", *describe_devices(), sep="\n  ")
     print(f"Python {platform.python_version()} on {platform.platform()}")

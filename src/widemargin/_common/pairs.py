@@ -73,15 +73,20 @@ def own_pairs(labels: Ints, classes: int) -> tuple[Ints, Floats]:
     return pairs, np.where(sides(classes)[0][pairs] == own, 1.0, -1.0)
 
 
+def vector_classes(n_support: Ints) -> Ints:
+    """The class of each support vector, as those are sorted by class."""
+    return np.repeat(np.arange(len(n_support)), n_support)
+
+
 def to_dual_coef(coefficients: Csr, n_support: Ints) -> Floats:
-    """From problems by vectors, which are sorted by class, to the layout of ``dual_coef_``.
+    """From problems by vectors to the layout of ``dual_coef_``.
 
     There a vector's column holds its coefficients against each other class, in order. With fewer
     than three classes, a row is a problem.
     """
     classes, slots, vectors = len(n_support), coefficients.rows, coefficients.indices
     if classes > 2:
-        own = np.repeat(np.arange(classes), n_support)[vectors]
+        own = vector_classes(n_support)[vectors]
         other = np.add(*sides(classes))[slots] - own
         slots = other - (other > own)
     dual_coef = np.zeros((classes - 1 if classes > 2 else coefficients.shape[0], n_support.sum()))
@@ -95,6 +100,6 @@ def from_dual_coef(dual_coef: Floats, n_support: Ints) -> Csr:
     values = dual_coef[slots, vectors]
     if classes <= 2:
         return Csr.of_entries(values, slots, vectors, (len(dual_coef), dual_coef.shape[1]))
-    own = np.repeat(np.arange(classes), n_support)[vectors]
+    own = vector_classes(n_support)[vectors]
     pairs = pair_index(own, slots + (slots >= own), classes)
     return Csr.of_entries(values, pairs, vectors, (pair_count(classes), dual_coef.shape[1]))

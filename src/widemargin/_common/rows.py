@@ -6,6 +6,8 @@ from widemargin._common.types import Data, Ints
 
 # Keeps a batch's temporaries near 16 MB.
 BATCH_VALUES = 1 << 21
+# A pass over fewer values is not worth a team of threads.
+SMALL_ARRAY = 1 << 16
 
 
 def row_count(X: Data) -> int:

@@ -9,7 +9,7 @@ from widemargin._common.types import Floats, Ints, Matrix
 
 # The core keeps arrays as long as a row. Beyond this width, that may dwarf the data itself.
 WIDEST_DIRECT = 1 << 20
-# With this many columns more, and four for each entry of a row, the core treats data as wide.
+# The core treats data as wide if its columns exceed this many plus four times a row's entries.
 NARROW_COLUMNS = 256
 
 

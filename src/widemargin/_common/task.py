@@ -31,7 +31,7 @@ class Task(NamedTuple):
 
     def class_totals(self) -> Floats:
         """The sum of each class's sample weights."""
-        return class_totals(self.labels, self.weights, self.classes)
+        return cast(Floats, np.bincount(self.labels, self.weights, self.classes))
 
     def present(self) -> Bools:
         """Which classes have any weight."""
@@ -75,13 +75,3 @@ class Examples(NamedTuple):
         if self.classes is not None or self.tasks[0].targets is None:
             return 0.0
         return max([largest_size(task.targets, task.weights) for task in self.tasks])
-
-
-def class_totals(labels: Ints, weights: Floats, classes: int) -> Floats:
-    """The sum of each class's weights."""
-    return cast(Floats, np.bincount(labels, weights, classes))
-
-
-def refuse_large_targets(largest: float, limit: float) -> None:
-    if largest > limit:
-        raise ValueError(f"y exceeds {limit:g}, too large a scale; scale the targets.")

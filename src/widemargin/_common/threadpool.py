@@ -11,7 +11,7 @@ limit: int | None = None
 
 
 class _NoLimit(int):
-    """A limit ends by setting the count that was read before it, which must not become a limit."""
+    """Marks the default count. threadpoolctl ends a limit by setting it again, which lifts ours."""
 
 
 def register() -> None:

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from importlib import import_module
 from numbers import Integral, Real
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -73,7 +73,9 @@ class BaseMachine(
     n_jobs: int | None
     max_time: float | None
     warm_start: bool
+    _trainer: ClassVar[Callable[..., fitting.Trainer[Any, Any]]]  # for rows in memory
     _fitted: Any = _StoredRecord()  # a KernelFit, a LinearFit or None
+    _blank: Any = None  # the record to fill in, in a family whose models can be set by hand
 
     def _store(self, arguments: dict[str, Any]) -> None:
         """Keep the arguments of ``__init__``, given as ``locals()``."""
@@ -116,13 +118,6 @@ class BaseMachine(
     def _decide(self, X: Data) -> Floats:
         """Check X, and return the decision values, rows by functions."""
 
-    @abstractmethod
-    def _local_trainer(self, settings: Any, examples: Examples) -> fitting.Trainer[Any]: ...
-
-    def _blank_record(self) -> Any:
-        """The record to fill in, in a family whose models can be set by hand."""
-        return None
-
     def _record(self) -> Any:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
@@ -162,15 +157,10 @@ class BaseMachine(
 _shortfalls: ContextVar[list[str] | None] = ContextVar("shortfalls", default=None)
 M = TypeVar("M", bound=BaseMachine)
 # Checks the data for a draft of the estimator, and returns a trainer with these settings.
-MakeTrainer: TypeAlias = Callable[[Any, Any, Context], fitting.Trainer[Any]]
+MakeTrainer: TypeAlias = Callable[[Any, Any, Context], fitting.Trainer[Any, Any]]
 
 
-def fit_with(
-    estimator: M,
-    make_trainer: MakeTrainer,
-    *,
-    verbose: bool | None = None,
-) -> M:
+def fit_with(estimator: M, make_trainer: MakeTrainer, *, verbose: bool | None = None) -> M:
     """The one way to fit. The estimator changes only once all has gone well.
 
     A shortfall is by default a warning, aimed at the caller of this function's caller.
@@ -211,8 +201,8 @@ def collecting_shortfalls() -> Iterator[list[str]]:
 
 
 def in_memory(X: Data, y: Any, sample_weight: ArrayLike | None) -> MakeTrainer:
-    def make(draft: BaseMachine, settings: Any, _: Context) -> fitting.Trainer[Any]:
-        return draft._local_trainer(settings, examples_for(draft, X, y, sample_weight))
+    def make(draft: BaseMachine, settings: Any, _: Context) -> fitting.Trainer[Any, Any]:
+        return draft._trainer(settings, examples_for(draft, X, y, sample_weight))
 
     return make
 
@@ -223,7 +213,7 @@ def examples_for(draft: BaseMachine, X: Data, y: Any, weights: ArrayLike | None)
 
 def context_of(estimator: BaseMachine, max_time: float | None = None) -> Context:
     """For a fit, which needs the device that it names."""
-    return Context.start(estimator.n_jobs, max_time, None, getattr(estimator, "device", "cpu"))
+    return Context.start(estimator.n_jobs, max_time, getattr(estimator, "device", "cpu"))
 
 
 def settings_of(estimator: BaseMachine, context: Context) -> Any:

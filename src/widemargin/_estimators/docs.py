@@ -64,6 +64,12 @@ classes_ : ndarray of shape (n_classes,)
 class_weight_ : ndarray of shape (n_classes,), or (n_labels, 2) for an indicator matrix
     The factor on each class's weights."""
 
+FEATURE_ATTRIBUTES = """\
+n_features_in_ : int
+    The number of features.
+feature_names_in_ : ndarray of shape (n_features_in_,)
+    Their names, if X had string column names."""
+
 KERNEL_ATTRIBUTES = """\
 support_ : ndarray of shape (n_SV,)
     The row numbers of the support vectors in X.
@@ -85,11 +91,7 @@ fit_status_ : int
 n_iter_ : int or ndarray of shape (n_problems,)
     The solver's steps.
 shape_fit_ : tuple of int
-    The shape of the training data.
-n_features_in_ : int
-    The number of features.
-feature_names_in_ : ndarray of shape (n_features_in_,)
-    Their names, if X had string column names."""
+    The shape of the training data."""
 
 LINEAR_PARAMETERS = {
     "dual": """dual : "auto" or bool, default="auto"
@@ -116,11 +118,7 @@ report_ : numpy.recarray of shape (n_problems,)
 fit_status_ : int
     0 if every problem reached ``tol``, those of a calibration included; or else 1.
 n_iter_ : int
-    The most steps that a problem took.
-n_features_in_ : int
-    The number of features.
-feature_names_in_ : ndarray of shape (n_features_in_,)
-    Their names, if X had string column names."""
+    The most steps that a problem took."""
 
 
 def public_machine(attributes: str, **own_parameters: str) -> Callable[[T], T]:
@@ -129,7 +127,8 @@ def public_machine(attributes: str, **own_parameters: str) -> Callable[[T], T]:
     def decorate(cls: T) -> T:
         entries = PARAMETERS | own_parameters
         parameters = "\n".join(entries[name] for name in signature(cls).parameters)
-        sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{attributes}"
+        fitted = f"{attributes}\n{FEATURE_ATTRIBUTES}"
+        sections = f"Parameters\n----------\n{parameters}\n\nAttributes\n----------\n{fitted}"
         cls.__doc__ = cleandoc(cls.__doc__ or "").replace("Examples\n", f"{sections}\n\nExamples\n")
         cls.__module__ = "widemargin"
         MACHINES[cls.__name__] = cls

@@ -1,8 +1,7 @@
 """What the five kernel machines share."""
 
-from abc import abstractmethod
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,8 +9,8 @@ from widemargin._common.context import LARGEST_COUNT, Context, cache_bytes
 from widemargin._common.devices import is_here
 from widemargin._common.report import PublicReport, public_report
 from widemargin._common.sparse import is_sparse
-from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Matrix
+from widemargin._core import MachineKind
 from widemargin._estimators.base import NOT_NEGATIVE, POSITIVE, BaseMachine, wants_probabilities
 from widemargin._estimators.sklearn_compat import Interval, StrOptions
 from widemargin._estimators.validation import check_kernel_input, public_csr
@@ -45,24 +44,28 @@ class KernelMachine(
     max_iter: int
     device: str = "cpu"  # for a subclass that does not take it
     _stored_device: str | None = None
-
-    @abstractmethod
-    def _machine(self) -> Machine: ...
+    _kind: ClassVar[MachineKind]
+    _trainer = LocalKernelTrainer
 
     def _settings(self, context: Context) -> KernelSettings:
-        rule, gamma = (self.gamma, 0.0) if isinstance(self.gamma, str) else (None, self.gamma)
-        steps = min(int(self.max_iter), LARGEST_COUNT)
-        cache = cache_bytes(self.cache_size, context.threads)
-        resumable, has_folds = bool(self.warm_start), wants_probabilities(self)
-        options = Options(
-            steps, bool(self.shrinking), cache, resumable=resumable, has_folds=has_folds
+        machine = Machine(
+            self._kind,
+            float(self.tol),
+            float(getattr(self, "C", 1)),
+            float(getattr(self, "nu", 0.5)),
+            float(getattr(self, "epsilon", 0)),
+            min(int(getattr(self, "max_support", None) or 0), LARGEST_COUNT),
         )
+        options = Options(
+            min(int(self.max_iter), LARGEST_COUNT),
+            bool(self.shrinking),
+            cache_bytes(self.cache_size, context.threads),
+            resumable=bool(self.warm_start),
+            has_folds=wants_probabilities(self),
+        )
+        rule, gamma = (self.gamma, 0.0) if isinstance(self.gamma, str) else (None, self.gamma)
         kernel = Kernel.of(self.kernel, gamma, self.coef0, self.degree)
-        cap = min(int(getattr(self, "max_support", None) or 0), LARGEST_COUNT)
-        return KernelSettings(self._machine()._replace(max_support=cap), kernel, options, rule)
-
-    def _local_trainer(self, settings: KernelSettings, examples: Examples) -> LocalKernelTrainer:
-        return LocalKernelTrainer(settings, examples)
+        return KernelSettings(machine, kernel, options, rule)
 
     def _check_training_rows(self, X: Data) -> Data:
         name = self.kernel if isinstance(self.kernel, str) else "callable"
@@ -80,7 +83,7 @@ class KernelMachine(
         device = self.device
         if device == self._stored_device and not is_here(device):
             device = "cpu"
-        return Context.start(self.n_jobs, None, None, device)
+        return Context.start(self.n_jobs, device=device)
 
     def _decide(self, X: Data) -> Floats:
         """Rows by problems."""

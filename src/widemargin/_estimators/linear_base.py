@@ -9,7 +9,6 @@ from sklearn.base import clone, is_classifier
 from widemargin._common.context import LARGEST_COUNT, Context
 from widemargin._common.report import PublicReport, blank_reports, public_report, relative_gaps
 from widemargin._common.sparse import is_sparse
-from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Matrix, Seed
 from widemargin._estimators.base import BaseMachine
 from widemargin._estimators.sklearn_compat import Interval, StrOptions
@@ -37,6 +36,8 @@ class LinearMachine(
     penalize_intercept: bool
     random_state: Seed
     max_iter: int
+    _trainer = LocalLinearTrainer
+    _blank = LinearFit()
 
     def _settings_for(self, *, crammer_singer: bool = False, **loss: Any) -> LinearSettings:
         objective = Objective(
@@ -48,9 +49,6 @@ class LinearMachine(
         steps = min(int(self.max_iter), LARGEST_COUNT)
         options = LinearOptions(float(self.tol), steps, multipliers=bool(self.warm_start))
         return LinearSettings(objective, options, crammer_singer)
-
-    def _local_trainer(self, settings: LinearSettings, examples: Examples) -> LocalLinearTrainer:
-        return LocalLinearTrainer(settings, examples)
 
     def _check_training_rows(self, X: Data) -> Matrix:
         return check_matrix(self, X, reset=True)
@@ -77,11 +75,8 @@ class LinearMachine(
             raise AttributeError(f"{attribute} has not been set")
         return value
 
-    def _blank_record(self) -> LinearFit:
-        return LinearFit()
-
     def _set_fields(self, **fields: Any) -> None:
-        self._fitted = (self._fitted or LinearFit())._replace(**fields)
+        self._fitted = (self._fitted or self._blank)._replace(**fields)
 
     @property
     def coef_(self) -> Matrix:

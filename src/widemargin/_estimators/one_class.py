@@ -14,7 +14,6 @@ from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
 from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.targets import check_weights
 from widemargin._kernel.kernels import KernelFunction
-from widemargin._kernel.settings import Machine
 
 
 @public_machine(
@@ -38,7 +37,7 @@ class OneClassSVM(
     array([ 1, -1])
     """
 
-    nu: float
+    _kind = MachineKind.one_class
 
     def __init__(
         self,
@@ -60,9 +59,6 @@ class OneClassSVM(
         device: str = "cpu",
     ) -> None:
         self._store(locals())
-
-    def _machine(self) -> Machine:
-        return Machine(MachineKind.one_class, float(self.tol), nu=float(self.nu))
 
     def fit(self, X: Data, y: Any = None, sample_weight: ArrayLike | None = None) -> Self:
         """Fit the model. If that fails or is interrupted, the estimator stays as it was.

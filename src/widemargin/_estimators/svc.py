@@ -14,7 +14,6 @@ from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
 from widemargin._kernel.kernels import KernelFunction
-from widemargin._kernel.settings import Machine
 
 ATTRIBUTES = f"{CLASS_ATTRIBUTES}\n{KERNEL_ATTRIBUTES}"
 
@@ -124,7 +123,7 @@ class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support":
     (array([[0.5, 0.5]]), array([-2.]))
     """
 
-    C: float
+    _kind = MachineKind.c_svc
 
     def __init__(
         self,
@@ -152,9 +151,6 @@ class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support":
     ) -> None:
         self._store(locals())
 
-    def _machine(self) -> Machine:
-        return Machine(MachineKind.c_svc, float(self.tol), C=float(self.C))
-
 
 @public_machine(
     ATTRIBUTES,
@@ -172,7 +168,7 @@ class NuSVC(KernelClassifier, accepts={"nu": [FRACTION]}):
     array(['a', 'b'], dtype='<U1')
     """
 
-    nu: float
+    _kind = MachineKind.nu_svc
 
     def __init__(
         self,
@@ -198,6 +194,3 @@ class NuSVC(KernelClassifier, accepts={"nu": [FRACTION]}):
         device: str = "cpu",
     ) -> None:
         self._store(locals())
-
-    def _machine(self) -> Machine:
-        return Machine(MachineKind.nu_svc, float(self.tol), nu=float(self.nu))

@@ -6,12 +6,9 @@ from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
 from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.regressor import Regressor
 from widemargin._kernel.kernels import KernelFunction
-from widemargin._kernel.settings import Machine
 
 
 class KernelRegressor(Regressor, KernelMachine):
-    C: float
-
     @property
     def noise_scale_(self) -> float | None:
         """The scale of the errors' Laplace distribution, if a LIBSVM model file gave one."""
@@ -26,11 +23,7 @@ class KernelRegressor(Regressor, KernelMachine):
 )
 class SVR(
     KernelRegressor,
-    accepts={
-        "C": [POSITIVE_OR_INFINITE],
-        "epsilon": [NOT_NEGATIVE],
-        "max_support": MAX_SUPPORT,
-    },
+    accepts={"C": [POSITIVE_OR_INFINITE], "epsilon": [NOT_NEGATIVE], "max_support": MAX_SUPPORT},
 ):
     """Support vector regression.
 
@@ -43,7 +36,7 @@ class SVR(
     array([5.])
     """
 
-    epsilon: float
+    _kind = MachineKind.epsilon_svr
 
     def __init__(
         self,
@@ -67,11 +60,6 @@ class SVR(
     ) -> None:
         self._store(locals())
 
-    def _machine(self) -> Machine:
-        return Machine(
-            MachineKind.epsilon_svr, float(self.tol), C=float(self.C), epsilon=float(self.epsilon)
-        )
-
 
 @public_machine(
     KERNEL_ATTRIBUTES,
@@ -81,13 +69,7 @@ class SVR(
     C="""C : float, default=1.0
     The price of a row's error, against the flatness of the function. It must be finite.""",
 )
-class NuSVR(
-    KernelRegressor,
-    accepts={
-        "C": [POSITIVE],
-        "nu": [FRACTION],
-    },
-):
+class NuSVR(KernelRegressor, accepts={"C": [POSITIVE], "nu": [FRACTION]}):
     """Support vector regression that finds the width of its tube from the share outside it.
 
     Examples
@@ -97,7 +79,7 @@ class NuSVR(
     array([6.])
     """
 
-    nu: float
+    _kind = MachineKind.nu_svr
 
     def __init__(
         self,
@@ -119,6 +101,3 @@ class NuSVR(
         device: str = "cpu",
     ) -> None:
         self._store(locals())
-
-    def _machine(self) -> Machine:
-        return Machine(MachineKind.nu_svr, float(self.tol), C=float(self.C), nu=float(self.nu))

@@ -1,7 +1,6 @@
 """Checks of y and the weights, which make the tasks of a fit."""
 
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,48 +11,22 @@ from sklearn.utils.validation import validate_data
 
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import dense
-from widemargin._common.task import Classes, Examples, Task, class_totals
+from widemargin._common.task import Classes, Task
 from widemargin._common.types import Data, Floats, Ints, Labels
-from widemargin._estimators.validation import FLOATS, is_small_and_plain
+from widemargin._core import are_finite, encode_labels
 
 
-def regression_examples(
-    estimator: Any, X: Data, y: Any, sample_weight: Any, check_rows: Callable[[Data], Data]
-) -> Examples:
-    if _has_several_columns(y):
-        columns = list(check_array(dense(y), dtype=np.float64, order="F", input_name="y").T)
-    else:
-        columns = [check_targets(estimator, y)]
-    X = check_rows(X)
-    weights = check_weights(sample_weight, X, columns[0])
-    return Examples(X, [Task(weights, column) for column in columns])
-
-
-def classification_examples(
-    estimator: Any, X: Data, y: Any, sample_weight: Any, check_rows: Callable[[Data], Data]
-) -> Examples:
-    several = _has_several_columns(y)
-    classes, labels = _check_indicators(y) if several else check_labels(estimator, y)
-    X = check_rows(X)
-    weights = check_weights(sample_weight, X, labels)
-    if not several:
-        factors = class_weights(
-            estimator.class_weight, classes, class_totals(labels, weights, len(classes))
-        )
-        return Examples(X, [Task(weights, labels, factors)], Classes(classes, factors))
-
-    listed = estimator.class_weight
-    if isinstance(listed, dict) and not listed.keys() <= set(classes.tolist()):
+def indicator_tasks(
+    class_weight: Any, classes: Labels, labels: Ints, weights: Floats
+) -> list[Task]:
+    """One for each column of `labels`."""
+    if isinstance(class_weight, dict) and not class_weight.keys() <= set(classes.tolist()):
         raise ValueError(
             f"For an indicator matrix, class_weight weighs the values {classes.tolist()} in every "
-            f"label, not the labels themselves; but its keys are {list(listed)}."
+            f"label, not the labels themselves; but its keys are {list(class_weight)}."
         )
     tasks = [
-        Task(
-            weights,
-            column,
-            _factors(estimator.class_weight, classes, class_totals(column, weights, 2)),
-        )
+        Task(weights, column, _factors(class_weight, classes, np.bincount(column, weights, 2)))
         for column in labels.T
     ]
     if constant := [label for label, task in enumerate(tasks) if not task.present().all()]:
@@ -63,8 +36,7 @@ def classification_examples(
             f"Labels {constant} have one value in all the rows, and will always be given it.",
             stacklevel=7,  # the caller of fit
         )
-    by_label = np.array([task.class_weights for task in tasks])
-    return Examples(X, tasks, Classes(classes, by_label, len(tasks)))
+    return tasks
 
 
 def label_indices(classes: Classes, X: Data, y: Any) -> Ints:
@@ -81,12 +53,12 @@ def label_indices(classes: Classes, X: Data, y: Any) -> Ints:
     return np.array(indices, np.intp).reshape(values.shape)
 
 
-def _has_several_columns(y: Any) -> bool:
+def has_several_columns(y: Any) -> bool:
     shape = y.shape if hasattr(y, "shape") else np.asarray(y, object).shape
     return len(shape) == 2 and bool(shape[1] > 1)
 
 
-def _check_indicators(y: Any) -> tuple[Labels, Ints]:
+def check_indicators(y: Any) -> tuple[Labels, Ints]:
     """The two values of an indicator matrix, in its type, and each entry's index among them."""
     y = check_array(dense(y), input_name="y")
     values = np.unique(y)
@@ -100,22 +72,24 @@ def _check_indicators(y: Any) -> tuple[Labels, Ints]:
     return values, np.asfortranarray(y == values[1], np.intp)
 
 
-def check_labels(estimator: Any, y: ArrayLike | None) -> tuple[Labels, Ints]:
+def _is_vector(y: Any, kinds: str) -> bool:
+    return type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in kinds and len(y) > 0
+
+
+def check_labels(estimator: Any, y: Any) -> tuple[Labels, Ints]:
     """The sorted classes, and each row's index among them. Call it before the check of X."""
-    if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "biu"):
+    if not _is_vector(y, "biu"):
         y = validate_data(estimator, y=y)
         try:
             check_classification_targets(y)
         except TypeError as error:
             raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
-    ordered = np.sort(y)  # on a small y, numpy.unique takes twice as long
-    classes = np.concatenate((ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]))
-    return classes, classes.searchsorted(y)
+    return encode_labels(y)
 
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:
     """Regression targets. Call it before the check of X."""
-    if is_small_and_plain(y, 1, (*FLOATS, np.int64)):
+    if _is_vector(y, "fiu") and are_finite(y):
         return np.asarray(y, np.float64)
     y = validate_data(estimator, y=y, y_numeric=True)
     targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
@@ -147,7 +121,7 @@ def check_weights(sample_weight: ArrayLike | None, X: Data, y: Any = None) -> Fl
     return weights
 
 
-def class_weights(class_weight: Any, classes: Labels, totals: Floats) -> Floats:
+def class_weights(class_weight: Any, classes: Labels, totals: Any) -> Floats:
     """The factor for each class, given its total weight. At least two must be left with some."""
     factors = _factors(class_weight, classes, totals)
     if np.count_nonzero(totals * factors) < 2:
@@ -157,7 +131,7 @@ def class_weights(class_weight: Any, classes: Labels, totals: Floats) -> Floats:
     return factors
 
 
-def _factors(class_weight: Any, classes: Labels, totals: Floats) -> Floats:
+def _factors(class_weight: Any, classes: Labels, totals: Any) -> Floats:
     factors = np.ones(len(classes))
     if class_weight == "balanced":
         np.divide(totals.sum() / np.count_nonzero(totals), totals, out=factors, where=totals > 0)

@@ -5,20 +5,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn import get_config
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import assert_all_finite, validate_data
 
+from widemargin import _core
 from widemargin._common.context import Context
 from widemargin._common.devices import on_host
-from widemargin._common.rows import row_count
-from widemargin._common.sparse import canonical_csr
+from widemargin._common.rows import SMALL_ARRAY, row_count
+from widemargin._common.sparse import canonical_csr, is_sparse, stored_values
 from widemargin._common.types import Data, Matrix
-from widemargin._core import largest_size
 from widemargin._kernel.given import check_gram
 from widemargin._kernel.kernels import check_domain
 
-# Up to this many values, scikit-learn's checks take longer than a fit or a prediction can.
-SMALL_ARRAY = 1 << 16
-FLOATS = (np.float64, np.float32)
+FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
 def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -> Matrix:
@@ -28,40 +26,37 @@ def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -
     keeps its memory order, and its indices may be unsorted.
     """
     X = on_host(X)
-    ready = is_small_and_plain(X, 2, FLOATS) if finite else _is_plain_matrix(X)
-    if ready and not hasattr(estimator, "feature_names_in_"):
-        if reset:
-            estimator.n_features_in_ = X.shape[1]
-        if X.shape[1] == getattr(estimator, "n_features_in_", None):
-            return np.ascontiguousarray(X) if finite else X
-    return validate_data(
-        estimator,
-        canonical_csr(X) if sp.issparse(X) else X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=list(FLOATS),
-        order="C" if finite else None,
-        ensure_all_finite=finite,
-    )
+    if _is_plain(X, or_csr=not finite) and _has_width(estimator, X.shape[1], reset=reset):
+        rows = X
+    else:
+        X = canonical_csr(X) if sp.issparse(X) else X
+        rows = validate_data(
+            estimator, X, reset=reset, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False
+        )
+    if not finite:
+        return rows
+    context = Context.start(getattr(estimator, "n_jobs", None)) if rows.size > SMALL_ARRAY else None
+    if not (is_sparse(rows) or rows.flags.c_contiguous):
+        rows = _core.copy_rows(rows, np.arange(len(rows)), rows.dtype, context or Context.start(1))
+    if not _core.are_finite(stored_values(rows), context):
+        assert_all_finite(rows, estimator_name=type(estimator).__name__, input_name="X")
+    return rows
 
 
-def _is_plain_matrix(X: Any) -> bool:
-    if type(X) in (sp.csr_matrix, sp.csr_array):
-        if X.indices.dtype != np.int32 or X.data.size != X.indptr[-1]:
+def _is_plain(X: Any, *, or_csr: bool) -> bool:
+    """Whether X can do without scikit-learn's checks, which take longer than a small fit."""
+    if type(X) is not np.ndarray:
+        is_csr = or_csr and type(X) in (sp.csr_matrix, sp.csr_array)
+        if not (is_csr and X.indices.dtype == np.int32 and X.data.size == X.indptr[-1]):
             return False
-    elif type(X) is not np.ndarray:
-        return False
     return X.dtype in FLOATS and len(X.shape) == 2 and 0 not in X.shape
 
 
-def is_small_and_plain(array: Any, dimensions: int, dtypes: tuple[type, ...]) -> bool:
-    return (
-        type(array) is np.ndarray
-        and array.dtype in dtypes
-        and array.ndim == dimensions
-        and 0 < array.size <= SMALL_ARRAY
-        and largest_size(array) < np.inf
-    )
+def _has_width(estimator: Any, width: int, *, reset: bool) -> bool:
+    if reset:
+        estimator.n_features_in_ = width
+    known = getattr(estimator, "n_features_in_", None)
+    return width == known and not hasattr(estimator, "feature_names_in_")
 
 
 def check_kernel_input(estimator: Any, name: str, X: Data, *, reset: bool) -> Data:

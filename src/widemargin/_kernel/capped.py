@@ -17,7 +17,10 @@ LEAST_DISTANCE = 1e-12
 SWAMPING = 1e3
 
 
-def refuse_unfit_for_cap(settings: KernelSettings, voting_classes: int) -> None:
+def checked_settings(
+    settings: KernelSettings, shape: tuple[int, ...], classes: int
+) -> KernelSettings:
+    """A cap that leaves each class room for any w is dropped: the exact optimum lies within it."""
     machine, kernel = settings.machine, settings.kernel
     if np.isinf(machine.C):
         raise ValueError(
@@ -27,38 +30,29 @@ def refuse_unfit_for_cap(settings: KernelSettings, voting_classes: int) -> None:
     if not (kernel.spec.is_given or kernel.spec.is_semidefinite(kernel)):
         which = "poly kernel with a negative coef0" if kernel.name == "poly" else "sigmoid kernel"
         raise ValueError(f"max_support needs a positive semidefinite kernel, unlike the {which}.")
-    if machine.max_support < voting_classes:
+    if machine.max_support < classes:
         raise ValueError(
-            f"max_support={machine.max_support} is too small for {voting_classes} classes: each "
+            f"max_support={machine.max_support} is too small for {classes} classes: each "
             "class needs support vectors of its own."
         )
+    if kernel.name == "linear" and max(classes, 1) * shape[1] <= machine.max_support:
+        return settings._replace(machine=machine._replace(max_support=0))
+    return settings
 
 
 def refuse_swamped_columns(model: KernelModel, cap: int) -> None:
     """Beside a far larger column, all rows look parallel, and the basis ends after one or two."""
     if model.kernel.name != "linear":
         return
-    scales = np.abs(stored_values(model.support_vectors)).ravel()
-    scales, room = (
-        scales[scales > 0],
-        min(cap // len(model.n_support), model.support_vectors.shape[1]),
-    )
-    if (
-        2 * model.n_support.max() < room
-        and len(scales)
-        and scales.max() > SWAMPING * np.median(scales)
-    ):
+    sizes = np.abs(stored_values(model.support_vectors))
+    room = min(cap // len(model.n_support), model.support_vectors.shape[1])
+    ends_early = 2 * model.n_support.max() < room and sizes.any()
+    if ends_early and sizes.max() > SWAMPING * np.median(sizes[sizes > 0]):
         raise ValueError(
             "With the linear kernel, max_support cannot tell the rows apart: one feature is on a "
             "far larger scale than the others. Scale the features, or raise max_support to the "
             "number of features times that of the classes."
         )
-
-
-def spans_every_column(settings: KernelSettings, shape: tuple[int, ...], classes: int) -> bool:
-    """Whether the cap leaves each class room for any w, so that the exact optimum is within it."""
-    is_linear = settings.kernel.name == "linear"
-    return is_linear and max(classes, 1) * shape[1] <= settings.machine.max_support
 
 
 def on_spanning_rows(model: KernelModel) -> KernelModel:

@@ -73,6 +73,6 @@ def needs_all_rows(kernel: Kernel, X: Data, support: Ints) -> bool:
     expected = kernel.call(rows, X)[:, support]
     try:
         found = kernel.call(rows, take_rows(X, support))
-    except Exception:  # as a covariance of few rows does; a real fault shows in the other call
+    except Exception:  # as in estimating a covariance; a real fault shows in the other call
         return True
     return bool(np.abs(found - expected).max() > ROUNDING * np.abs(expected).max())

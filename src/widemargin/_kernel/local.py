@@ -1,7 +1,6 @@
 """Trains a kernel machine on rows in memory, with the core's solver."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ from widemargin import _core
 from widemargin._common.calibration import FOLDS, NEVER_HELD_OUT, Calibration, assign_folds
 from widemargin._common.context import Context
 from widemargin._common.report import Reports, relative_gaps
-from widemargin._common.rows import take_rows
+from widemargin._common.rows import SMALL_ARRAY, take_rows
 from widemargin._common.sparse import Csr, UsedColumns
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Floats, Ints, Seed
@@ -20,9 +19,9 @@ from widemargin._kernel.feasible import refuse_infeasible
 from widemargin._kernel.given import block_function, rows_of_one_call
 from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.model import KernelFit, KernelModel
+from widemargin._kernel.predictor import weights_of
 from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
-from widemargin._kernel.weights import with_known_weights
 
 
 class Folds(NamedTuple):
@@ -65,25 +64,30 @@ class LocalKernelTrainer(KernelTrainer):
     def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
         refuse_infeasible(self.settings.machine, self.examples)
         raw = self.solve_problems(kernel, start, context)
-        support, reports = raw["support"], raw["reports"]
+        X, support, reports = self.examples.X, raw["support"], raw["reports"]
         _show_end(context, len(reports), reports)
+        vectors, coefficients = (
+            support_vectors(X, kernel, support, context),
+            Csr(*raw["coefficients"]),
+        )
+        weights = None
+        if raw["weights"] is not None:  # for some problems; the others' follow from their vectors
+            known, columns = Csr(*raw["weights"]).to_scipy(), UsedColumns.if_needed(X)
+            others = coefficients.data * (np.diff(known.indptr) == 0)[coefficients.rows]
+            weights = weights_of(coefficients._replace(data=others), vectors)
+            weights = weights + (columns.expand(known) if columns else known)
         model = KernelModel(
             kernel,
             self.problems,
-            support.astype(np.int32 if self.shape[0] < 2**31 else np.int64),
-            support_vectors(self.examples.X, kernel, support),
+            support,
+            vectors,
             raw["n_support"],
-            Csr(*raw["coefficients"]),
+            coefficients,
             raw["intercepts"],
             reports["squared_norm"].copy() if kernel.spec.is_given else None,
-            training_rows=rows_of_one_call(kernel, self.examples.X),
+            weights=weights,
+            training_rows=rows_of_one_call(kernel, X),
         )
-        if raw["weights"] is not None:
-            known = Csr._make((*raw["weights"], (len(reports), self.shape[1])))
-            if columns := UsedColumns.if_needed(self.examples.X):
-                known = Csr.of(columns.expand(known))
-            weights = with_known_weights(known, model.coefficients, model.support_vectors)
-            model = replace(model, weights=weights)
         return Solution(model, reports)
 
     def solve_problems(self, kernel: Kernel, start: Csr | None, context: Context) -> dict[str, Any]:
@@ -128,11 +132,12 @@ def core_data(X: Data, kernel: Kernel) -> Data:
     return columns.compact(X) if columns else X
 
 
-def support_vectors(X: Data, kernel: Kernel, support: Ints) -> Data:
-    if kernel.name == "precomputed":
-        return np.empty((0, 0))
-    vectors = take_rows(X, support)
-    return vectors if kernel.spec.is_given else vectors.astype(np.float64, copy=False)
+def support_vectors(X: Data, kernel: Kernel, support: Ints, context: Context | None = None) -> Data:
+    if kernel.spec.is_given:
+        return take_rows(X, support) if kernel.name == "callable" else np.empty((0, 0))
+    if context is not None and type(X) is np.ndarray and X.size > SMALL_ARRAY:
+        return _core.copy_rows(X, support, np.float64, context)
+    return take_rows(X, support).astype(np.float64, copy=False)
 
 
 def _show_end(context: Context, solved: int, reports: Reports) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import scipy
 
 from widemargin import _core
 from widemargin._common.cached import cached_property
@@ -16,7 +17,6 @@ from widemargin._core import Readout, ReadoutKind
 from widemargin._kernel.device import card_for, scorer_on
 from widemargin._kernel.given import needs_all_rows
 from widemargin._kernel.kernels import Kernel
-from widemargin._kernel.weights import weights_of
 
 
 @dataclass(eq=False)
@@ -79,9 +79,9 @@ class Predictor:
     @cached_property
     def linear_weights(self) -> Matrix:
         """w of each function under the linear kernel; sparse if the support vectors are."""
-        weights = self.weights
-        if weights is None:
-            weights = weights_of(self.coefficients, self.vectors)
+        weights = (
+            weights_of(self.coefficients, self.vectors) if self.weights is None else self.weights
+        )
         stored_values(weights).setflags(write=False)
         return weights
 
@@ -146,3 +146,13 @@ class Predictor:
                 self.kernel, vectors, coefficients, self.intercept, context
             )
         return self._packed[context.isa]
+
+
+def weights_of(coefficients: Csr, vectors: Matrix) -> Matrix:
+    """coefficients @ vectors; sparse if the vectors are."""
+    if columns := UsedColumns.if_needed(vectors):
+        vectors = columns.compact(vectors)
+    weights = _core.linear_weights(coefficients, vectors, Context.start(1))
+    if isinstance(weights, tuple):
+        weights = scipy.sparse.csr_array(weights, (coefficients.shape[0], vectors.shape[1]))
+    return columns.expand(weights) if columns else weights

@@ -62,7 +62,7 @@ def restore(fields: Fields, features: int | None) -> KernelFit:
     n_support = fields.counts("n_support", max(voting, 1), len(support))
     coefficients = fields.csr("coefficients", (problems, len(support)))
     if voting > 2:
-        own, pair = np.repeat(np.arange(voting), n_support)[coefficients.indices], coefficients.rows
+        own, pair = pairs.vector_classes(n_support)[coefficients.indices], coefficients.rows
         inside = (own == listed.positive[pair]) | (own == listed.negative[pair])
         require(inside.all(), "a pair has a coefficient for a vector of another class")
     vectors = _support_vectors(fields, kernel, len(support), features)

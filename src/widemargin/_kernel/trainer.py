@@ -1,41 +1,29 @@
 """What every way to train a kernel machine shares: gamma, the warm start, and the refusals."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
 from widemargin._common import pairs
-from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
-from widemargin._common.report import (
-    NotSeparableError,
-    Reports,
-    first_unbounded,
-    refuse_overflow,
-)
+from widemargin._common.fitting import Trainer
+from widemargin._common.report import NotSeparableError, Reports, first_unbounded, refuse_overflow
 from widemargin._common.sparse import Csr
-from widemargin._common.task import Classes, refuse_large_targets
-from widemargin._common.types import Seed
 from widemargin._core import MachineKind, Status
-from widemargin._kernel.capped import (
-    on_spanning_rows,
-    refuse_swamped_columns,
-    refuse_unfit_for_cap,
-    spans_every_column,
-)
+from widemargin._kernel import capped
 from widemargin._kernel.kernels import Kernel, scale_gamma
 from widemargin._kernel.model import KernelFit, KernelModel
 from widemargin._kernel.settings import KernelSettings
 
-# The solver squares differences of targets.
-LARGEST_TARGET = 1e100
 # Up to this rise in C, coefficients at their bound mostly stay there.
 LARGEST_FOLLOWED_RISE = 16
 # A problem's report, intercept and least two coefficients, in the core and again in Python.
 BYTES_PER_PROBLEM = 400
+MANY_CLASSES = 100  # the problems of fewer take a few MB
 # From here on, a cap of some hundreds saves most of the time.
 MANY_SUPPORT_VECTORS = 1000
+HARD_TUBE_FAILURES = Status.unbounded, Status.stalled, Status.imprecise
 
 
 class Solution(NamedTuple):
@@ -43,33 +31,22 @@ class Solution(NamedTuple):
     reports: Reports
 
 
-class KernelTrainer(ABC):
-    """A subclass knows where the rows lie, and solves on them."""
-
-    measure = "violation"
+class KernelTrainer(Trainer[KernelSettings, KernelFit]):
+    target_limit = 1e100  # the solver squares differences of targets
     values = "kernel values"
 
-    def __init__(
-        self,
-        settings: KernelSettings,
-        shape: tuple[int, ...],
-        classes: Classes | None,
-        outputs: int,
-        largest_target: float,
-    ) -> None:
-        refuse_large_targets(largest_target, LARGEST_TARGET)
-        count = len(classes.labels) if classes else 0
-        if count > 2:
-            _check_room_for_pairs(count)
+    def pose(self) -> None:
+        settings, classes = self.settings, len(self.classes.labels) if self.classes else 0
+        if classes > MANY_CLASSES:
+            _check_room_for_pairs(classes)
+        self.problems = pairs.one_vs_one(classes, self.outputs)
+        self.tol, self.count = settings.machine.tol, len(self.problems.output)
         self._cap = settings.machine.max_support
+        self.measure = "gap" if 0 < self._cap < self.shape[0] else "violation"
+        voting = classes if self.outputs == 1 else 0
+        self.unit = "pair" if voting else "problem"
         if self._cap:
-            voting = count if outputs == 1 else 0
-            refuse_unfit_for_cap(settings, voting)
-            self.measure = "gap" if self._cap < shape[0] else self.measure
-            if spans_every_column(settings, shape, voting):
-                settings = settings._replace(machine=settings.machine._replace(max_support=0))
-        self.settings, self.shape, self.classes = settings, shape, classes
-        self.problems = pairs.one_vs_one(count, outputs)
+            self.settings = capped.checked_settings(settings, self.shape, voting)
 
     @abstractmethod
     def variance(self, context: Context) -> float | None:
@@ -79,35 +56,21 @@ class KernelTrainer(ABC):
     def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
         """`start` holds earlier coefficients, problems by rows; it need not be feasible."""
 
-    def calibrate(
-        self, fitted: KernelFit, seed: Seed, context: Context
-    ) -> tuple[Calibration, Reports]:
-        raise ValueError("probability=True needs the training rows in memory.")
-
-    @property
-    def tol(self) -> float:
-        return self.settings.machine.tol
-
-    def count_problems(self) -> tuple[int, str]:
-        by_pairs = self.classes is not None and not self.classes.indicators
-        return len(self.problems.output), "pair" if by_pairs else "problem"
-
     def train(self, previous: KernelFit | None, context: Context) -> KernelFit:
         start = None if previous is None else self._warm_start(previous)
         solution = self.solve(self.resolve_kernel(context), start, context)
         self.refuse_failure(solution)
-        if solution.reports["capped"].any():
-            refuse_swamped_columns(solution.model, self._cap)
+        if self._cap and solution.reports["capped"].any():
+            capped.refuse_swamped_columns(solution.model, self._cap)
         elif 0 < self._cap < len(solution.model.support):
             solution.reports["capped"] = True
-            solution = solution._replace(model=on_spanning_rows(solution.model))
+            solution = solution._replace(model=capped.on_spanning_rows(solution.model))
         return KernelFit(*solution, self.shape, self.settings.machine.C, self.classes)
 
     def time_hint(self, fitted: KernelFit) -> str:
-        machine, count = self.settings.machine, len(fitted.model.support)
-        is_nu = machine.kind in (MachineKind.nu_svc, MachineKind.nu_svr)
-        if self._cap or count < MANY_SUPPORT_VECTORS:
+        if self._cap or (count := len(fitted.model.support)) < MANY_SUPPORT_VECTORS:
             return ""
+        is_nu = self.settings.machine.kind in (MachineKind.nu_svc, MachineKind.nu_svr)
         cap = "the max_support of SVC and SVR" if is_nu else "max_support"
         return f" It has {count:,} support vectors already; {cap} limits them, and so the time."
 
@@ -133,9 +96,8 @@ class KernelTrainer(ABC):
                 f"margin is at most {margin:.2g}. Use a finite C, which allows for errors, or "
                 "another kernel."
             )
-        hard_tube = machine.kind == MachineKind.epsilon_svr and np.inf == machine.C
-        failures = Status.unbounded, Status.stalled, Status.imprecise
-        if hard_tube and np.isin(reports["status"], failures).any():
+        hard_tube = np.inf == machine.C and machine.kind == MachineKind.epsilon_svr
+        if hard_tube and np.isin(reports["status"], HARD_TUBE_FAILURES).any():
             raise NotSeparableError(
                 f"With this kernel, no function that float64 can hold keeps every row within "
                 f"epsilon={machine.epsilon:g} of its target (to tol={machine.tol:g}). Use a finite "

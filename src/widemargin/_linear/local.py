@@ -86,7 +86,7 @@ class LocalLinearTrainer(LinearTrainer):
         X, tasks = self.examples.X, self.examples.tasks
         own = np.arange(tasks[0].classes) if tasks[0].classes > 2 else np.array([1])
         weighted = tasks[0].weights > 0
-        whole = np.zeros((X.shape[0], self.functions))  # it stays for the rows never held out
+        whole = np.zeros((X.shape[0], self.functions))  # kept for the rows that no fold holds out
         whole[weighted] = decide(
             X if weighted.all() else X[weighted], fitted.coef, fitted.intercept, context
         )
@@ -94,7 +94,7 @@ class LocalLinearTrainer(LinearTrainer):
         for task, scores in zip(tasks, np.hsplit(whole, len(tasks)), strict=True):
             folds = assign_folds(task.labels, task.row_weights(), seed)
             held = [folds == fold for fold in np.unique(folds[folds != NEVER_HELD_OUT])]
-            # The folds of two classes are solved side by side; more classes are so already.
+            # With one function, the folds are solved in parallel; with several, a fold's own are.
             for batch in [held] if held and len(own) == 1 else [[rows] for rows in held]:
                 if context.seconds_left() == 0:
                     scores[np.any(batch, axis=0)] = np.nan
@@ -102,7 +102,7 @@ class LocalLinearTrainer(LinearTrainer):
                     reports[-1]["status"] = _core.Status.max_time
                     continue
                 others = [task._replace(weights=np.where(rows, 0, task.weights)) for rows in batch]
-                # Not from the full model: a start within tol would be kept, with all that it saw.
+                # No warm start: the full model has seen the held-out rows, and might be kept.
                 shown = counting_on(context, sum(map(len, reports)))
                 (coef, intercept, _), solved = self._solve(others, None, shown)
                 reports.append(solved)

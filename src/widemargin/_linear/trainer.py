@@ -1,44 +1,29 @@
 """What every way to train a linear machine shares: the warm start, the refusals, the record."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 
 import numpy as np
 
-from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
-from widemargin._common.report import (
-    NotSeparableError,
-    Reports,
-    first_unbounded,
-    refuse_overflow,
-)
+from widemargin._common.fitting import Trainer
+from widemargin._common.report import NotSeparableError, Reports, first_unbounded, refuse_overflow
 from widemargin._common.sparse import dense
-from widemargin._common.task import Classes, refuse_large_targets
-from widemargin._common.types import Ints, Seed
+from widemargin._common.types import Ints
 from widemargin._linear.classes import LinearSolution
 from widemargin._linear.model import LinearFit, LinearModel
 from widemargin._linear.settings import LARGEST_VALUE, LinearSettings
 
 
-class LinearTrainer(ABC):
-    """A subclass knows where the rows lie, and solves on them."""
-
-    measure = "gap"
+class LinearTrainer(Trainer[LinearSettings, LinearFit]):
+    target_limit = LARGEST_VALUE
     values = "rows' squared lengths"
 
-    def __init__(
-        self,
-        settings: LinearSettings,
-        shape: tuple[int, ...],
-        classes: Classes | None,
-        outputs: int,
-        largest_target: float,
-    ) -> None:
-        refuse_large_targets(largest_target, LARGEST_VALUE)
-        self.settings, self.shape, self.classes = settings, shape, classes
-        many = classes is not None and len(classes.labels) > 2
-        self.functions = len(classes.labels) if classes and many else outputs
-        self.by_pairs = settings.crammer_singer and many
+    def pose(self) -> None:
+        classes = len(self.classes.labels) if self.classes else 0
+        self.functions = classes if classes > 2 else self.outputs
+        self.by_pairs = self.settings.crammer_singer and classes > 2
+        self.tol, self.measure = self.settings.options.tol, "gap"
+        self.count = 1 if self.by_pairs else self.functions
 
     @abstractmethod
     def absent_classes(self) -> Ints:
@@ -47,21 +32,6 @@ class LinearTrainer(ABC):
     @abstractmethod
     def solve(self, start: LinearModel | None, context: Context) -> LinearSolution:
         """`start` has a row for each function, and need not be any good."""
-
-    def calibrate(
-        self, fitted: LinearFit, seed: Seed, context: Context
-    ) -> tuple[Calibration, Reports]:
-        raise ValueError("probability=True needs the training rows in memory.")
-
-    @property
-    def tol(self) -> float:
-        return self.settings.options.tol
-
-    def time_hint(self, fitted: LinearFit) -> str:
-        return ""
-
-    def count_problems(self) -> tuple[int, str]:
-        return 1 if self.by_pairs else self.functions, "problem"
 
     def train(self, previous: LinearFit | None, context: Context) -> LinearFit:
         objective = self.settings.objective

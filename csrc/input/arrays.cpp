@@ -1,0 +1,91 @@
+#include "input/arrays.h"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "base/parallel.h"
+
+namespace widemargin {
+namespace {
+
+// The values of one task. Fresh pages are dear, and these fill whole huge ones.
+constexpr Index kValuesATask = Index{1} << 19;
+// Columns that lie apart are copied in bands, whose cache lines then serve the next rows too.
+constexpr Index kBand = 32;
+constexpr Index kLeastBandRows = 16;
+// A table of labels may be this much longer than their list.
+constexpr std::uint64_t kSpareLabels = 1024;
+
+}  // namespace
+
+// Zero times a value is zero, unless the value is NaN or infinite.
+template <class T>
+bool are_finite(std::span<const T> values) {
+  constexpr std::size_t kChains = 128 / sizeof(T);  // independent sums, so that the loop vectorises
+  std::array<T, kChains> sums{};
+  for (; values.size() >= kChains; values = values.subspan(kChains)) {
+    for (std::size_t chain = 0; chain < kChains; ++chain) sums[chain] += 0 * values[chain];
+  }
+  for (std::size_t chain = 0; chain < values.size(); ++chain) sums[chain] += 0 * values[chain];
+  return std::reduce(sums.begin(), sums.end()) == 0;
+}
+
+template <class T>
+bool are_finite(std::span<const T> values, Team& team) {
+  const auto faults = [&](Range piece) {
+    return are_finite(values.subspan(piece.begin, piece.size())) ? 0 : 1;
+  };
+  const auto add = [](int& total, int next) { total += next; };
+  return reduce({0, std::ssize(values)}, kValuesATask, team, faults, add) == 0;
+}
+
+template <class T, class Out>
+void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, Team& team) {
+  const Index columns = matrix.columns;
+  const Index step = matrix.column_step;
+  const Index grain = ceil_div(kValuesATask, std::max<Index>(columns, 1));
+  const auto row = [&](Index t) { return matrix.first + rows[t] * matrix.row_step; };
+  if (step == 1) {
+    return team.for_each_piece({0, std::ssize(rows)}, grain, [&](Range piece) {
+      for (Index t = piece.begin; t < piece.end; ++t)
+        std::copy_n(row(t), columns, out + t * columns);
+    });
+  }
+  team.for_each_piece({0, std::ssize(rows)}, round_up(grain, kLeastBandRows), [&](Range piece) {
+    for (Index first = 0; first < columns; first += kBand) {
+      const Index end = std::min(first + kBand, columns);
+      for (Index t = piece.begin; t < piece.end; ++t) {
+        const T* values = row(t);
+        for (Index j = first; j < end; ++j) out[t * columns + j] = values[j * step];
+      }
+    }
+  });
+}
+
+std::vector<Index> encode_labels(std::span<const Index> labels, Index* places) {
+  if (labels.empty()) return {};
+  const auto [least, greatest] = std::ranges::minmax(labels);
+  const auto range = static_cast<std::uint64_t>(greatest) - static_cast<std::uint64_t>(least);
+  if (range > labels.size() + kSpareLabels) return {};
+  std::vector<Index> table(range + 1);  // whether a label occurs, and then its place
+  for (const Index label : labels) table[label - least] = 1;
+  std::vector<Index> distinct;
+  for (Index k = 0; k < std::ssize(table); ++k) {
+    if (table[k] == 0) continue;
+    table[k] = std::ssize(distinct);
+    distinct.push_back(least + k);
+  }
+  for (const Index label : labels) *places++ = table[label - least];
+  return distinct;
+}
+
+template bool are_finite(std::span<const float>);
+template bool are_finite(std::span<const double>);
+template bool are_finite(std::span<const float>, Team&);
+template bool are_finite(std::span<const double>, Team&);
+template void copy_rows(const Strided<float>&, std::span<const Index>, float*, Team&);
+template void copy_rows(const Strided<float>&, std::span<const Index>, double*, Team&);
+template void copy_rows(const Strided<double>&, std::span<const Index>, double*, Team&);
+
+}  // namespace widemargin
