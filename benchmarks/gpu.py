@@ -138,9 +138,8 @@ def main():
     print(f"{card.name}, and {thread_count(None)} threads with {Context.start(1).isa.name}")
     for features in (8, 784) if "tile" in options.jobs else ():
         ours, unfused = tile_rates(features, card)
-        print(
-            f"tile, {features} features: {ours:.3g} values/s, unfused {unfused:.3g}, {ours / unfused:.1f}x"
-        )
+        rates = f"{ours:.3g} values/s, unfused {unfused:.3g}"
+        print(f"tile, {features} features: {rates}, {ours / unfused:.1f}x")
     print(
         "job              rows x width  vectors   fit s   CPU s   ratio  host       KKT "
         "predict s   CPU s   ratio"
