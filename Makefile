@@ -28,6 +28,7 @@ gpu-check: export WIDEMARGIN_EXAMPLES ?= 15
 gpu-check:
 	$(PYTHON) -m pip install --quiet --no-index --no-deps --no-build-isolation --upgrade \
 	    --target build/gpu .
+	$(PYTHON) -c 'from widemargin._common.devices import find_card; print(find_card("cuda"))'
 	$(PYTHON) -m pytest -q -n logical --maxprocesses 12 tests/gpu
 	$(PYTHON) benchmarks/gpu.py $(BENCH)
 

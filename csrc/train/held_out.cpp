@@ -31,7 +31,7 @@ bool suits_float32(const Expansion& expansion, std::span<const Index> samples, c
   const SourceTraits traits = source.traits();
   const bool pays =
       traits.wants_cache || std::ssize(samples) * expansion.size() >= kLeastFloat32Values;
-  if (!pays || !traits.wants_float32 || tolerance == 0) return false;
+  if (!pays || !traits.wants_float32 || traits.is_remote || tolerance == 0) return false;
   double squares = 0;
   for (Index t = 0; t < expansion.size(); ++t)
     squares += squared(expansion.weights[t] * source.rounding(expansion.samples[t]).norm);

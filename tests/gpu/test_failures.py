@@ -60,6 +60,11 @@ def test_a_card_that_is_missing_or_too_old(machine_with):
     assert_fit_fails(RuntimeError, r"Card 61 is too old.* 7\.5 is needed", "cuda:1")
 
 
+def test_an_old_triton(monkeypatch):
+    monkeypatch.setattr(triton, "__version__", "3.1.0")
+    assert_fit_fails(RuntimeError, r"Triton 3\.1\.0 is too old")
+
+
 def test_show_config_lists_the_cards(machine_with, capsys):
     machine_with((8, 0), (6, 1))
     widemargin.show_config()
@@ -101,7 +106,7 @@ def test_too_little_memory(owner, name, monkeypatch, card):
     def exhaust(*_, **__):
         if card.memory > 0:
             torch.empty(2 * card.memory, dtype=torch.uint8, device=card.place)
-        raise torch.OutOfMemoryError
+        raise RuntimeError("CUDA error: out of memory")
 
     SVC(device="cuda").fit(*blobs())  # passes the check
     monkeypatch.setattr(owner, name, exhaust)
@@ -119,6 +124,22 @@ def test_ctrl_c(monkeypatch):
 
     monkeypatch.setattr(tile.Tile, "evaluate", interrupted)
     assert_fit_fails(KeyboardInterrupt, None)
+
+
+def test_python_exits_cleanly_while_a_daemon_thread_fits():
+    run_python(
+        """
+        X, y = noise(400, 70)
+        SVC(device="cuda").fit(X[:20], y[:20])
+
+        def fit_for_ever():
+            while True:
+                SVC(C=100, device="cuda").fit(X, y)
+
+        threading.Thread(target=fit_for_ever, daemon=True).start()
+        time.sleep(0.5)
+        """
+    )
 
 
 def test_max_time_gives_a_model_that_a_warm_start_finishes():

@@ -67,6 +67,11 @@ def test_rows_far_from_the_training_rows(launches):
     assert_same_outputs(model, X * np.logspace(0, 300, len(X))[:, None], launches)
 
 
+def test_a_single_row_with_any_strides(launches):
+    model, X = fitted(SVR)
+    assert_same_outputs(model, X[::-1][:1], launches)
+
+
 def test_a_libsvm_model_takes_rows_of_any_width(tmp_path, launches):
     model, X = fitted(SVR)
     io.save_libsvm(model, tmp_path / "model")

@@ -35,6 +35,12 @@ def test_rows_across_the_edges(rows, features, capability, card):
     assert not sources.broken_promises(kernel_for("rbf", features), rows_of(rows, features), card)
 
 
+@pytest.mark.parametrize("features", [5, 70])
+def test_a_program_that_takes_its_terms_in_several_turns(features, card):
+    card, X = sources.in_one_lane(card), rows_of(260, features)
+    assert not sources.broken_promises(kernel_for("rbf", features), X, card)
+
+
 @pytest.mark.parametrize("last_digits", [False, True])
 @pytest.mark.parametrize("features", [3, 4, 15, 31, 32, 33, 63, 64, 127, 128, 129])
 def test_features_across_the_edges(features, last_digits, card):

@@ -18,6 +18,7 @@ struct TilePlan {
   int degree = 0;
   Bias bias{};
   std::vector<double> centre;
+  double value_cost = 0;  // on a CPU, in cycles
 };
 
 // Asks for K(terms, a range of a list), row-major; or with weights, for weights @ that, in float64.

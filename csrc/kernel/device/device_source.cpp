@@ -35,9 +35,14 @@ HostObject take(const Device& device, void* object) {
 
 TilePlan plan_of(const Embedding& embedding) {
   const KernelFormula& formula = embedding.kernel_formula();
-  return {formula.metric, formula.link,
-          formula.scale,  formula.kernel.degree,
-          formula.bias(), {embedding.centre().begin(), embedding.centre().end()}};
+  const std::vector<double> centre(embedding.centre().begin(), embedding.centre().end());
+  return {formula.metric,
+          formula.link,
+          formula.scale,
+          formula.kernel.degree,
+          formula.bias(),
+          centre,
+          embedding.dense_value_cost(embedding.features())};
 }
 
 Embedding embed(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,

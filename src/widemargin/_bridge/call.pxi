@@ -75,9 +75,9 @@ cdef cpp_bool poll(void* host, const Progress& progress) noexcept with gil:
     cdef Call call = <Call>host
     try:
         PyErr_CheckSignals()
-        if call.on_progress is not None:
+        if call.on_progress is not None and not ExitGuard.exit_has_begun():
             done = progress.problems_done + progress.partly_done
-            report_progress(call.on_progress, (done, progress.violation))
+            delaying_exit(call.on_progress, (done, progress.violation))
     except BaseException as error:
         call.fail(error)
         return False

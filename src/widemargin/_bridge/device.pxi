@@ -34,6 +34,7 @@ cdef extern from "kernel/device/device.h" namespace "widemargin" nogil:
         int degree
         Bias bias
         vector[double] centre
+        double value_cost
 
     cdef cppclass TileCall:
         void* tile
@@ -67,7 +68,7 @@ cdef extern from "kernel/conformance.h" namespace "widemargin" nogil:
 cdef tuple as_plan(const TilePlan& plan):
     centre = copy_out(plan.centre.data(), plan.centre.size(), FLOAT64)
     bias = plan.bias.constant, plan.bias.slope
-    return plan.metric, plan.link, plan.scale, plan.degree, bias, centre
+    return plan.metric, plan.link, plan.scale, plan.degree, bias, centre, plan.value_cost
 
 
 def plan_tile(kernel, vectors, context):
@@ -102,6 +103,13 @@ cdef class DeviceSources(Sources):
         return [promise.decode() for promise in found]
 
 
+cdef object ask(void* host, str method, tuple arguments):
+    """PyTorch would abort a daemon thread that outlasted Python, so the exit ends that thread."""
+    if ExitGuard.exit_has_begun():
+        raise SystemExit
+    return delaying_exit(getattr((<Sources>host).owner, method), arguments)
+
+
 cdef void* hand_over(held) noexcept:
     Py_INCREF(held)
     return <void*>held
@@ -110,14 +118,15 @@ cdef void* hand_over(held) noexcept:
 cdef void release_object(void* held) noexcept with gil:
     cdef ExitGuard guard
     guard.hold()
-    Py_DECREF(<object>held)
+    if not ExitGuard.exit_has_begun():
+        Py_DECREF(<object>held)
 
 
 cdef void* open_tile(void* host, const TilePlan& plan) noexcept with gil:
     cdef ExitGuard guard
     guard.hold()
     try:
-        return hand_over((<Sources>host).owner.open_tile(as_plan(plan)))
+        return hand_over(ask(host, "open_tile", (as_plan(plan),)))
     except BaseException as error:
         (<Sources>host).call.fail(error)
         return NULL
@@ -127,7 +136,7 @@ cdef void* upload_list(void* host, const Index* samples, Index count) noexcept w
     cdef ExitGuard guard
     guard.hold()
     try:
-        return hand_over((<Sources>host).owner.upload_list(copy_out(samples, count, INDEX)))
+        return hand_over(ask(host, "upload_list", (copy_out(samples, count, INDEX),)))
     except BaseException as error:
         (<Sources>host).call.fail(error)
         return NULL
@@ -137,13 +146,10 @@ cdef void* evaluate_tile(void* host, const TileCall& call, const void** values) 
     cdef ExitGuard guard
     guard.hold()
     try:
-        found = (<Sources>host).owner.evaluate(
-            <object>call.tile,
-            copy_out(call.terms, call.count, INDEX),
-            None if call.weights == NULL else copy_out(call.weights, call.count, FLOAT64),
-            (<object>call.list)[call.range.begin:call.range.end],
-            call.float32,
-        )
+        terms = copy_out(call.terms, call.count, INDEX)
+        weights = None if call.weights == NULL else copy_out(call.weights, call.count, FLOAT64)
+        positions = <object>call.list, slice(call.range.begin, call.range.end)
+        found = ask(host, "evaluate", (<object>call.tile, terms, weights, *positions, call.float32))
         values[0] = address(found)
         return hand_over(found)
     except BaseException as error:

@@ -52,29 +52,27 @@ cdef extern from * nogil:
         cpp_bool exit_has_begun()
 
 
-# How many progress callbacks are running.
-cdef int reporting = 0
+# How many callbacks are running that the exit must wait for.
+cdef int callbacks = 0
 
 
 @atexit.register
 def begin_exit():
-    """Python aborts if a thread is still writing to stderr, so this waits up to a second."""
+    """Python aborts if a thread is still in stderr or PyTorch, so this waits up to a second."""
     ExitGuard.begin_exit()
     for _ in range(1000):
-        if reporting == 0:
+        if callbacks == 0:
             break
         sleep(0.001)
 
 
-cdef report_progress(on_progress, values):
-    global reporting
-    if ExitGuard.exit_has_begun():
-        return
-    reporting += 1
+cdef object delaying_exit(callback, arguments):
+    global callbacks
+    callbacks += 1
     try:
-        on_progress(*values)
+        return callback(*arguments)
     finally:
-        reporting -= 1
+        callbacks -= 1
 
 
 cdef bytes variable(const char* name):

@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 OLDEST_CAPABILITY = (7, 5)
+OLDEST_TRITON = (3, 6)
 DLPACK_HOST = 1
 USE_CPU = 'use device="cpu"'
 
 
 class NoDeviceError(RuntimeError):
     """This machine lacks what the device needs."""
+
+
+class DeviceMemoryError(MemoryError):
+    """The card is full."""
 
 
 class Card(NamedTuple):
@@ -39,6 +44,10 @@ def find_card(device: str) -> Card:
             f"device={device!r} needs PyTorch and Triton ({error}). Install widemargin[gpu], or "
             f"{USE_CPU}."
         ) from error
+    if tuple(map(int, triton.__version__.split(".")[:2])) < OLDEST_TRITON:
+        raise NoDeviceError(
+            f"Triton {triton.__version__} is too old. Install widemargin[gpu], or {USE_CPU}."
+        )
     if triton.knobs.runtime.interpret:
         return INTERPRETER
     if torch.version.cuda is None:

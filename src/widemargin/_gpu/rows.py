@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from widemargin._common.devices import Card
+from widemargin._common.devices import Card, DeviceMemoryError
 from widemargin._common.sparse import dense
 from widemargin._common.types import Floats, Matrix
 from widemargin._gpu.shapes import padded_width
@@ -24,15 +24,17 @@ LEAST_EXPONENT = -60  # products of smaller rows would underflow float32 in any 
 @contextmanager
 def working_on(card: Card) -> Iterator[None]:
     """All threads share one stream, so the card has the next pair's work while one runs SMO."""
-    if card.place == "cpu":  # the interpreter's infinities are as harmless as a card's
-        setting: Any = np.errstate(all="ignore")
-    else:
-        setting = torch.cuda.stream(torch.cuda.default_stream(card.place))
     try:
-        with setting:
-            yield
-    except torch.OutOfMemoryError as error:
-        raise MemoryError(
+        if card.place == "cpu":
+            with np.errstate(all="ignore"):  # the interpreter's infinities are as a card's
+                yield
+        else:
+            with torch.cuda.device(card.place), torch.cuda.stream(torch.cuda.default_stream()):
+                yield
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # PyTorch, CUDA and Triton each have a class for it
+            raise
+        raise DeviceMemoryError(
             f"{card.name} has too little memory free: a fit takes 12 bytes for each value of X, "
             'and a prediction 8 for each of the support vectors. Free some, or use device="cpu". '
             f"{error}"
@@ -40,7 +42,7 @@ def working_on(card: Card) -> Iterator[None]:
 
 
 def upload(array: Any, card: Card) -> Tensor:
-    return torch.tensor(np.ascontiguousarray(array), device=card.place)
+    return torch.tensor(array.ravel(), device=card.place).view(array.shape)
 
 
 def send(array: Any, card: Card) -> Tensor:

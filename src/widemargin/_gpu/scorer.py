@@ -15,7 +15,7 @@ from widemargin._common.sparse import Csr
 from widemargin._common.types import Floats, Matrix
 from widemargin._gpu import programs
 from widemargin._gpu.rows import SLAB_VALUES, Rows, download, upload, working_on
-from widemargin._gpu.shapes import LEAST_CHUNK, costs_of
+from widemargin._gpu.shapes import costs_of
 from widemargin._gpu.sources import check_tile
 from widemargin._gpu.tile import LAUNCHING, Plan, Side, Tile
 
@@ -58,8 +58,8 @@ class DeviceScorer:
         return np.vstack(parts)
 
     def _slabs(self, rows: int, features: int) -> Iterator[slice]:
-        """Each is quick enough for Ctrl-C. A CPU takes a cycle for 16 features of a value."""
-        cycles = self._vectors * (1 + features / LEAST_CHUNK)
+        """Each is quick enough for Ctrl-C."""
+        cycles = self._vectors * self._tile.plan.value_cost
         step = min(costs_of(self._tile.card).batch / cycles, SLAB_VALUES / features)
         if (functions := len(self._intercepts)) > 1:
             step = min(step, BLOCK_VALUES / self._vectors, SLAB_VALUES / functions)

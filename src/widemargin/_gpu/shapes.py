@@ -5,6 +5,7 @@ from typing import NamedTuple
 from widemargin._common.devices import INTERPRETER, Card
 
 HOPPER = (9, 0)
+FAST_FLOAT64 = {(8, 0), HOPPER, (10, 0)}
 # Rows are padded to this many features, or to twice or four times as many if those hold them all.
 LEAST_CHUNK, LARGEST_CHUNK = 16, 64
 
@@ -29,6 +30,8 @@ def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: boo
     large = capability == HOPPER
     if not dot:
         return Shape(128, 16, 4, 4, 1)
+    if not float32 and capability[0] == 10:  # Triton 3.6 fails there on any more positions
+        return Shape(32, 64, 16, 4, 3)
     if not float32:
         return Shape(128, 16, 16, 4, 2, narrow=True) if width == 16 else Shape(64, 64, 16, 4, 3)
     if width <= LARGEST_CHUNK:
@@ -47,5 +50,4 @@ class Costs(NamedTuple):
 def costs_of(card: Card) -> Costs:
     if card == INTERPRETER:  # it is there to run the device's code, so it leaves the CPU nothing
         return Costs(1e6, 0, 0)
-    # Only the cards for data centres, whose minor version is 0, run float64 at full speed.
-    return Costs(card.multiprocessors * (3e8 if card.capability[1] == 0 else 3e7))
+    return Costs(card.multiprocessors * (3e8 if card.capability in FAST_FLOAT64 else 3e7))

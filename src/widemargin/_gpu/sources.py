@@ -7,15 +7,16 @@ import numpy as np
 from torch import Tensor
 
 from widemargin._common.context import Context
-from widemargin._common.devices import Card
+from widemargin._common.devices import INTERPRETER, Card
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import DeviceSources, Metric
 from widemargin._gpu.rows import Rows, download, send, upload, working_on
 from widemargin._gpu.shapes import LARGEST_CHUNK, Costs, costs_of, padded_width
 from widemargin._gpu.tile import Plan, Tile
 
-# The check's rows end just past a block of positions, and its widest just past a step of features.
-CHECKED_ROWS, WIDEST_CHECKED = 70, LARGEST_CHUNK + 1
+# The check's rows make a card's loops come round a few times. The interpreter compiles no loop.
+CHECKED_ROWS, INTERPRETED_ROWS = 400, 20
+WIDEST_CHECKED = 4 * LARGEST_CHUNK + 1
 
 
 class DeviceData:
@@ -39,13 +40,19 @@ class DeviceData:
             return upload(samples.astype(np.int32), self._card)
 
     def evaluate(
-        self, tile: Tile, terms: Ints, weights: Floats | None, positions: Tensor, float32: bool
+        self,
+        tile: Tile,
+        terms: Ints,
+        weights: Floats | None,
+        rows: Tensor,
+        part: slice,
+        float32: bool,
     ) -> Any:
         card, dtype = self._card, np.float32 if float32 else np.float64
         with working_on(card):
             sent = None if weights is None else send(weights.astype(dtype), card)
             listed = send(terms.astype(np.int32), card)
-            return download(tile.evaluate(listed, sent, positions, float32))
+            return download(tile.evaluate(listed, sent, rows[part], float32))
 
 
 def device_sources(kernel: Any, X: Matrix, card: Card) -> DeviceSources:
@@ -54,8 +61,13 @@ def device_sources(kernel: Any, X: Matrix, card: Card) -> DeviceSources:
 
 def broken_promises(kernel: Any, X: Matrix, card: Card, last_digits: bool = False) -> list[str]:
     """By csrc/kernel/conformance.h, with every value from the card."""
-    sources = DeviceSources(DeviceData(X, card), Costs(costs_of(card).batch, 0, 0))
+    sources = DeviceSources(DeviceData(X, card), Costs(np.inf, 0, 0))
     return sources.broken_promises(kernel, X, last_digits, Context.start(1))
+
+
+def in_one_lane(card: Card) -> Card:
+    """Each program then takes all of a few terms in turn, as it takes many in a large fit."""
+    return card._replace(multiprocessors=0)
 
 
 def check_tile(kernel: Any, plan: Plan, card: Card) -> None:
@@ -67,8 +79,9 @@ def check_tile(kernel: Any, plan: Plan, card: Card) -> None:
 
 @cache
 def _check_once(kernel: Any, features: int, last_digits: bool, card: Card) -> None:
-    X = np.random.default_rng(0).exponential(size=(CHECKED_ROWS, features))
-    if broken := broken_promises(kernel, X, card, last_digits):
+    rows = INTERPRETED_ROWS if card == INTERPRETER else CHECKED_ROWS
+    X = np.random.default_rng(0).exponential(size=(rows, features))
+    if broken := broken_promises(kernel, X, in_one_lane(card), last_digits):
         raise RuntimeError(
             f"{card.name} computes the {kernel.name} kernel wrongly, as checked against the CPU. "
             f'Use device="cpu", and report this with the output of widemargin.show_config(). It is '

@@ -7,7 +7,7 @@ import torch
 import triton
 from torch import Tensor
 
-from widemargin._common.devices import INTERPRETER, Card
+from widemargin._common.devices import Card
 from widemargin._common.types import Floats
 from widemargin._core import Link, Metric
 from widemargin._gpu import programs
@@ -16,8 +16,8 @@ from widemargin._gpu.shapes import shape_of
 
 # Enough programs to keep a multiprocessor busy to the end.
 PROGRAMS_A_MULTIPROCESSOR = 16
-# Neighbouring programs share their positions, so that all the wide rows in use fit in L2.
-LEAST_WIDE_LANES = 16
+# A card works on this many blocks of wide positions at once, so that they all fit in its L2.
+WIDE_BLOCKS = 8
 
 LAUNCHING = Lock()  # neither Triton's compiler nor its interpreter is safe for threads
 
@@ -31,6 +31,7 @@ class Plan(NamedTuple):
     degree: int
     bias: tuple[float, float]  # a constant, and the factor on a row's |x|^2
     centre: Floats
+    value_cost: float
 
     @property
     def dot(self) -> bool:
@@ -72,7 +73,8 @@ class Tile:
             return values.float() if float32 else values
         own = self.terms
         if self.plan.link == Link.identity:  # the terms collapse to one
-            w = weights.double()[None] @ own.rows.exact.values[terms]
+            values = own.rows.exact.values
+            w = values.new_zeros(len(values)).index_add_(0, terms, weights.double())[None] @ values
             own, terms = Side(Rows(w, None), self.plan), terms.new_zeros(1)
             weights = weights.new_ones(1)
         sums = self._launch(own, terms, weights, side or self.terms, positions, float32)
@@ -92,14 +94,15 @@ class Tile:
         shape = shape_of(self.card.capability, width, dot=plan.dot, float32=float32)
         blocks = triton.cdiv(len(positions), shape.positions)
         steps = triton.cdiv(len(terms), shape.terms)
-        wanted = triton.cdiv(PROGRAMS_A_MULTIPROCESSOR * self.card.multiprocessors, blocks)
-        turns = triton.cdiv(steps, wanted if shape.narrow else max(wanted, LEAST_WIDE_LANES))
+        cores = self.card.multiprocessors
+        least = 1 if shape.narrow else cores // WIDE_BLOCKS
+        turns = triton.cdiv(steps, max(PROGRAMS_A_MULTIPROCESSOR * cores // blocks, least, 1))
         lanes, scale = triton.cdiv(steps, turns), self._scales[float32]
         if weights is None:
             out = scale.new_empty(len(terms), len(positions))
         else:
             out = scale.new_empty(lanes, len(positions), dtype=torch.float64)
-        bound = triton.language.constexpr if self.card == INTERPRETER else int  # as 3.6 needs
+        bound = triton.language.constexpr if triton.knobs.runtime.interpret else int  # as 3.6 needs
         with LAUNCHING:
             programs.tile[(blocks * lanes,)](
                 out,
