@@ -1,11 +1,13 @@
 #include "train/folds.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <mutex>
 #include <stdexcept>
 #include <utility>
 
+#include "base/math.h"
 #include "train/held_out.h"
 #include "train/start_sums.h"
 
@@ -21,6 +23,56 @@ struct Batch {
   std::vector<Index> parents;
 };
 
+struct Moments {
+  double mean = 0;
+  double variance = 0;
+};
+
+Moments moments_of(const Matrix& data, Index row) {
+  const auto width = static_cast<double>(data.columns);
+  Moments own;
+  data.for_each_entry(row, [&](Index, double x) { own.mean += x / width; });
+  double zeros = width;
+  data.for_each_entry(row, [&](Index, double x) {
+    own.variance += squared(x - own.mean) / width;
+    --zeros;
+  });
+  own.variance += zeros / width * squared(own.mean);
+  return own;
+}
+
+// That within the rows, plus that between them.
+double variance_of(std::span<const Moments> rows, const double* weights) {
+  double total = 0;
+  double sum = 0;
+  for (Index row = 0; row < std::ssize(rows); ++row) {
+    total += weights[row];
+    sum += weights[row] * rows[row].mean;
+  }
+  double squares = 0;
+  for (Index row = 0; row < std::ssize(rows); ++row)
+    squares += weights[row] * (rows[row].variance + squared(rows[row].mean - sum / total));
+  return squares / total;
+}
+
+// Throws std::domain_error where a fold's values are all but equal, or too large to tell.
+std::vector<double> gammas_of(const Session& session, const Folds& folds) {
+  constexpr double kLeastVarianceRatio = 1e-12;
+  std::vector gammas(folds.count, session.kernel().gamma);
+  if (!folds.scales_gamma) return gammas;
+  const Matrix& data = session.set().data;
+  std::vector<Moments> rows(data.rows);
+  for (Index row = 0; row < data.rows; ++row) rows[row] = moments_of(data, row);
+  const double whole = variance_of(rows, session.set().outputs[0].weights);
+  for (Index fold = 0; fold < folds.count; ++fold) {
+    const double ratio = variance_of(rows, folds.weights + fold * data.rows) / whole;
+    if (!(ratio > kLeastVarianceRatio && std::isfinite(ratio)))
+      throw std::domain_error("A fold's variance is too extreme to scale gamma by.");
+    gammas[fold] /= ratio;
+  }
+  return gammas;
+}
+
 class FoldScorer {
  public:
   FoldScorer(Session& session, const Request& request, const Folds& folds, Team& team)
@@ -30,13 +82,14 @@ class FoldScorer {
         team_(team),
         set_(session.set()),
         count_(std::ssize(request.problems)),
+        gammas_(gammas_of(session, folds)),
         result_{std::vector<double>(folds.starts[folds.count] * count_),
                 std::vector(folds.count, Report{.status = Status::optimal}),
                 std::vector<Index>(folds.count)},
         is_listed_(folds.count * count_),
         is_support_(folds.count * set_.data.rows) {
     for (Index parent = 0; parent < count_; ++parent)
-      starts_.emplace_back(session, request, parent, folds.gammas != nullptr, team);
+      starts_.emplace_back(session, request, parent, folds.scales_gamma, team);
   }
 
   // A row is mostly won by its own class, whose pairs then settle the vote. If not, the class with
@@ -72,7 +125,7 @@ class FoldScorer {
   // A batch shares the source that its fold's own gamma needs.
   template <class IsWanted>
   void list(Index fold, const IsWanted& is_wanted) {
-    const bool together = folds_.gammas != nullptr && folds_.count >= kManyFolds;
+    const bool together = folds_.scales_gamma && folds_.count >= kManyFolds;
     for (Index parent = 0; parent < count_; ++parent) {
       if (!is_wanted(request_.problems[parent]) || is_listed_[fold * count_ + parent] != 0)
         continue;
@@ -93,16 +146,16 @@ class FoldScorer {
     const auto task = [&](Index k, const Source& shared, const qp::Options& options) {
       const Index fold = batches_[k].fold;
       std::unique_ptr<Source> own;
-      if (folds_.gammas != nullptr) {
+      if (folds_.scales_gamma) {
         Kernel kernel = session_.kernel();
-        kernel.gamma = folds_.gammas[fold];
+        kernel.gamma = gammas_[fold];
         own = session_.source_with(kernel, team_);
       }
       for (const Index parent : batches_[k].parents)
         solve(fold, parent, own ? *own : shared, options);
     };
     session_.for_each(largest, request_, team_, task,
-                      folds_.gammas != nullptr ? Sharing::none : Sharing::any_samples);
+                      folds_.scales_gamma ? Sharing::none : Sharing::any_samples);
     batches_.clear();
   }
 
@@ -121,8 +174,7 @@ class FoldScorer {
     std::erase_if(examples, [](const Example& e) { return e.weight == 0; });
     const Index first = folds_.starts[fold];
     const std::span rows(folds_.scored + first, folds_.starts[fold + 1] - first);
-    const double gamma = folds_.gammas != nullptr ? folds_.gammas[fold] : session_.kernel().gamma;
-    const std::unique_ptr<Source> shortened = starts_[parent].beside(source, gamma);
+    const std::unique_ptr<Source> shortened = starts_[parent].beside(source, gammas_[fold]);
     const Scored scored = solve_and_score(session_, request_.machine, std::move(examples), rows,
                                           shortened ? *shortened : source, options, 0, team_);
     for (Index t = 0; t < std::ssize(rows); ++t)
@@ -142,7 +194,8 @@ class FoldScorer {
   const Folds& folds_;
   Team& team_;
   const TrainingSet& set_;
-  Index count_;  // of a fold's problems
+  Index count_;                 // of a fold's problems
+  std::vector<double> gammas_;  // by fold
   FoldScores result_;
   std::vector<std::uint8_t> is_listed_;   // folds by problems
   std::vector<std::uint8_t> is_support_;  // folds by rows

@@ -15,8 +15,8 @@ struct Folds {
   const double* weights = nullptr;  // folds by rows, in place of every output's own
   const Index* scored = nullptr;    // each fold's rows, end to end; all have weight in the set
   const Index* starts = nullptr;    // of each fold among those, and then their number
-  const double* gammas = nullptr;   // if each fold has its own
-  const double* class_weights = nullptr;  // likewise, folds by classes
+  const double* class_weights = nullptr;  // folds by classes, if each fold has its own
+  bool scales_gamma = false;  // whether gamma is inverse to the variance of a fold's values
   // Whether only each row's winner by vote is wanted. A pair that cannot change it then scores 0.
   bool only_winners = false;
 };

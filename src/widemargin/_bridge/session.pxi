@@ -65,8 +65,8 @@ cdef extern from "train/folds.h" namespace "widemargin" nogil:
         const double* weights
         const Index* scored
         const Index* starts
-        const double* gammas
         const double* class_weights
+        cpp_bool scales_gamma
         cpp_bool only_winners
 
     cdef cppclass FoldScores:
@@ -202,8 +202,7 @@ cdef class Session(Pins):
         listed.starts = <const Index*>call.pointer(starts, INDEX, listed.count + 1)
         rows = np.concatenate(folds.scored)
         listed.scored = <const Index*>call.pointer(rows, INDEX, len(rows))
-        if folds.gammas is not None:
-            listed.gammas = call.floats(folds.gammas, listed.count)
+        listed.scales_gamma = folds.scales_gamma
         if folds.class_weights is not None and self.classes > 0:
             listed.class_weights = call.floats(folds.class_weights, listed.count * self.classes)
         cdef FoldScores found

@@ -29,9 +29,9 @@ class Folds(NamedTuple):
 
     weights: Floats
     scored: Sequence[Ints]
-    gammas: Floats | None = None
-    class_weights: Floats | None = None
-    only_winners: bool = False
+    class_weights: Any
+    scales_gamma: bool
+    only_winners: bool
 
 
 class LocalKernelTrainer(KernelTrainer):

@@ -11,10 +11,8 @@ from numbers import Real
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn import get_config
+import sklearn  # loads the wrappers' modules on first use
 from sklearn.base import clone
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -23,9 +21,6 @@ from widemargin._estimators.base import BaseMachine
 Params: TypeAlias = dict[str, Any]
 T = TypeVar("T")
 Key = TypeVar("Key", bound=Hashable)
-
-# The estimators that a machine may stand in, with the parameter that holds it.
-WRAPPERS = {TransformedTargetRegressor: "regressor", CalibratedClassifierCV: "estimator"}
 
 
 class Candidate(NamedTuple):
@@ -41,7 +36,7 @@ class Candidate(NamedTuple):
         estimator = clone(base).set_params(**clone(params, safe=False))
         prefix, machine = find_machine(estimator)
         earlier = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
-        routed = get_config()["enable_metadata_routing"]
+        routed = sklearn.get_config()["enable_metadata_routing"]
         routing = repr(machine.get_metadata_routing()) if routed else None
         key = _identity(earlier), prefix, get_tags(estimator).input_tags.pairwise, routing
         return cls(number, params, estimator, machine, key, _identity(params | {f"{prefix}C": 0}))
@@ -74,14 +69,22 @@ def final_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", machine
 
 
+def inner_name(step: Any) -> str | None:
+    """The parameter that holds a wrapper's estimator; None if `step` is no wrapper."""
+    if isinstance(step, BaseMachine):
+        return None
+    if isinstance(step, sklearn.compose.TransformedTargetRegressor):
+        return "regressor"
+    return "estimator" if isinstance(step, sklearn.calibration.CalibratedClassifierCV) else None
+
+
 def find_machine(estimator: Any) -> tuple[str, Any]:
-    """The same, but through wrappers too."""
+    """As `final_step`, but through wrappers too."""
     prefix, step = final_step(estimator)
-    for wrapper, name in WRAPPERS.items():
-        if isinstance(step, wrapper) and getattr(step, name) is not None:
-            inner, machine = find_machine(getattr(step, name))
-            return f"{prefix}{name}__{inner}", machine
-    return prefix, step
+    if (name := inner_name(step)) is None or getattr(step, name) is None:
+        return prefix, step
+    inner, machine = find_machine(getattr(step, name))
+    return f"{prefix}{name}__{inner}", machine
 
 
 def with_final_step(estimator: Any, step: Any) -> Any:
@@ -97,9 +100,9 @@ def with_final_step(estimator: Any, step: Any) -> Any:
 def fitted_machines(estimator: Any) -> list[Any]:
     """A wrapper fits copies of its machine: in calibration, one for each of its own folds."""
     step = final_step(estimator)[1]
-    if isinstance(step, TransformedTargetRegressor):
+    if inner_name(step) == "regressor":
         return fitted_machines(step.regressor_)
-    if isinstance(step, CalibratedClassifierCV):
+    if inner_name(step) == "estimator":
         return [m for each in step.calibrated_classifiers_ for m in fitted_machines(each.estimator)]
     return [step]
 
@@ -107,7 +110,7 @@ def fitted_machines(estimator: Any) -> list[Any]:
 def weight_keyword(estimator: Any) -> str:
     """The argument of the estimator's `fit` that takes sample weights to its machine."""
     prefix, step = final_step(estimator)
-    passes_on = isinstance(step, TransformedTargetRegressor)
+    passes_on = inner_name(step) == "regressor"
     return prefix + (weight_keyword(step.regressor) if passes_on else "sample_weight")
 
 

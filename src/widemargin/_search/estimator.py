@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ from widemargin._search.refit import REFIT_FRACTION, refit
 from widemargin._search.sampling import affordable_splits
 from widemargin._search.scales import class_indices
 from widemargin._search.sklearn_compat import SearchBase, by_name
-from widemargin._search.summary import report_failures, report_shortfalls, summarise
+from widemargin._search.summary import summarise, warn_of
 from widemargin._search.trial import Outcome
 
 
@@ -120,17 +121,8 @@ class PathSearchCV(SearchBase):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
     ) -> None:
-        self.estimator = estimator
-        self.param_grid = param_grid
-        self.auto_grid = auto_grid
-        self.cv = cv
-        self.scoring = scoring
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.max_time = max_time
-        self.verbose = verbose
-        self.error_score = error_score
-        self.return_train_score = return_train_score
+        vars(self).update(locals())
+        del vars(self)["self"]
 
     def fit(self, X: Data, y: ArrayLike | None = None, **params: Any) -> Self:
         """Run the search. If that fails or is interrupted, the object stays as it was.
@@ -164,13 +156,12 @@ class PathSearchCV(SearchBase):
                 choice = choose(evaluation, grid)
             else:
                 evaluation.run(grid)
-        report_failures(evaluation)
-        if not automatic:  # which tries extremes on purpose; the refit warns by itself
-            report_shortfalls(evaluation)
-        fitted = self._conclude(evaluation, choice, deadline)
+        warn_of(evaluation, shortfalls=not automatic)  # which tries extremes on purpose
+        draft = copy(self)
         for name in [name for name in vars(self) if name.endswith("_") and name[0] != "_"]:
-            delattr(self, name)
-        self.__dict__.update(fitted)
+            delattr(draft, name)
+        draft._conclude(evaluation, choice, deadline)
+        self.__dict__ = draft.__dict__
         return self
 
     def summary(self) -> str:
@@ -182,7 +173,7 @@ class PathSearchCV(SearchBase):
             A few lines, to print.
         """
         check_is_fitted(self)
-        return str(self._summary)
+        return self._summary
 
     def _check_candidates(self, grid: list[Params]) -> None:
         if not grid:
@@ -216,40 +207,35 @@ class PathSearchCV(SearchBase):
         options = self.refit, self.error_score, self.return_train_score, self.n_jobs
         return SearchInputs(estimator, *data, scorer, for_scorer, *options, deadline), splits
 
-    def _conclude(self, evaluation: Evaluation, choice: Result | None, deadline: float) -> Params:
-        """The fitted attributes."""
-        inputs, candidates = evaluation.inputs, evaluation.candidates
+    def _conclude(self, evaluation: Evaluation, choice: Result | None, deadline: float) -> None:
+        """Set the fitted attributes."""
+        self.scorer_, self.n_splits_ = by_name(evaluation.inputs.scorer), len(evaluation.splits)
         outcomes = [outcome for row in evaluation.outcomes for outcome in row]
-        named = (by_name(inputs.scorer), *(outcome.test_scores for outcome in outcomes))
+        named = (self.scorer_, *(outcome.test_scores for outcome in outcomes))
         metrics = next((each for each in named if isinstance(each, dict)), None)
         records = [self._record(outcome, metrics) for outcome in outcomes]
         with warnings.catch_warnings():
             if any(outcome.unfinished for outcome in outcomes):  # which has been warned of
                 warnings.filterwarnings("ignore", "One or more of the .* scores are non-finite")
-            results = self._tabulate([candidate.params for candidate in candidates], records)
-        fitted = {
-            "cv_results_": results,
-            "multimetric_": metrics is not None,
-            "n_splits_": len(evaluation.splits),
-            "scorer_": by_name(inputs.scorer),
-        }
-        if not self.refit and metrics is not None:
-            return fitted | {"_summary": summarise(evaluation, self.scoring, None, "")}
-        metric = "score" if metrics is None else self.refit
-        if choice is None or callable(self.refit):
-            best, reason = self._best_index(metric, results), ""
-        else:
+            results = self._tabulate([each.params for each in evaluation.candidates], records)
+        self.cv_results_, self.multimetric_ = results, metrics is not None
+        best, reason, metric = None, "", self.refit if self.multimetric_ else "score"
+        if choice is not None and metric and not callable(self.refit):
             best, reason = choice.candidate, choice.reason
-        fitted |= {"best_index_": best, "best_params_": results["params"][best]}
+        elif metric:
+            best = self._best_index(metric, results)
+        self._summary = summarise(evaluation, self.scoring, best, reason)
+        if best is None:  # of several metrics, none decides
+            return
+        self.best_index_, self.best_params_ = best, results["params"][best]
         if not callable(self.refit):
-            fitted["best_score_"] = results[f"mean_test_{metric}"][best]
+            self.best_score_ = results[f"mean_test_{metric}"][best]
         if self.refit:
             started = time.time()
-            estimator = refit(evaluation, best, deadline)
-            fitted |= {"best_estimator_": estimator, "refit_time_": time.time() - started}
-            if hasattr(estimator, "feature_names_in_"):
-                fitted["feature_names_in_"] = estimator.feature_names_in_
-        return fitted | {"_summary": summarise(evaluation, self.scoring, best, reason)}
+            self.best_estimator_ = refit(evaluation, best, deadline)
+            self.refit_time_ = time.time() - started
+            if hasattr(self.best_estimator_, "feature_names_in_"):
+                self.feature_names_in_ = self.best_estimator_.feature_names_in_
 
     def _record(self, outcome: Outcome, metrics: dict[str, Any] | None) -> dict[str, Any]:
         """An outcome as scikit-learn's formatter takes it."""

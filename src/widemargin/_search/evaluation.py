@@ -3,7 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, TypeAlias
 
 import joblib
@@ -54,9 +54,11 @@ class Evaluation:
             self.outcomes.append([Outcome(number, fold) for fold in range(len(self.splits))])
         if self.bar is not None:
             self.bar.total = numbers.stop * len(self.splits)
-        for batch in self._batches(self.candidates[numbers.start :]):
-            for folds in self._waves(batch[0]):
-                (self._dispatch if self._workers else self._scheduler.evaluate)(folds, batch)
+        evaluate = self._dispatch if self._workers else self._scheduler.evaluate
+        new = self.candidates[numbers.start :]
+        for alike in grouped(new, lambda candidate: candidate.preprocessing_key).values():
+            for folds, batch in self._batches(alike):
+                evaluate(folds, batch)
         return numbers
 
     def scores(self, number: int) -> Floats:
@@ -78,23 +80,20 @@ class Evaluation:
             self._kept[key] = self._prepare(candidate, slice(None))
         return self._kept[key]
 
-    def _batches(self, candidates: list[Candidate]) -> Iterator[list[Candidate]]:
-        """Under a time limit, the quickest first and few at a time, so that some get finished."""
-        for alike in grouped(candidates, lambda candidate: candidate.preprocessing_key).values():
-            if self.inputs.deadline == math.inf:
-                yield alike
-                continue
+    def _batches(self, alike: list[Candidate]) -> Iterator[tuple[list[Fold], list[Candidate]]]:
+        """Which folds and candidates to take together, of those with the same preprocessing."""
+        if self.inputs.deadline < math.inf:  # the quickest first, so that some get finished
             alike.sort(key=lambda candidate: candidate.effort)
-            for doubling in range(len(alike).bit_length()):
+            for size in (2**doubling for doubling in range(len(alike).bit_length())):
                 if not self.inputs.out_of_time():
-                    self.keep_folds(alike[0])
-                    yield alike[2**doubling - 1 : 2 ** (doubling + 1) - 1]
+                    yield self.keep_folds(alike[0]), alike[size - 1 : 2 * size - 1]
+        elif alike[0].preprocessing_key in self._kept:
+            yield self.keep_folds(alike[0]), alike
+        else:
+            yield from zip(self._waves(alike[0]), repeat(alike))
 
     def _waves(self, candidate: Candidate) -> Iterator[list[Fold]]:
         """The folds under a candidate's preprocessing; of transformed ones, a few at a time."""
-        if candidate.preprocessing_key in self._kept:
-            yield self._kept[candidate.preprocessing_key]
-            return
         count, resources = len(self.splits), self._scheduler.resources
         few = isinstance(candidate.estimator, Pipeline) and not self._workers
         first, size = 0, resources.threads if few else count

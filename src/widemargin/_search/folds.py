@@ -11,15 +11,13 @@ from typing import Any, NamedTuple, Self
 import scipy.sparse as sp
 from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from widemargin._common.devices import NoDeviceError
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
 from widemargin._estimators.base import examples_for
-from widemargin._search.candidates import Params, final_step, with_final_step
+from widemargin._search.candidates import Params, final_step, inner_name, with_final_step
 from widemargin._search.sklearn_compat import only_predicts, split_params, split_rows
 
 MANY_FOLDS = 20
@@ -138,9 +136,9 @@ def _record(pipeline: Any, rows: Rows) -> tuple[Any, Rows]:
 
 def rows_inside(step: Any, rows: Rows) -> Rows:
     """What reaches the machine when `step`, which may be a wrapper, is fitted to `rows`."""
-    if isinstance(step, CalibratedClassifierCV):
+    if inner_name(step) == "estimator":
         return rows_inside(step.estimator, rows)
-    if isinstance(step, TransformedTargetRegressor):
+    if inner_name(step) == "regressor":
         wrapper = clone(step).set_params(regressor=Recorder(step.regressor))
         rows = wrapper.fit(rows.X, rows.y, **rows.params).regressor_.rows_
         return rows_inside(step.regressor, rows)

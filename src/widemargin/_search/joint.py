@@ -16,11 +16,9 @@ from scipy.linalg.lapack import dpotrf
 from sklearn import get_config
 from sklearn.utils import gen_even_slices
 from sklearn.utils.extmath import row_norms
-from sklearn.utils.sparsefuncs import mean_variance_axis
 
 from widemargin._common import pairs
 from widemargin._common.report import Reports, finite_scores, stopped_short
-from widemargin._common.sparse import is_sparse
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Floats, Matrix
 from widemargin._core import MachineKind
@@ -30,7 +28,7 @@ from widemargin._estimators.sklearn_compat import check_parameters
 from widemargin._estimators.targets import class_weights
 from widemargin._interop.pipelines import decision_values
 from widemargin._kernel.feasible import refuse_infeasible
-from widemargin._kernel.kernels import Kernel, scale_gamma
+from widemargin._kernel.kernels import Kernel
 from widemargin._kernel.local import Folds, LocalKernelTrainer
 from widemargin._linear.local import LocalLinearTrainer
 from widemargin._search.candidates import Candidate
@@ -146,16 +144,12 @@ class Joint(NamedTuple):
             model = _finished(*trainer.solve(kernel, None, context))
             values = model.predictor.decide(X[:: max(X.shape[0] // SPREAD_ROWS, 1)], context)
             start = model if machine.tol <= LARGEST_RELATIVE_TOL * values.std(0).min() else None
-        weights, _, factors = zip(*(part.tasks[0] for part in parts.values()), strict=True)
-        scales = settings.gamma_rule == "scale" and kernel.spec.parameters
-        folds = Folds(
-            (matrix := np.array(weights)),
-            [fold.test for fold in parts],
-            _scale_gammas(X, matrix) if scales else None,
-            factors if len(whole.tasks) == 1 else None,
-            # The fit to all the rows has shown that the pairs that are left out would not fail.
-            warm and all(metric.method == "predict" for metric in self.metrics.values()),
-        )
+        weights, _, by_class = zip(*(part.tasks[0] for part in parts.values()), strict=True)
+        tests, factors = [fold.test for fold in parts], None if len(whole.tasks) > 1 else by_class
+        scales = settings.gamma_rule == "scale" and bool(kernel.spec.parameters)
+        # The fit to all the rows has shown that the pairs that this leaves out would not fail.
+        votes = warm and all(metric.method == "predict" for metric in self.metrics.values())
+        folds = Folds(np.array(weights), tests, factors, scales, votes)
         return trainer.score_folds(kernel, start, folds, context)
 
     def _solve_linear(self, settings: Any, whole: Examples, parts: Parts, context: Any) -> Solved:
@@ -215,16 +209,3 @@ def _is_semidefinite(kernel: Kernel, X: Matrix) -> bool:
     shifted = np.array(X, np.float64)
     shifted.flat[:: len(X) + 1] += np.finfo(X.dtype).eps * len(X) * X.diagonal().max()  # rounding
     return bool(dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0)
-
-
-def _scale_gammas(X: Matrix, weights: Floats) -> Floats:
-    """A fold's variance is that within its rows, plus that between them."""
-    with np.errstate(all="ignore"):  # an extreme scale is refused below
-        if is_sparse(X):
-            means, variances = mean_variance_axis(X, axis=1)
-        else:
-            means, variances = X.mean(axis=1, dtype=float), X.var(axis=1, dtype=float)
-        totals = weights.sum(axis=1)
-        between = np.square(means - ((weights * means).sum(axis=1) / totals)[:, None])
-        by_fold = (weights * (variances + between)).sum(axis=1) / totals
-    return np.array([scale_gamma(X.shape[1], variance) for variance in by_fold.tolist()])

@@ -131,7 +131,8 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def report_failures(evaluation: Evaluation) -> None:
+def warn_of(evaluation: Evaluation, *, shortfalls: bool) -> None:
+    """The fits that failed, were left unfinished or stopped short. Raise if all of them failed."""
     outcomes = [outcome for row in evaluation.outcomes for outcome in row]
     failed = [outcome for outcome in outcomes if outcome.error is not None]
     details = "".join(
@@ -143,21 +144,16 @@ def report_failures(evaluation: Evaluation) -> None:
     if failed:
         message = f"{len(failed)} of {len(outcomes)} fits failed, and are scored "
         warnings.warn(f"{message}{evaluation.inputs.error_score}.{details}", FitFailedWarning, 3)
-    late = {outcome.candidate for outcome in outcomes if outcome.unfinished}
     if evaluation.inputs.out_of_time():
-        done = len(evaluation.candidates) - len(late)
-        choice = "The choice is among those" if done else "The choice is therefore arbitrary"
-        message = (
-            f"The search reached max_time with {_count(done, 'candidate')} finished. {choice}."
-        )
-        warnings.warn(f"{message} Raise max_time, or try fewer.", ConvergenceWarning, 3)
-
-
-def report_shortfalls(evaluation: Evaluation) -> None:
-    short = [outcome for row in evaluation.outcomes for outcome in row if outcome.shortfalls]
-    for messages, alike in grouped(short, lambda outcome: outcome.shortfalls).items():
-        message = f"With {_names(evaluation, alike)}: {' '.join(messages)}"
-        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        done = sum(not any(outcome.unfinished for outcome in row) for row in evaluation.outcomes)
+        choice = "among those" if done else "therefore arbitrary"
+        message = f"The search reached max_time with {_count(done, 'candidate')} finished."
+        advice = f"The choice is {choice}. Raise max_time, or try fewer."
+        warnings.warn(f"{message} {advice}", ConvergenceWarning, stacklevel=3)
+    for messages, alike in grouped(outcomes, lambda outcome: outcome.shortfalls).items():
+        if shortfalls and messages:
+            message = f"With {_names(evaluation, alike)}: {' '.join(messages)}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
 def _names(evaluation: Evaluation, outcomes: list[Outcome]) -> str:
