@@ -72,8 +72,8 @@ class StartSums::ShortenedSource final : public SourceProxy {
   }
 
   template <class T>
-  std::unique_ptr<Columns<T>> shorten(std::unique_ptr<Columns<T>> columns,
-                                      std::span<const Index> samples) const {
+  [[nodiscard]] std::unique_ptr<Columns<T>> shorten(std::unique_ptr<Columns<T>> columns,
+                                                    std::span<const Index> samples) const {
     if (std::ssize(samples) < kLeastTerms) return columns;
     const std::vector<Index>& all = whole_.samples_;
     std::vector<double> known(round_up(std::ssize(samples), simd::kPadding));

@@ -222,10 +222,7 @@ def sum_rows(
     rows: Any,
     constant: float,
     hessian: bool,
-    loss: _Floats,
-    point: _Floats,
-    smoothing: float,
-    reach: float,
+    wanted: tuple[_Floats, _Floats, float, float],
     context: Any,
 ) -> _Floats: ...
 

@@ -99,7 +99,8 @@ def check_rows(losses, rows, scores, model, context):
     return excesses, sums
 
 
-def sum_rows(rows, double constant, hessian, loss, point, smoothing, reach, context):
+def sum_rows(rows, double constant, hessian, wanted, context):
+    loss, point, smoothing, reach = wanted
     cdef Call call = Call(context)
     cdef Matrix view = call.matrix(rows.X)
     cdef PartitionBatch batch = as_batch(call, rows)

@@ -8,6 +8,7 @@ import numpy as np
 from widemargin import _core
 from widemargin._common import pairs
 from widemargin._common.context import Context
+from widemargin._common.devices import on_host
 from widemargin._common.progress import progress_bar
 from widemargin._common.sparse import Csr, canonical_csr, dense, is_sparse, with_width
 from widemargin._common.types import Data, Floats, Matrix
@@ -78,7 +79,7 @@ def explain(model: Any, X: Data, background: Data, *, verbose: bool = False) -> 
     ValueError
         Naming any other kernel or step.
     """
-    stages = Stages.of(model)
+    stages, X, background = Stages.of(model), on_host(X), on_host(background)
     machine, fitted = stages.machine, record_of(stages.machine)
     refuse_own_outputs(machine, "explained")
     kernel = fitted.model.kernel.name if isinstance(fitted, KernelFit) else "linear"
@@ -132,13 +133,14 @@ def _kernel_values(
 ) -> Floats:
     """csrc/explain has the maths."""
     width = max(X.shape[1], model.support_vectors.shape[1])  # a LIBSVM model takes any
-    vectors, *rows = (with_width(each, width) for each in (model.support_vectors, X, background))
+    vectors, rows = with_width(model.support_vectors, width), with_width(X, width)
+    background = with_width(background, width)
     by_vector = Csr.of(model.coefficients.to_scipy().T.tocsr())
     total = X.shape[0] * vectors.shape[0]
     with progress_bar(verbose, "explain", total=total, bar_format=LAYOUT) as bar:
         if bar is not None:
             context = context._replace(on_progress=lambda n, *_: bar.update(int(n) - bar.n))
-        values = _core.shapley_values(model.kernel, vectors, by_vector, *rows, context)
+        values = _core.shapley_values(model.kernel, vectors, by_vector, rows, background, context)
         if bar is not None:
             bar.update(total - bar.n)
     return values[:, : X.shape[1]]

@@ -28,6 +28,7 @@ class Candidate(NamedTuple):
     params: Params
     estimator: Any  # unfitted, with the parameters set
     machine: Any  # a part of it
+    pairwise: bool  # whether X is a precomputed kernel
     preprocessing_key: Hashable  # equal where the machine sees the same rows
     path_key: Hashable  # equal where only C differs
 
@@ -38,8 +39,9 @@ class Candidate(NamedTuple):
         earlier = {key: params[key] for key in params if not f"{key}__".startswith(prefix)}
         routed = sklearn.get_config()["enable_metadata_routing"]
         routing = repr(machine.get_metadata_routing()) if routed else None
-        key = _identity(earlier), prefix, get_tags(estimator).input_tags.pairwise, routing
-        return cls(number, params, estimator, machine, key, _identity(params | {f"{prefix}C": 0}))
+        pairwise = get_tags(estimator).input_tags.pairwise
+        key, path = (_identity(earlier), prefix, pairwise, routing), params | {f"{prefix}C": 0}
+        return cls(number, params, estimator, machine, pairwise, key, _identity(path))
 
     @property
     def step(self) -> Any:
@@ -112,6 +114,11 @@ def weight_keyword(estimator: Any) -> str:
     prefix, step = final_step(estimator)
     passes_on = inner_name(step) == "regressor"
     return prefix + (weight_keyword(step.regressor) if passes_on else "sample_weight")
+
+
+def device_of(estimator: Any) -> Any:
+    machine = find_machine(estimator)[1]
+    return getattr(machine, "device", "cpu") if isinstance(machine, BaseMachine) else "cpu"
 
 
 def is_plain(step: Any) -> bool:

@@ -121,8 +121,8 @@ class PathSearchCV(SearchBase):
         error_score: float | str = np.nan,
         return_train_score: bool = False,
     ) -> None:
-        vars(self).update(locals())
-        del vars(self)["self"]
+        self.__dict__.update(locals())
+        del self.__dict__["self"]
 
     def fit(self, X: Data, y: ArrayLike | None = None, **params: Any) -> Self:
         """Run the search. If that fails or is interrupted, the object stays as it was.
@@ -163,6 +163,10 @@ class PathSearchCV(SearchBase):
         draft._conclude(evaluation, choice, deadline)
         self.__dict__ = draft.__dict__
         return self
+
+    def score(self, X: Data, y: ArrayLike | None = None, **params: Any) -> Any:
+        """Score ``best_estimator_`` on these rows, by the metric that chose it."""
+        return super().score(on_host(X), on_host(y), **params)
 
     def summary(self) -> str:
         """Say what was tried, what won, and whether the features need scaling.

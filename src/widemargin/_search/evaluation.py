@@ -105,7 +105,9 @@ class Evaluation:
 
     def _prepare(self, candidate: Candidate, some: slice) -> list[Fold]:
         numbers = range(len(self.splits))[some]
-        folds = [Fold(at, *self.splits[at], candidate.estimator) for at in numbers]
+        folds = [
+            Fold(at, *self.splits[at], candidate.estimator, candidate.pairwise) for at in numbers
+        ]
         if isinstance(candidate.estimator, Pipeline) and self._workers:
             folds = self._on_workers(delayed(Fold.transform)(fold, self.inputs) for fold in folds)
         elif isinstance(candidate.estimator, Pipeline):

@@ -18,7 +18,7 @@ from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
 from widemargin._estimators.base import examples_for
 from widemargin._search.candidates import Params, final_step, inner_name, with_final_step
-from widemargin._search.sklearn_compat import only_predicts, split_params, split_rows
+from widemargin._search.sklearn_compat import only_predicts, split_params, split_rows, take
 
 MANY_FOLDS = 20
 NEARLY_ALL = 0.94  # of the rows; twenty folds train on 95%, less some rounding
@@ -75,6 +75,7 @@ class Fold:
     train: Ints
     test: Ints
     estimator: Any  # with its transformers fitted, once there are `transformed` rows
+    pairwise: bool  # whether X is a precomputed kernel, whose columns are split too
     transformed: Rows | None = None  # the training rows
     held_out: Data = None  # the test rows likewise, if the scorer needs only the last step
     seconds: float = 0.0  # spent on fitting the transformers
@@ -82,8 +83,11 @@ class Fold:
 
     def rows(self, inputs: SearchInputs, indices: Ints, params: Params) -> Rows:
         """A fresh copy of some of the caller's rows."""
-        X, y = split_rows(self.estimator, *inputs.rows[:2], indices, self.train)
-        return Rows(X, y, split_params(inputs.rows.X, params, indices))
+        X, y, _ = inputs.rows
+        params = split_params(X, params, indices)
+        if self.pairwise:
+            return Rows._make((*split_rows(self.estimator, X, y, indices, self.train), params))
+        return Rows(take(X, indices), take(y, indices), params)
 
     def training(self, inputs: SearchInputs) -> Rows:
         return self.transformed or self.rows(inputs, self.train, inputs.rows.params)

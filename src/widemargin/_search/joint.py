@@ -187,7 +187,7 @@ def _solve_transformed(machine: Any, folds: list[Fold]) -> tuple[list[Fold], Any
 def _part(machine: Any, whole: Examples, fold: Fold) -> Examples | None:
     """None for a fold that tests no row, or lacks a class."""
     counts = np.bincount(fold.train, minlength=whole.shape[0])
-    tasks = [Task(counts * weights, *rest) for weights, *rest in whole.tasks]
+    tasks = [Task(counts * t.weights, t.targets, t.class_weights) for t in whole.tasks]
     if len(fold.test) == 0 or (whole.classes and not all(task.present().all() for task in tasks)):
         return None
     if whole.classes and machine.class_weight == "balanced":

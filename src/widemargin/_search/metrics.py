@@ -20,7 +20,7 @@ from widemargin._search.sklearn_compat import Metric, take
 Metrics: TypeAlias = dict[str | None, Metric]  # by name, or under None if there is one
 
 
-def responses(machine: Any, classes: Classes | None, values: Floats, metric: Metric) -> Any:
+def responses(machine: Any, classes: Classes | None, values: Any, metric: Metric) -> Any:
     """What the machine's ``predict`` or ``decision_function`` would give that metric."""
     labels = classes.labels.tolist() if classes else []
     count, chooses = len(labels), metric.method == "predict"

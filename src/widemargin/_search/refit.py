@@ -21,10 +21,10 @@ REFIT_FRACTION = 0.25
 
 def refit(evaluation: Evaluation, best: int, deadline: float) -> Any:
     """On all the rows. But a finished fit to the search's sample beats one that is cut short."""
-    inputs, estimator = evaluation.inputs, evaluation.candidates[best].estimator
+    inputs, chosen = evaluation.inputs, evaluation.candidates[best]
 
     def fit(rows: Rows) -> tuple[Any, list[str]]:
-        model, seconds = clone(estimator), max(deadline - time.time(), 0)
+        model, seconds = clone(chosen.estimator), max(deadline - time.time(), 0)
         with limited(inputs.n_jobs, seconds), collecting_shortfalls() as shortfalls:
             model.fit(rows.X, rows.y, **rows.params)
         return model, shortfalls
@@ -32,7 +32,7 @@ def refit(evaluation: Evaluation, best: int, deadline: float) -> Any:
     reserve = None
     if evaluation.sampled and deadline < math.inf:
         sample = np.unique(np.concatenate([train for train, _ in evaluation.splits]))
-        reserve = fit(Fold(0, sample, sample, estimator).training(inputs))
+        reserve = fit(Fold(0, sample, sample, chosen.estimator, chosen.pairwise).training(inputs))
     model, messages = fit(inputs.rows)
     if reserve is not None and any("reached max_time" in message for message in messages):
         model, messages = reserve

@@ -7,12 +7,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn import config_context, get_config
 
 from widemargin._common.context import cache_bytes, limited
+from widemargin._common.devices import find_card
 from widemargin._estimators.kernel_base import KernelMachine
-from widemargin._search.candidates import Candidate, grouped, is_plain
+from widemargin._search.candidates import Candidate, device_of, grouped, is_plain
 from widemargin._search.folds import Fold, Rows, SearchInputs
 from widemargin._search.joint import joint_work
 from widemargin._search.sharing import share_blocks
@@ -20,6 +22,8 @@ from widemargin._search.trial import Block, Outcome, Resources, Work, run_path
 
 # A wait without end could miss Ctrl-C, which may reach any thread.
 WAIT_SECONDS = 0.1
+# Each fit on a GPU has its own copy of X there. More fits than this only wait for one another.
+DEVICE_BYTES_A_VALUE, DEVICE_WIDTH_UNIT, MOST_DEVICE_FITS = 12, 64, 4
 
 
 class Abandoned(BaseException):
@@ -87,12 +91,15 @@ class FitScheduler:
         self._check()
         inputs, (threads, cache, _) = self.inputs, self.resources
         work: list[Work] = []
-        for path in _paths(candidates, folds[0].transformed or inputs.rows):
+        for path in _paths(candidates, rows := folds[0].transformed or inputs.rows):
             left = [fold for fold in folds if (path[0].number, fold.number) not in self._done]
             joint = [part for c in path for part in joint_work(inputs, left, c, block, threads)]
             work += joint or [partial(run_path, inputs, fold, path, block) for fold in left]
         # Each fit in progress holds a copy of its rows. Large ones take turns, on all the threads.
         room = cache // max(inputs.__sizeof__(), folds[0].__sizeof__(), 1)
+        for device in {str(device_of(each.machine)) for each in candidates} - {"cpu"}:
+            with suppress(ValueError):  # each fit will say what is wrong
+                room = min(room, _fits_on(device, *np.shape(rows.X)[:2]))
         count = max(min(threads, len(work), room), 1)
 
         def run(part: Work) -> None:
@@ -101,6 +108,12 @@ class FitScheduler:
                 self.note(outcome)
 
         self.for_each(run, work, count)
+
+
+def _fits_on(device: str, rows: int, columns: int = 1) -> int:
+    """So many take half its memory."""
+    each = DEVICE_BYTES_A_VALUE * rows * -(-columns // DEVICE_WIDTH_UNIT) * DEVICE_WIDTH_UNIT
+    return min(find_card(device).memory // max(2 * each, 1), MOST_DEVICE_FITS)
 
 
 def _paths(candidates: list[Candidate], rows: Rows) -> list[list[Candidate]]:

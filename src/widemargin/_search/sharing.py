@@ -66,7 +66,7 @@ def pays(X: Matrix, kernel: str, fits: int, classes: int, *, warm: bool = False)
         return True
     cost = X.size / X.shape[0] * (1 if kernel in ("rbf", "poly") else NO_DOT_PRODUCT)
     fraction = FRACTION_PER_FIT * (MANY_CLASSES if classes > 2 else 1)
-    return fits * fraction * (cost - LOOKUP_WIDTH) > cost + STORAGE_COST
+    return bool(fits * fraction * (cost - LOOKUP_WIDTH) > cost + STORAGE_COST)
 
 
 def _can_share(step: Any) -> bool:

@@ -55,6 +55,12 @@ def by_name(scorer: Any) -> Any:
     return scorer._scorers if isinstance(scorer, _MultimetricScorer) else scorer
 
 
+def strict(scorer: Any) -> Any:
+    """The same scorer, but several metrics pass on what any of them raises."""
+    several = isinstance(scorer, _MultimetricScorer)
+    return _MultimetricScorer(scorers=scorer._scorers, raise_exc=True) if several else scorer
+
+
 def only_predicts(scorer: Any) -> bool:
     """scikit-learn's own scorers only ask for predictions; any other may look at anything."""
     scorers = _scorers(scorer).values()

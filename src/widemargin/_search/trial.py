@@ -13,9 +13,15 @@ from widemargin._core import KernelBlock
 from widemargin._estimators.base import BaseMachine, collecting_shortfalls, examples_for, fit_with
 from widemargin._estimators.kernel_base import KernelMachine
 from widemargin._kernel.local import LocalKernelTrainer
-from widemargin._search.candidates import Candidate, find_machine, fitted_machines, with_final_step
+from widemargin._search.candidates import (
+    Candidate,
+    device_of,
+    find_machine,
+    fitted_machines,
+    with_final_step,
+)
 from widemargin._search.folds import Fold, SearchInputs
-from widemargin._search.sklearn_compat import call_scorer, split_params, take
+from widemargin._search.sklearn_compat import call_scorer, split_params, strict, take
 
 
 class Resources(NamedTuple):
@@ -125,4 +131,9 @@ def _score(inputs: SearchInputs, fold: Fold, step: Any, indices: Any) -> Any:
     else:
         estimator = with_final_step(fold.estimator, step)
         X, y, params = fold.rows(inputs, indices, inputs.score_params)
+    if device_of(step) != "cpu":  # scikit-learn would turn the device's errors into a score
+        try:
+            return call_scorer(estimator, X, y, strict(inputs.scorer), params, "raise")
+        except Exception as error:
+            inputs.failure(error)
     return call_scorer(estimator, X, y, inputs.scorer, params, inputs.error_score)

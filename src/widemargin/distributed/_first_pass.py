@@ -63,15 +63,13 @@ class Dataset(NamedTuple):
 
     def weighted_up(self, rows: RowSet) -> RowSet:
         """So that the rows of each class weigh as much as that class does in all."""
-        factors = (
-            self.class_totals[rows.labels] / np.bincount(rows.labels, rows.weights)[rows.labels]
-        )
-        return replace(rows, weights=rows.weights * factors)
+        own = np.bincount(rows.labels, rows.weights)[rows.labels]
+        return replace(rows, weights=rows.weights * (self.class_totals[rows.labels] / own))
 
     def reduce(self, visit: Callable[[RowSet], T], merge: Callable[[list[T]], T]) -> T:
         """One pass over the partitions that have rows."""
         read = self.reader.read  # the task must not hold the partitions
-        return self.partitions.reduce(lambda block: (rows := read(block)) and visit(rows), merge)
+        return self.partitions.reduce(lambda b: visit(rows) if (rows := read(b)) else None, merge)
 
 
 def first_pass(partitions: Partitions, template: Any, batch: Size) -> Dataset:
@@ -118,9 +116,8 @@ def _merge(batch: Size, parts: list[DataSummary]) -> DataSummary:
         raise ValueError("y has labels of mixed types: text in some partitions, but not in all.")
     merged, indices = np.unique(np.concatenate(labels), return_inverse=True)
     sums, sample = _by_class(indices, np.vstack(totals).T), _draw(stack(samples), merged, batch)
-    return DataSummary(
-        [*chain(*partitions)], [*chain(*moments)], max(largest), merged, sums, sample
-    )
+    listed = [*chain(*partitions)], [*chain(*moments)]
+    return DataSummary(*listed, max(largest), merged, sums, sample)
 
 
 def _by_class(indices: Ints, columns: Any) -> Floats:

@@ -1,6 +1,7 @@
 """SVC and SVR over partitions."""
 
 from dataclasses import replace
+from math import nan
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,7 @@ class KernelCandidateSolver:
         self.tol, self.measure = trainer.tol, trainer.measure
         # The intercept is midway between the candidates' extreme slopes, at most tol apart.
         self.allowance = self.tol / 2
-        self.unmeasured = dict.fromkeys(
-            ("kkt_violation", "primal_objective", "duality_gap"), np.nan
-        )
+        self.unmeasured = dict.fromkeys(("kkt_violation", "primal_objective", "duality_gap"), nan)
         self._trainer, self._kernel, self._start = trainer, kernel, start
         self._steps = np.zeros(1, np.int64)
         machine, (_, *sides) = trainer.settings.machine, trainer.problems

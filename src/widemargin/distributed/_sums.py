@@ -131,7 +131,7 @@ def _sum_rows(features: Features, probes: list[Any], rows: RowSet) -> Floats:
     for part in row_batches(len(rows), features.width) if copied else [None]:
         batch = features.of(rows if part is None else rows.take(part))
         sum_at = partial(_core.sum_rows, batch, features.constant, features.hessian)
-        totals = [_add([*totals, np.array([sum_at(*probe, context) for probe in probes])])]
+        totals = [_add([*totals, np.array([sum_at(probe, context) for probe in probes])])]
     return totals[0]
 
 
