@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "kernel/native/byte_columns.h"
 #include "kernel/native/dense_columns.h"
 #include "kernel/native/embedding.h"
 #include "kernel/native/near_columns.h"
@@ -21,11 +22,11 @@ class NativeSource final : public Source {
   NativeSource(Embedding embedding, std::span<const Index> samples, SourceNeeds needs, Team& team)
       : embedding_(std::move(embedding)),
         skipping_(plan_skipping(embedding_, samples, needs.always_skip, team)),
+        bytes_(skipping_ ? std::nullopt : ByteRows::of(embedding_, samples, team)),
         relies_on_zero_sum_(embedding_.is_linear() && needs.weights_sum_to_zero) {}
 
   [[nodiscard]] SourceTraits traits() const override {
-    const double cost =
-        skipping_cost<float>().value_or(skipping_cost<double>().value_or(embedding_.value_cost()));
+    const double cost = value_cost();
     const Matrix& data = embedding_.own_rows().matrix;
     const Index indexed = embedding_.is_wide() ? 12 * data.stored() / data.rows : 0;
     // A dense linear expansion collapses to one term, so neither a cache nor float32 has much to
@@ -43,7 +44,13 @@ class NativeSource final : public Source {
   }
 
   [[nodiscard]] Rounding rounding(Index sample) const override {
-    return embedding_.rounding(embedding_.own_rows().sizes[sample]);
+    const double size = embedding_.own_rows().sizes[sample];
+    Rounding rounding = embedding_.rounding(size);
+    if (bytes_) {
+      rounding.error_scale32 =
+          embedding_.kernel_formula().rounding(size, ByteRows::kSumError).error_scale32;
+    }
+    return rounding;
   }
 
   // w.x = w.(x - centre) + w.centre
@@ -59,6 +66,12 @@ class NativeSource final : public Source {
   }
 
  private:
+  [[nodiscard]] double value_cost() const {
+    if (bytes_) return ByteRows::value_cost(embedding_.features());
+    return skipping_cost<float>().value_or(
+        skipping_cost<double>().value_or(embedding_.value_cost()));
+  }
+
   template <class T>
   [[nodiscard]] std::optional<double> skipping_cost() const {
     if (!skipping_) return std::nullopt;
@@ -75,6 +88,9 @@ class NativeSource final : public Source {
 
   template <class T>
   std::unique_ptr<Columns<T>> full_columns(std::span<const Index> samples, Team& team) const {
+    if constexpr (sizeof(T) == sizeof(float)) {
+      if (bytes_) return std::make_unique<ByteColumns>(embedding_, *bytes_, samples, team);
+    }
     if (embedding_.is_wide()) return std::make_unique<WideColumns<T>>(embedding_, samples, team);
     return std::make_unique<DenseColumns<T>>(embedding_, samples, team);
   }
@@ -91,6 +107,7 @@ class NativeSource final : public Source {
 
   Embedding embedding_;
   std::optional<Skipping> skipping_;
+  std::optional<ByteRows> bytes_;
   bool relies_on_zero_sum_;
 };
 
