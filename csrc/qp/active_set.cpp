@@ -17,6 +17,8 @@ constexpr double kRestoreFactor = 8;
 
 Range padded(Range range) { return {range.begin, round_up(range.end, simd::kPadding)}; }
 
+Index size_for(Index count) { return round_up(std::max<Index>(count, 1), simd::kPadding); }
+
 bool is_cached(const Workspace& work) {
   return work.source.traits().wants_cache || work.options.overrides.cache;
 }
@@ -89,16 +91,16 @@ bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
 
 template <class T>
 bool ActiveSet<T>::shrink(const GroupExtremes& extremes) {
-  const Lap lap(work_.counters.seconds.shrink, work_.team);
   const Thresholds thresholds = thresholds_of(extremes);
-  const auto size_for = [](Index count) {
-    return round_up(std::max<Index>(count, 1), simd::kPadding);
-  };
   Index count = 0;
   for (int g = 0; g < state_.groups(); ++g) count += state_.count_beyond(g, thresholds, size_);
   const double most = (1 - kLeastShrink) * static_cast<double>(size_);
   if (static_cast<double>(size_for(count)) > most) return false;
-  const std::vector<Index> staying = state_.beyond(thresholds, size_);
+  return keep_only(state_.beyond(thresholds, size_));
+}
+
+template <class T>
+bool ActiveSet<T>::keep_only(std::span<const Index> staying) {
   const Index size = size_for(std::ssize(staying));
   if (size >= size_) return false;
 

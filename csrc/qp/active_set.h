@@ -37,6 +37,9 @@ class ActiveSet {
   // Drops the variables that are in no violating pair, if enough of them are. True if it did.
   bool shrink(const GroupExtremes& extremes);
 
+  // Drops all but these positions, which are in order, and those that pad them. True if any went.
+  bool keep_only(std::span<const Index> staying);
+
   // Makes the range that was shrunk last active; false if that was given up for lack of time.
   // Earlier ranges are larger and less likely to matter, so they wait until the later ones are
   // settled.

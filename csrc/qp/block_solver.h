@@ -1,14 +1,11 @@
 // Solves the blocks of one round, side by side. Each sees the others' variables as they were.
 #pragma once
 
-#include <deque>
-#include <memory>
 #include <mutex>
 #include <vector>
 
 #include "qp/active_set.h"
 #include "qp/block.h"
-#include "qp/neighbourhoods.h"
 #include "qp/smo.h"
 #include "qp/workspace.h"
 
@@ -25,17 +22,22 @@ class BlockSolver {
                 Index steps_per_slot, Index most_steps);
 
   // After a round of one block, that block.
-  [[nodiscard]] const Block<T>& only_block() const { return *spare_.back(); }
+  [[nodiscard]] const Block<T>& only_block() const { return only_block_; }
 
  private:
-  std::unique_ptr<Block<T>> take_spare();
+  Outcome solve_side_by_side(const PositionLists& blocks, const GroupExtremes& extremes,
+                             double goal, Index steps_per_slot, Index most_steps);
+  Block<T> take_spare();
 
   Workspace& work_;
   const ActiveSet<T>& active_;
-  // Blocks are large, so there are only as many as have been in use at once.
-  std::vector<std::unique_ptr<Block<T>>> spare_;
-  std::mutex mutex_;            // guards spare_
-  std::deque<Smo<T>> solvers_;  // one for each block, as they keep their credit between rounds
+  Block<T> only_block_;
+  Smo<T> only_solver_{work_.team};
+  // For blocks side by side. They are large, so there are only as many as have been in use at once.
+  // Each has a solver of its own, whose credit toward a Newton step must not depend on the threads.
+  std::vector<Block<T>> spare_blocks_;
+  std::mutex mutex_;  // guards spare_blocks_
+  std::vector<Smo<T>> solvers_;
 };
 
 }  // namespace widemargin::qp

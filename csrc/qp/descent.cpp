@@ -15,9 +15,10 @@
 namespace widemargin::qp {
 namespace {
 
-// A block is solved until the violation falls to this fraction. Going further is wasted while the
-// variables outside it are wrong.
+// A block, or a focus, is solved until the violation falls to this fraction. Going further is
+// wasted while the variables outside it are wrong.
 constexpr double kRoundGoal = 0.2;
+constexpr double kFocusGoal = 0.5;
 constexpr double kNeighbourhoodGoal = 0.05;
 constexpr double kWholeGoal = 0.1;
 constexpr double kRefreshGoal = 1e-4;
@@ -59,26 +60,42 @@ class OuterLoop {
     for (;;) {
       const GroupExtremes extremes =
           work_.timed(&PhaseSeconds::scan, [&] { return state_.extremes(active_.size()); });
-      work_.team.note_violation(extremes.violation() / state_.margin(extremes));
-      if (work_.counters.rounds % kRoundsBetweenForecasts == 0) forecast(extremes);
+      if (!focus_goal_) report(extremes);
       const std::optional<Status> stop = stopping_.reason_to_stop(extremes);
-      if (!stop && !active_.restore_is_due()) {
-        const bool may_shrink = work_.options.shrinking && !working_set_.takes_everything();
-        if (may_shrink && active_.shrink(extremes)) ++work_.counters.shrinks;
+      const bool focus_is_done = focus_goal_ && extremes.violation() <= *focus_goal_;
+      if (!stop && !focus_is_done && !active_.restore_is_due()) {
+        if (!focus_goal_) narrow(extremes);
         if (!round(extremes)) return Status::max_time;
       } else if (active_.is_whole() && stop) {
         return *stop;
       } else {
+        focus_goal_.reset();
         do {
           if (!active_.restore_last()) return Status::max_time;
-        } while (stop != Status::optimal && !active_.is_whole());
+        } while (!focus_is_done && stop != Status::optimal && !active_.is_whole());
       }
     }
   }
 
-  void forecast(const GroupExtremes& extremes) {
-    if (work_.progress.is_shown())
-      work_.progress.forecast(values_left(state_, active_.size(), extremes));
+  // Shrinks the active set, and then narrows it to a focus, where each pays. The rounds in a focus
+  // scan and update few variables, and the rest get only their net change, in one large pass.
+  void narrow(const GroupExtremes& extremes) {
+    if (!work_.options.shrinking || working_set_.takes_everything() ||
+        active_.size() <= simd::kPadding)
+      return;
+    const Lap lap(work_.counters.seconds.shrink, work_.team);
+    if (active_.shrink(extremes)) ++work_.counters.shrinks;
+    const std::vector<Index> focus = working_set_.choose_focus(active_.size(), extremes);
+    if (focus.empty() || !active_.keep_only(focus)) return;
+    focus_goal_ = kFocusGoal * extremes.violation();
+    ++work_.counters.focuses;
+  }
+
+  void report(const GroupExtremes& extremes) {
+    work_.team.note_violation(extremes.violation() / state_.margin(extremes));
+    if (!work_.progress.is_shown() || work_.counters.rounds < next_forecast_) return;
+    work_.progress.forecast(values_left(state_, active_.size(), extremes));
+    next_forecast_ = work_.counters.rounds + kRoundsBetweenForecasts;
   }
 
   void start_from_pilot() {
@@ -101,7 +118,7 @@ class OuterLoop {
     work_.has_paid_for_start = true;
     // The rounds that follow cost about half as much again.
     work_.progress.forecast(1.5 * static_cast<double>(start.size() * state_.size()));
-    error_.note_start(start);
+    error_.note_start();
     if (!active_.update(start)) return false;
     // A warm start from other data can be far worse than none: then keep only its direction.
     const double best = state_.linear_term(state_.size()) / state_.quadratic_term(state_.size());
@@ -120,8 +137,9 @@ class OuterLoop {
         whole && work_.counters.rounds == 0 && active_.size() <= kLargestQuickTry;
     const double goal =
         quick_try ? kLastWholeGoal * stopping_.aim(extremes) : round_goal(extremes, whole);
-    const Outcome outcome = solver_.solve(blocks, extremes, goal, quick_try ? 1 : kStepsPerSlot,
-                                          stopping_.steps_left());
+    const Index steps_per_slot = quick_try && is_worth_shrinking() ? 1 : kStepsPerSlot;
+    const Outcome outcome =
+        solver_.solve(blocks, extremes, goal, steps_per_slot, stopping_.steps_left());
     work_.steps += outcome.steps;
     work_.descent_steps += outcome.steps;
     work_.counters.newton_steps += outcome.newton_steps;
@@ -138,14 +156,17 @@ class OuterLoop {
     return true;
   }
 
+  [[nodiscard]] bool is_worth_shrinking() const {
+    return active_.size() > 2 * simd::kPadding && !working_set_.takes_everything();
+  }
+
   [[nodiscard]] double round_goal(const GroupExtremes& extremes, bool whole) const {
     const double aim = stopping_.aim(extremes);
     const double fraction = working_set_.is_neighbourhood() ? kNeighbourhoodGoal : kRoundGoal;
     if (!whole) return std::max(fraction * extremes.violation(), kLastGoal * aim);
     // When the block holds every active variable, SMO pauses only so that the set can shrink or the
     // gradient be refreshed.
-    const bool may_shrink = active_.size() > 2 * simd::kPadding && !working_set_.takes_everything();
-    return std::max((may_shrink ? kWholeGoal : kRefreshGoal) * extremes.violation(),
+    return std::max((is_worth_shrinking() ? kWholeGoal : kRefreshGoal) * extremes.violation(),
                     kLastWholeGoal * aim);
   }
 
@@ -165,7 +186,7 @@ class OuterLoop {
       changes[m] = value - state_[p].value;
       add_half_fall(p, changes[m]);
       fall -= state_.epsilon() * (std::abs(value) - std::abs(state_[p].value));
-      error_.note_move(changes[m], state_[p].norm);
+      error_.note_move(state_[p], changes[m]);
       state_.set_value(p, value);
     }
     if (whole) {
@@ -217,6 +238,8 @@ class OuterLoop {
   BlockSolver<T> solver_;
   DescentError error_;
   StoppingRules stopping_;
+  std::optional<double> focus_goal_;  // the violation at which the focus ends, while there is one
+  Index next_forecast_ = 0;           // in rounds
 };
 
 }  // namespace

@@ -15,9 +15,6 @@
 
 namespace widemargin::qp {
 
-// Lists of positions.
-using PositionLists = std::vector<std::vector<Index>>;
-
 // Adds the values of an expansion at the active positions to `sums`, which are padded.
 using Evaluate = std::function<void(const Expansion&, double* sums)>;
 

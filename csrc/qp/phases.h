@@ -7,8 +7,8 @@ namespace widemargin::qp {
 
 // By the clock, on the thread that leads the solve.
 struct PhaseSeconds {
-  double scan = 0;  // for the extremes
-  double shrink = 0;
+  double scan = 0;    // for the extremes
+  double shrink = 0;  // and focus
   double select = 0;
   double fill = 0;
   double smo = 0;

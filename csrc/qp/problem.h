@@ -68,6 +68,7 @@ struct Counters {
   Index rounds = 0;
   Index blocks = 0;
   Index shrinks = 0;
+  Index focuses = 0;
   Index evictions = 0;
   Index newton_steps = 0;
   Index float32_rounds = 0;
@@ -80,6 +81,7 @@ struct Counters {
     rounds += other.rounds;
     blocks += other.blocks;
     shrinks += other.shrinks;
+    focuses += other.focuses;
     evictions += other.evictions;
     newton_steps += other.newton_steps;
     float32_rounds += other.float32_rounds;

@@ -1,9 +1,9 @@
 #include "qp/rounding.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
+#include "dense/vector.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
@@ -20,12 +20,8 @@ constexpr double kLargestSquaredMoves64 = 1e200;
 constexpr double kNoiseFraction32 = 1.0 / 16;
 constexpr double kNoiseFraction64 = 1.0 / 2;
 
-double squared_terms(const Expansion& expansion, const Source& source) {
-  double sum = 0;
-  for (Index t = 0; t < expansion.size(); ++t) {
-    sum += squared(expansion.weights[t] * source.rounding(expansion.samples[t]).norm);
-  }
-  return sum;
+double median(double a, double b, double c) {
+  return std::max(std::min(a, b), std::min(std::max(a, b), c));
 }
 
 double cutoff(const SourceTraits& traits, Precision precision) {
@@ -49,6 +45,11 @@ bool fits_float32(const State& state) {
   return largest > kLeastFloat32Input && largest < kLargestFloat32Input;
 }
 
+DescentError::DescentError(Workspace& work)
+    : work_(work),
+      id_shift_(work.state.has_two_per_sample() ? 1 : 0),
+      net_moves_(work.state.size() >> id_shift_) {}
+
 double DescentError::roundoff() const {
   return is_float32() ? kRoundoff<float> : kRoundoff<double>;
 }
@@ -58,21 +59,24 @@ double DescentError::error_scale(Index p) const {
   return is_float32() ? rounding.error_scale32 : rounding.error_scale64;
 }
 
-void DescentError::note_start(const Expansion& start) {
-  squared_moves_ = squared_terms(start, work_.source);
-  for (const double weight : start.weights) absolute_moves_ += std::abs(weight);
+void DescentError::note_start() {
+  squared_moves_ = work_.state.squared_terms(work_.state.size());
+  absolute_moves_ = work_.state.l1_norm();
 }
 
 void DescentError::begin() {
   const State& state = work_.state;
-  first_ = state.expansion(state.size());
   if (!is_float32()) squared_start_ = state.squared_terms(state.size());
-  std::array<double, 15> some{};
-  for (Index k = 0; k < std::ssize(some); ++k) {
-    some[k] = error_scale(k * state.size() / std::ssize(some));
-  }
-  std::ranges::nth_element(some, some.begin() + some.size() / 2);
-  median_error_scale_ = some[some.size() / 2];
+  // Of nine variables spread evenly, the median of three medians.
+  const auto at = [&](Index ninth) { return error_scale(ninth * state.size() / 9); };
+  const auto third = [&](Index k) { return median(at(k), at(k + 3), at(k + 6)); };
+  median_error_scale_ = median(third(0), third(1), third(2));
+}
+
+void DescentError::note_scaling(double factor) {
+  squared_moves_ *= squared(factor);
+  absolute_moves_ *= factor;
+  scale(net_moves_, factor);
 }
 
 bool DescentError::overflows() const {
@@ -91,7 +95,7 @@ double DescentError::noise(const GroupExtremes& extremes) const {
 // error in a tile's sum is new for each move.
 void DescentError::finish() {
   State& state = work_.state;
-  const double net = squared_terms(difference(state.expansion(state.size()), first_), work_.source);
+  const double net = dot(net_moves_, net_moves_);
   const double unit = kTypicalError * roundoff() * std::sqrt(squared_moves_ + net);
   const double additions =
       kRoundoff<double> * std::sqrt(static_cast<double>(work_.counters.rounds));

@@ -22,6 +22,8 @@
 // called optimal on gradients that were recomputed in float64, or whose error cannot matter.
 #pragma once
 
+#include <vector>
+
 #include "qp/workspace.h"
 
 namespace widemargin::qp {
@@ -35,20 +37,18 @@ bool fits_float32(const State& state);
 // The model for one descent, whose terms are the moves of all its rounds.
 class DescentError {
  public:
-  explicit DescentError(Workspace& work) : work_(work) {}
+  explicit DescentError(Workspace& work);
 
-  // These terms were added to the gradient to give that of the starting point.
-  void note_start(const Expansion& start);
+  // The terms of b were added to the gradient to give that of the starting point.
+  void note_start();
   // Call once, before the first move.
   void begin();
-  void note_move(double move, double norm) {
-    squared_moves_ += squared(move * norm);
+  void note_move(const Variable& variable, double move) {
+    squared_moves_ += squared(move * variable.norm);
     absolute_moves_ += std::abs(move);
+    net_moves_[variable.id >> id_shift_] += move * variable.norm;
   }
-  void note_scaling(double factor) {
-    squared_moves_ *= squared(factor);
-    absolute_moves_ *= factor;
-  }
+  void note_scaling(double factor);
 
   [[nodiscard]] bool overflows() const;
 
@@ -65,9 +65,11 @@ class DescentError {
 
   Workspace& work_;
 
-  Expansion first_;           // b before the first move
-  double squared_moves_ = 0;  // the sum over all moves of (move * norm)^2
-  // The same sum over first_, in a float64 descent: no recheck can remove that part of the error.
+  int id_shift_;                   // from a variable's id to its sample's place
+  std::vector<double> net_moves_;  // by sample: the sum of move * norm
+  double squared_moves_ = 0;       // the sum over all moves of (move * norm)^2
+  // The same sum over the first b, in a float64 descent: no recheck can remove that part of the
+  // error.
   double squared_start_ = 0;
   double absolute_moves_ = 0;  // the sum of |move|
   double median_error_scale_ = 0;

@@ -76,12 +76,16 @@ template <class T>
 void Smo<T>::list_moves(const State& state, const GroupExtremes& extremes, Outcome& outcome) const {
   const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
                                                    extremes[1].multiplier()};
-  outcome.moves.reserve(block_->slots());
+  // Which slots moved is hard to predict, so they are listed without a branch.
+  outcome.moves.resize(block_->slots());
+  Index moved = 0;
   for (Index slot = 0; slot < block_->slots(); ++slot) {
     const Index p = block_->position_of(slot);
-    const double value = variables_[slot].value;
-    if (p == Block<T>::kEmpty || value == state[p].value) continue;
-    outcome.moves.push_back({slot, p, value});
+    outcome.moves[moved] = {slot, p, variables_[slot].value};
+    if (p != Block<T>::kEmpty) moved += variables_[slot].value != state[p].value ? 1 : 0;
+  }
+  outcome.moves.resize(moved);
+  for (const auto [slot, p, value] : outcome.moves) {
     const double before = state.gradient()[p] - multiplier[state.group(p)];
     outcome.fall -= (value - state[p].value) * (before + gradient_[slot]) / 2 +
                     epsilon_ * (std::abs(value) - std::abs(state[p].value));

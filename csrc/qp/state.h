@@ -81,6 +81,8 @@ inline Thresholds thresholds_of(const GroupExtremes& extremes) {
   return {{extremes[0].high(), extremes[1].high()}, {extremes[0].low(), extremes[1].low()}};
 }
 
+using PositionLists = std::vector<std::vector<Index>>;
+
 // The positions in one task of a scan: some 10 us of work, as the scans hold up every round.
 constexpr Index kScanGrain = 16384;
 

@@ -88,6 +88,17 @@ Solution outline(const Workspace& work, Status status, Index known) {
   return solution;
 }
 
+// Puts an even spread of the variables first, with true gradients, and returns how many they are.
+Index recompute_some(Workspace& work) {
+  State& state = work.state;
+  const Index count = std::min(kSampledRows, state.size());
+  for (Index k = 0; k < count; ++k) state.exchange(k, k * state.size() / count);
+  std::vector<Index> positions(count);
+  std::iota(positions.begin(), positions.end(), 0);
+  recompute(work, positions);
+  return count;
+}
+
 }  // namespace
 
 Solution summarise(const Workspace& work, Status status) {
@@ -111,13 +122,8 @@ Solution summarise(const Workspace& work, Status status) {
 }
 
 Solution summarise_unfinished(Workspace& work) {
-  State& state = work.state;
-  const Index count = std::min(kSampledRows, state.size());
-  for (Index k = 0; k < count; ++k) state.exchange(k, k * state.size() / count);
-  std::vector<Index> positions(count);
-  std::iota(positions.begin(), positions.end(), 0);
-  recompute(work, positions);
-  Solution solution = outline(work, Status::max_time, count);
+  const Index active = work.stale.back().range.begin;
+  Solution solution = outline(work, Status::max_time, active > 0 ? active : recompute_some(work));
   Report& report = solution.report;
   report.kkt_violation = report.squared_norm = report.duality_gap = std::nan("");
   report.primal_objective = report.dual_objective = std::nan("");

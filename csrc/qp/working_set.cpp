@@ -45,30 +45,17 @@ constexpr Index kTriesPerSeed = 24;
 // Blocks that together give less than this fraction of the fall that they promise are too many.
 constexpr double kKeptPromise = 0.5;
 
-// From this many active variables, a side's pass is worth a thread.
-constexpr Index kLongPass = 8192;
+// A focus is this fraction of the active variables, so that its rounds cost little beside the one
+// pass over the rest; but at least two of the largest working sets, and at most this many.
+constexpr double kFocusFraction = 0.125;
+constexpr Index kLeastFocusSets = 2;
+constexpr Index kMostFocusSets = 16;
+// With its free variables, a focus must be this many times smaller than the active set.
+constexpr Index kFocusRatio = 4;
 
 Index fraction_of(Index size, double part) {
   return static_cast<Index>(part * static_cast<double>(size));
 }
-
-// The worst violators tend to be near copies of each other, of which only one can move. So while
-// violators far outnumber the places, each one's excess is multiplied by u^-3, for u uniform on
-// (0, 1]: a random sample that still favours the worst. With a cache, the worst are cheaper: they
-// bring fewer rows in.
-constexpr Index kCrowd = 2;
-constexpr Index kJitters = 4096;
-using Jitters = std::array<float, kJitters>;
-
-constexpr Jitters kJitter = [] {
-  Jitters table{};
-  for (Index k = 0; k < kJitters; ++k) {
-    constexpr Index kGoldenStep = 2531;  // spreads any run of entries evenly
-    const float u = static_cast<float>(k * kGoldenStep % kJitters + 1) / kJitters;
-    table[k] = 1 / (u * u * u);
-  }
-  return table;
-}();
 
 }  // namespace
 
@@ -95,78 +82,6 @@ void WorkingSet::add(Index position, Index block) {
   if (block == 0) ids_.push_back(state_[position].id);
 }
 
-std::vector<Ranked> WorkingSet::violators(Side side, Candidates candidates,
-                                          const Extremes& extremes, Index count,
-                                          std::optional<Index> jitter_shift) const {
-  const simd::Slopes<const double> slopes = state_.slopes(side.group);
-  const double sign = side.sign;
-  const double* offset = sign > 0 ? slopes.raise_offset : slopes.lower_offset;
-  const double worst = sign > 0 ? extremes.least_raise : -extremes.greatest_lower;
-  const double bar = sign > 0 ? extremes.greatest_lower : -extremes.least_raise;
-  const auto plain = [=, gradient = slopes.gradient](Index k) {
-    const Index p = candidates[k];
-    return sign * (gradient[p] + offset[p]);
-  };
-  if (!jitter_shift) return shortlist(candidates.size, count, bar, team_, plain);
-  const double centre = sign * extremes.centre;
-  const auto jittered = [=, shift = *jitter_shift](Index k) {
-    return (plain(k) - centre) * kJitter[(k + shift) & (kJitters - 1)];
-  };
-  std::vector<Ranked> list = shortlist(candidates.size, count - 1, bar - centre, team_, jittered);
-  // The worst of all is always in, so that every round makes progress.
-  const auto find_worst = [&](Range piece) {
-    for (Index k = piece.begin; k < piece.end; ++k) {
-      if (plain(k) == worst) return k;
-    }
-    return candidates.size - 1;
-  };
-  const auto keep_first = [](Index& first, Index next) { first = std::min(first, next); };
-  list.push_back({worst, reduce({0, candidates.size}, kScanGrain, team_, find_worst, keep_first)});
-  return list;
-}
-
-void WorkingSet::add_violators(Index active, Candidates candidates, const GroupExtremes& extremes,
-                               Index count) {
-  const Index sides = Index{2} * state_.groups();
-  const Index each = std::max<Index>(count / sides, 1);
-  const Index shift = random_.below(kJitters);
-  const std::array<double, kMostGroups> centres{extremes[0].centre, extremes[1].centre};
-  const auto shift_if_crowded = [&](int g) -> std::optional<Index> {
-    if (g >= state_.groups() || traits_.wants_cache || each == 1) return std::nullopt;
-    const Index crowd = state_.count_beyond(g, {centres, centres}, active) - extremes[g].free;
-    return crowd > kCrowd * 2 * each ? std::optional(shift) : std::nullopt;
-  };
-  const std::array shifts{shift_if_crowded(0), shift_if_crowded(1)};
-  std::vector<std::vector<Ranked>> lists(sides);
-  team_.for_each_piece({0, sides}, candidates.size < kLongPass ? sides : 1, [&](Range piece) {
-    for (Index k = piece.begin; k < piece.end; ++k) {
-      const auto g = static_cast<int>(k / 2);
-      if (extremes[g].violation() == 0) continue;
-      lists[k] = violators({g, k % 2 == 0 ? 1.0 : -1.0}, candidates, extremes[g], each, shifts[g]);
-    }
-  });
-  for (const std::vector<Ranked>& list : lists) {
-    for (const Ranked& entry : list) add(candidates[entry.position]);
-  }
-}
-
-// For each end that has any, its `each` worst violators, worst first.
-PositionLists WorkingSet::worst_violators(Candidates candidates, const GroupExtremes& extremes,
-                                          Index each) const {
-  PositionLists ends(2 * state_.groups());
-  team_.for_each(std::ssize(ends), [&](Index k) {
-    const auto g = static_cast<int>(k / 2);
-    if (extremes[g].violation() == 0) return;
-    std::vector<Ranked> list =
-        violators({g, k % 2 == 0 ? 1.0 : -1.0}, candidates, extremes[g], each, std::nullopt);
-    std::ranges::sort(list, {},
-                      [](const Ranked& entry) { return std::pair{entry.key, entry.position}; });
-    for (const Ranked& entry : list) ends[k].push_back(candidates[entry.position]);
-  });
-  std::erase_if(ends, [](const auto& end) { return end.empty(); });
-  return ends;
-}
-
 // The worst violators, their neighbours, and then, in the first block, violators anywhere. All are
 // taken from the variables that are free or on the wrong side of their multiplier, which may be few
 // of the active.
@@ -181,7 +96,7 @@ void WorkingSet::add_neighbourhoods(Index active, const GroupExtremes& extremes,
   const Candidates candidates{std::ssize(unsettled), unsettled.data()};
   const Index most = std::clamp<Index>(candidates.size / size, 1, wanted_blocks_);
   const PositionLists seeds = neighbourhoods_.choose_seeds(
-      worst_violators(candidates, extremes, 1 + kTriesPerSeed * (most - 1)), most);
+      violators_.worst(candidates, extremes, 1 + kTriesPerSeed * (most - 1)), most);
   const Index neighbours =
       fraction_of(size, traits_.skips_far_values ? kNarrowNeighbourFraction : kNeighbourFraction);
   const PositionLists members = neighbourhoods_.grow(seeds, unsettled, neighbours, active);
@@ -191,7 +106,8 @@ void WorkingSet::add_neighbourhoods(Index active, const GroupExtremes& extremes,
       for (const Index p : (*lists)[block]) add(p, block);
     }
   }
-  add_violators(active, candidates, extremes, size - std::ssize(blocks_[0]));
+  for (const Index p : violators_.pick(active, candidates, extremes, size - std::ssize(blocks_[0])))
+    add(p);
 }
 
 // Each rise in the objective lowers the limit for good, so the descent is monotone in the end.
@@ -203,6 +119,46 @@ void WorkingSet::note_round(Index moved, double promised, double fall) {
   wanted_blocks_ = std::min(kept ? 2 * wanted_blocks_ : blocks / 2, block_limit_);
 }
 
+// Those of the last round's members that are still active, free ones first, and how many are free.
+std::pair<std::vector<Index>, Index> WorkingSet::last_members(Index active) const {
+  std::vector<Index> free(ids_.size());
+  std::vector<Index> bound(ids_.size());
+  Index free_count = 0;
+  Index bound_count = 0;
+  for (const Index id : ids_) {  // without a branch, which would be hard to predict
+    const Index p = free[free_count] = bound[bound_count] = state_.position_of(id);
+    const Index is_active = p < active ? 1 : 0;
+    const Index is_free = state_.is_free(p) ? 1 : 0;
+    free_count += is_active & is_free;
+    bound_count += is_active & ~is_free;
+  }
+  std::copy_n(bound.begin(), bound_count, free.begin() + free_count);
+  free.resize(free_count + bound_count);
+  return {std::move(free), free_count};
+}
+
+// Under a narrow kernel, each change of the active set would pack the panels anew.
+std::vector<Index> WorkingSet::choose_focus(Index active, const GroupExtremes& extremes) {
+  if (traits_.skips_far_values || traits_.sums_collapse) return {};
+  const Index free = extremes[0].free + extremes[1].free;
+  const Index set = fixed_size_ > 0 ? fixed_size_ : traits_.batches.working_set;
+  const Index size =
+      std::clamp(fraction_of(active, kFocusFraction), kLeastFocusSets * set, kMostFocusSets * set);
+  if (free > size || kFocusRatio * (size + free) > active) return {};
+  const std::vector<Index> violators = violators_.pick(active, {active}, extremes, size);
+  selected_.resize(state_.size());
+  for (const Index p : violators) selected_[p] = true;
+  std::vector<Index> focus = concatenate({0, active}, kScanGrain, team_, [&](Range piece) {
+    std::vector<Index> found;
+    for (Index p = piece.begin; p < piece.end; ++p) {
+      if (selected_[p] || state_.raise_slope(p) == state_.lower_slope(p)) found.push_back(p);
+    }
+    return found;
+  });
+  for (const Index p : violators) selected_[p] = false;
+  return focus;
+}
+
 void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   const Index free = extremes[0].free + extremes[1].free;
   Index size = wanted_size(active, free);
@@ -210,33 +166,33 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   neighbourhood_ =
       size < active && free > fraction_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);
+  blocks_.resize(1);
+  std::vector<Index>& first = blocks_[0];
+  if (size >= active) {
+    first.resize(active);
+    ids_.resize(active);
+    for (Index p = 0; p < active; ++p) ids_[first[p] = p] = state_[p].id;
+    return;
+  }
+  const auto [last, last_free] = last_members(active);
+  selected_.resize(state_.size());
+  first.clear();
+  first.reserve(size);
+  ids_.clear();
+  ids_.reserve(size);
+  if (neighbourhood_) {
+    add_neighbourhoods(active, extremes, size);
+  } else {
+    const Index kept = std::min(last_free, fraction_of(size, kKeptFraction));
+    for (const Index p : violators_.pick(active, {active}, extremes, size - kept)) add(p);
+  }
+  // Beside other blocks, the first is not topped up: these would lie near them.
+  for (auto p = last.begin();
+       p != last.end() && blocks_.size() == 1 && std::ssize(blocks_[0]) < size; ++p)
+    add(*p);
   for (const std::vector<Index>& block : blocks_) {
     for (const Index p : block) selected_[p] = false;
   }
-  blocks_.resize(1);
-  blocks_[0].clear();
-  blocks_[0].reserve(size);
-  std::vector<Index> last;
-  std::vector<Index> last_bound;
-  for (const Index id : ids_) {
-    const Index p = state_.position_of(id);
-    if (p < active) (state_.is_free(p) ? last : last_bound).push_back(p);
-  }
-  ids_.clear();
-  ids_.reserve(size);
-  if (size >= active) {
-    for (Index p = 0; p < active; ++p) add(p);
-    return;
-  }
-  if (neighbourhood_) {
-    add_neighbourhoods(active, extremes, size);
-    if (blocks_.size() > 1) return;
-  } else {
-    add_violators(active, {active}, extremes,
-                  size - std::min(std::ssize(last), fraction_of(size, kKeptFraction)));
-  }
-  last.insert(last.end(), last_bound.begin(), last_bound.end());
-  for (auto p = last.begin(); p != last.end() && std::ssize(blocks_[0]) < size; ++p) add(*p);
 }
 
 }  // namespace widemargin::qp

@@ -6,15 +6,13 @@
 // together can settle those. Under a narrow kernel it takes several, which are solved side by side.
 #pragma once
 
-#include <optional>
 #include <utility>
 #include <vector>
 
-#include "base/random.h"
 #include "kernel/source.h"
 #include "qp/neighbourhoods.h"
-#include "qp/shortlist.h"
 #include "qp/state.h"
+#include "qp/violators.h"
 
 namespace widemargin::qp {
 
@@ -27,8 +25,7 @@ class WorkingSet {
         traits_(source.traits()),
         fixed_size_(fixed_size),
         team_(team),
-        neighbourhoods_(state, source, team, std::move(evaluate)),
-        selected_(state.size()) {}
+        neighbourhoods_(state, source, team, std::move(evaluate)) {}
 
   // Whether every round takes all the variables, so that one block serves them all.
   [[nodiscard]] bool takes_everything() const {
@@ -36,6 +33,10 @@ class WorkingSet {
   }
 
   void select(Index active, const GroupExtremes& extremes);
+
+  // A focus: the positions, in order, of the free variables and of enough violators for many
+  // rounds. Empty if confining the rounds to those would not pay.
+  [[nodiscard]] std::vector<Index> choose_focus(Index active, const GroupExtremes& extremes);
 
   // The blocks promised a fall in the objective, each by itself, and together gave `fall`.
   void note_round(Index moved, double promised, double fall);
@@ -50,38 +51,18 @@ class WorkingSet {
 
   [[nodiscard]] Index wanted_size(Index active, Index free) const;
   void add(Index position, Index block = 0);
-  // One end of one group, where `sign` times the slope is least.
-  struct Side {
-    int group;
-    double sign;
-  };
-
-  // The positions to choose from: those listed, or else all below `size`.
-  struct Candidates {
-    Index size;
-    const Index* list = nullptr;
-
-    Index operator[](Index k) const { return list != nullptr ? list[k] : k; }
-  };
-
-  [[nodiscard]] std::vector<Ranked> violators(Side side, Candidates candidates,
-                                              const Extremes& extremes, Index count,
-                                              std::optional<Index> jitter_shift) const;
-  void add_violators(Index active, Candidates candidates, const GroupExtremes& extremes,
-                     Index count);
-  [[nodiscard]] PositionLists worst_violators(Candidates candidates, const GroupExtremes& extremes,
-                                              Index each) const;
+  [[nodiscard]] std::pair<std::vector<Index>, Index> last_members(Index active) const;
   void add_neighbourhoods(Index active, const GroupExtremes& extremes, Index size);
 
   const State& state_;
   SourceTraits traits_;
   Index fixed_size_;
   Team& team_;
+  Violators violators_{state_, traits_.wants_cache, team_};
   Neighbourhoods neighbourhoods_;
-  Random random_;
   PositionLists blocks_;
   std::vector<Index> ids_;      // of the first block's variables, which a shrink may move
-  std::vector<bool> selected_;  // by position
+  std::vector<bool> selected_;  // by position, while the blocks are made
   Index places_filled_ = 0;     // in all rounds so far
   Index moved_ = 0;             // variables, in the last round
   Index block_limit_ = traits_.skips_far_values ? kMostBlocks : 1;

@@ -11,7 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.support import hooks, oracle, reference
 from tests.support.samples import MACHINES, blobs, documents, noise, targets_for
-from tests.support.strategies import cases
+from tests.support.strategies import cases, seeds
 from widemargin import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 from widemargin._kernel.settings import Overrides
 
@@ -112,6 +112,21 @@ def test_small_cases_reach_the_paths_of_large_ones(machine, float32, isa, counte
     oracle.assert_optimal(hooks.fit(model, X, y, overrides=overrides), X, y)
     assert min(counters["rounds"] - 3, counters["shrinks"], counters["evictions"]) > 0
     assert (counters["float32_rounds"] > 0) == (counters["rechecked_rows"] > 0) == float32
+
+
+@each_machine
+@pytest.mark.parametrize("cache", [False, True])
+@given(seed=seeds, rows=st.integers(300, 600), float32=st.booleans())
+def test_rounds_in_a_focus_reach_the_optimum(machine, cache, seed, rows, float32, counters):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 2))
+    y = targets_for(machine, (X[:, 0] + rng.normal(size=rows) > 0).astype(int))
+    extra = {"nu": 0.7, "class_weight": "balanced"} if machine is NuSVC else {}
+    overrides = Overrides(working_set=16, cache=cache, float32=float32)
+    one, many = (hooks.fit(machine(n_jobs=n, **extra), X, y, overrides=overrides) for n in (1, 3))
+    assert counters["focuses"] > 0
+    oracle.assert_optimal(one, X, y)
+    oracle.assert_identical(one, many)
 
 
 @pytest.mark.parametrize("machine", [NuSVC, NuSVR, OneClassSVM])

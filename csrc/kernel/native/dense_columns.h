@@ -33,7 +33,7 @@ class DenseColumns final : public Columns<T> {
   }
 
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    this->fill_by_symmetry(samples, rows, embedding_.value_cost(), team);
+    this->fill_by_symmetry(samples, rows, embedding_.value_cost() + kStoreCycles, team);
   }
 
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
@@ -57,6 +57,8 @@ class DenseColumns final : public Columns<T> {
   }
 
  private:
+  // To store a value of a square, and its mirror image.
+  static constexpr double kStoreCycles = 3;
   // A batch of terms stays in L2 while the panels stream past; a part takes some 10 us to pack.
   static constexpr Index kBatchValues = Index{1} << 16;
   static constexpr Index kPartValues = Index{1} << 13;

@@ -56,6 +56,7 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         Index rounds
         Index blocks
         Index shrinks
+        Index focuses
         Index evictions
         Index newton_steps
         Index float32_rounds
