@@ -60,6 +60,9 @@ PassResult DualPasses::run(double momentum, double shortening) {
       design_.team().check();
       poll += between_polls_;
     }
+    // Each of these loads finds the address of the next.
+    if (at + 3 < active_rows()) __builtin_prefetch(&design_.rows()[rows_[at + 3].i]);
+    if (at + 2 < active_rows()) design_.prefetch_place(rows_[at + 2].i);
     if (at + 1 < active_rows()) prefetch(rows_[at + 1]);
     visit(rows_[at], result, worst);
   }

@@ -1,6 +1,5 @@
 // The Gram matrices of a StoredDesign.
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <cstdint>
 
@@ -21,6 +20,8 @@ constexpr Index kMostSums = 16;
 constexpr Index kProductsATask = Index{1} << 19;  // some tens of microseconds
 // A scattered product costs as much as this many in a tile, squared.
 constexpr Index kScatterRatio = 4;
+// Each task clears and adds a sum of its own, so it scatters this many products for each value.
+constexpr Index kScatteredAValue = 12;
 
 // Some rows of a design, whose weights have one sign.
 struct GramTerms {
@@ -34,6 +35,7 @@ struct GramTerms {
     std::vector<std::pair<Index, double>> entries(sum.size() + 1);
     for (Index k = 0; k < std::ssize(rows); ++k) {
       Index count = 0;
+      if (k + 2 < std::ssize(rows)) design.prefetch(rows[k + 2]);
       design.for_each_entry(rows[k], [&](Index j, double value) {
         entries[count] = {j, value};
         count += static_cast<Index>(placed[j >> 6] >> (j & 63) & 1);
@@ -77,8 +79,11 @@ struct GramTerms {
       scattered ? scatter(some, out) : tile(some, out);
     };
     const Index count = std::ssize(rows);
-    const Index products = count * sum.size() * sum.stride();
-    const Index tasks = std::min({products / kProductsATask, count / kDepth, kMostSums});
+    const Index area = sum.size() * sum.stride();
+    const Index entries = design.entries_a_row();
+    const Index worthwhile = scattered ? count * entries * entries / (kScatteredAValue * area)
+                                       : std::min(count * area / kProductsATask, count / kDepth);
+    const Index tasks = std::min(worthwhile, kMostSums);
     if (sum.size() > dense::kLargestSerialSquare || tasks < 2) return add_to(rows, sum);
     const auto part = [&](Range task) {
       const Index begin = task.begin * count / tasks;
@@ -107,12 +112,20 @@ void StoredDesign::add_gram(const double* weights, std::span<const Index> column
     place[j] = at;
     placed[j >> 6] |= std::uint64_t{1} << (j & 63);
   }
-  std::array<std::vector<Index>, 2> by_sign;
+  // Rows that have weight are hard to predict, so they are listed without a branch.
+  Buffer<Index> listed(size() + 1);
+  Index positives = 0;
+  Index others_end = size();  // the negatives stand after it, backwards
   for (Index i = 0; i < size(); ++i) {
-    if (weights[i] != 0) by_sign[weights[i] < 0 ? 1 : 0].push_back(i);
+    listed[positives] = listed[others_end] = i;
+    positives += weights[i] > 0 ? 1 : 0;
+    others_end -= weights[i] < 0 ? 1 : 0;
   }
-  if (!by_sign[0].empty()) GramTerms{*this, weights, 1, place, placed}.add(by_sign[0], sum);
-  if (!by_sign[1].empty()) GramTerms{*this, weights, -1, place, placed}.add(by_sign[1], sum);
+  const std::span negatives(listed.data() + others_end + 1, size() - others_end);
+  std::ranges::reverse(negatives);
+  if (positives > 0)
+    GramTerms{*this, weights, 1, place, placed}.add(std::span(listed.data(), positives), sum);
+  if (!negatives.empty()) GramTerms{*this, weights, -1, place, placed}.add(negatives, sum);
 }
 
 }  // namespace widemargin::linear

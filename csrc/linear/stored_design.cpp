@@ -21,13 +21,23 @@ constexpr Index kBatch = 256;        // rows whose numbers and weights are gathe
 
 Index rows_a_task(Index entries_a_row) { return ceil_div(kEntriesATask, entries_a_row); }
 
+// Rows that are read in order are asked for this many entries ahead.
+constexpr Index kAhead = 256;
+
+template <bool in_order = false>
 double sparse_product(const Matrix& data, Index row, const double* vector) {
   const Index end = data.row_start[row + 1];
-  const auto term = [&](Index at) { return data.float64[at] * vector[data.column_of[at]]; };
+  const double* values = data.float64;
+  const std::int32_t* columns = data.column_of;
+  const auto term = [=](Index at) { return values[at] * vector[columns[at]]; };
   double even = 0;
   double odd = 0;
   Index at = data.row_start[row];
   for (; at + 4 <= end; at += 4) {
+    if constexpr (in_order) {
+      __builtin_prefetch(values + at + kAhead);
+      __builtin_prefetch(columns + at + kAhead);
+    }
     even += term(at) + term(at + 2);
     odd += term(at + 1) + term(at + 3);
   }
@@ -59,7 +69,7 @@ void StoredDesign::products(std::span<const Index> samples, const double* vector
                             double* out) const {
   if (is_sparse()) {
     for (Index k = 0; k < std::ssize(samples); ++k)
-      out[k] = sparse_product(data_, samples[k], vector);
+      out[k] = sparse_product<true>(data_, samples[k], vector);
   } else if (data_.float32 != nullptr) {
     float32_->products(choose(data_.float32, data_.columns, samples), vector, out);
   } else {
@@ -75,6 +85,7 @@ void StoredDesign::combine(std::span<const Index> samples, const double* weights
   if (is_sparse()) {
     for (Index k = 0; k < std::ssize(samples); ++k) {
       const double weight = weights[k];
+      if (k + 2 < std::ssize(samples)) prefetch_sample(samples[k + 2]);
       data_.for_each_entry(samples[k], [=](Index j, double value) { sum[j] += weight * value; });
     }
   } else if (data_.float32 != nullptr) {
@@ -155,18 +166,23 @@ double StoredDesign::squared_length(Index i, const double* scales) const {
   return sum;
 }
 
-void StoredDesign::prefetch(Index i) const {
-  const Index first = is_sparse() ? data_.row_start[rows()[i]] : rows()[i] * data_.columns;
-  const Index end = is_sparse() ? data_.row_start[rows()[i] + 1] : first + data_.columns;
-  constexpr Index kLead = 128;  // entries; the hardware takes over from there
+void StoredDesign::prefetch_place(Index i) const {
+  if (is_sparse()) __builtin_prefetch(data_.row_start + rows()[i]);
+}
+
+void StoredDesign::prefetch_sample(Index sample) const {
+  const Index first = is_sparse() ? data_.row_start[sample] : sample * data_.columns;
+  const Index end = is_sparse() ? data_.row_start[sample + 1] : first + data_.columns;
+  constexpr Index kLead = 256;  // entries; the hardware takes over from there
   for (Index at = first; at < std::min(end, first + kLead); at += 8) {
     if (data_.float32 != nullptr) {
       __builtin_prefetch(data_.float32 + at);
     } else {
       __builtin_prefetch(data_.float64 + at);
     }
-    if (is_sparse()) __builtin_prefetch(data_.column_of + at);
   }
+  for (Index at = first; is_sparse() && at < std::min(end, first + kLead); at += 16)
+    __builtin_prefetch(data_.column_of + at);
 }
 
 }  // namespace widemargin::linear

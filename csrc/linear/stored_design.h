@@ -37,7 +37,9 @@ class StoredDesign final : public Design {
   // Row i' diag(scales) row i.
   [[nodiscard]] double squared_length(Index i, const double* scales) const;
   // Starts to load a row that is about to be used.
-  void prefetch(Index i) const;
+  void prefetch(Index i) const { prefetch_sample(rows()[i]); }
+  // Earlier still: starts to load where that row lies.
+  void prefetch_place(Index i) const;
 
   template <class Visit>
   void for_each_entry(Index i, const Visit& visit) const {
@@ -46,6 +48,7 @@ class StoredDesign final : public Design {
   }
 
  private:
+  void prefetch_sample(Index sample) const;
   void products(std::span<const Index> samples, const double* vector, double* out) const;
   void combine(std::span<const Index> samples, const double* weights, double* sum) const;
   void add_range(Range range, const double* weights, double* sum) const;

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from widemargin._common.types import Bools, Floats
-from widemargin._core import REPORT, Status, largest_size
+from widemargin._core import REPORT, Status, are_finite
 
 # The core's records, one for each problem; see csrc/base/report.h.
 Reports: TypeAlias = NDArray[np.void]
@@ -106,7 +106,7 @@ def first_unbounded(reports: Reports) -> tuple[int, float] | None:
 
 
 def refuse_overflow(*parts: Floats) -> None:
-    if np.inf in map(largest_size, parts):
+    if not all(map(are_finite, parts)):
         raise ValueError(
             "The model overflows float64 at this scale. Scale the features and targets, or "
             "lower C or the weights."
@@ -114,6 +114,6 @@ def refuse_overflow(*parts: Floats) -> None:
 
 
 def finite_scores(scores: Floats) -> Floats:
-    if not np.isfinite(scores).all():
+    if not are_finite(scores):
         raise ValueError(SCORES_OVERFLOW)
     return scores

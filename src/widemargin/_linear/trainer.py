@@ -38,7 +38,7 @@ class LinearTrainer(Trainer[LinearSettings, LinearFit]):
         start = None if previous is None else self._warm_start(previous)
         (coef, intercept, multipliers), reports = self.solve(start, context)
         self._refuse_inseparable(reports)
-        refuse_overflow(coef, intercept)
+        refuse_overflow(coef.ravel("K"), intercept)
         return LinearFit(
             coef[0] if self.classes is None and len(coef) == 1 else np.asfortranarray(coef),
             intercept if objective.intercept_scaling or intercept.any() else 0.0,
