@@ -13,7 +13,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
-from widemargin._common.devices import NoDeviceError
+from widemargin._common.devices import DeviceMemoryError, NoDeviceError
 from widemargin._common.task import Examples
 from widemargin._common.types import Data, Ints
 from widemargin._estimators.base import examples_for
@@ -58,7 +58,7 @@ class SearchInputs:
 
     def failure(self, error: Exception) -> str:
         """The traceback of the error at hand, unless that is to end the search."""
-        if self.error_score == "raise" or isinstance(error, NoDeviceError):
+        if self.error_score == "raise" or isinstance(error, NoDeviceError | DeviceMemoryError):
             raise error
         return format_exc()
 
