@@ -65,7 +65,7 @@ void ActiveSet<T>::evaluate(const Expansion& expansion, double* sums) {
 // Makes `range` the last active positions; or, if time runs out, the first stale ones.
 template <class T>
 bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
-  const Lap lap(work_.counters.seconds.update, work_.team);
+  const Lap lap = work_.lap(&PhaseSeconds::update);
   const SourceTraits traits = work_.source.traits();
   const double term_cycles = traits.value_cost * static_cast<double>(range.size());
   const Index batch =

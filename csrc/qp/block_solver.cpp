@@ -13,7 +13,7 @@ Outcome BlockSolver<T>::solve(const PositionLists& blocks, const GroupExtremes& 
       only_block_.fill(work_.state, blocks[0], work_.source, active_, work_.team);
     });
   }
-  const Lap lap(work_.counters.seconds.smo, work_.team);
+  const Lap lap = work_.lap(&PhaseSeconds::smo);
   if (blocks.size() > 1)
     return solve_side_by_side(blocks, extremes, goal, steps_per_slot, most_steps);
   return only_solver_.run(only_block_, work_.state, extremes, goal,

@@ -18,7 +18,7 @@ namespace {
 // A block, or a focus, is solved until the violation falls to this fraction. Going further is
 // wasted while the variables outside it are wrong.
 constexpr double kRoundGoal = 0.2;
-constexpr double kFocusGoal = 0.5;
+constexpr double kFocusGoal = 0.4;
 constexpr double kNeighbourhoodGoal = 0.05;
 constexpr double kWholeGoal = 0.1;
 constexpr double kRefreshGoal = 1e-4;
@@ -31,6 +31,8 @@ constexpr Index kStepsPerSlot = 20;
 constexpr Index kLargestQuickTry = 128;
 // A forecast of the work left scans all the active variables, so it is made only this often.
 constexpr Index kRoundsBetweenForecasts = 8;
+// The variables that moved lie scattered, so each is asked for this many moves early.
+constexpr Index kPrefetchMoves = 12;
 
 template <class T>
 class OuterLoop {
@@ -83,12 +85,15 @@ class OuterLoop {
     if (!work_.options.shrinking || working_set_.takes_everything() ||
         active_.size() <= simd::kPadding)
       return;
-    const Lap lap(work_.counters.seconds.shrink, work_.team);
+    const Lap lap = work_.lap(&PhaseSeconds::shrink);
+    const Index before = active_.size();
     if (active_.shrink(extremes)) ++work_.counters.shrinks;
     const std::vector<Index> focus = working_set_.choose_focus(active_.size(), extremes);
-    if (focus.empty() || !active_.keep_only(focus)) return;
-    focus_goal_ = kFocusGoal * extremes.violation();
-    ++work_.counters.focuses;
+    if (!focus.empty() && active_.keep_only(focus)) {
+      focus_goal_ = kFocusGoal * extremes.violation();
+      ++work_.counters.focuses;
+    }
+    if (active_.size() < before) working_set_.forget();
   }
 
   void report(const GroupExtremes& extremes) {
@@ -182,6 +187,8 @@ class OuterLoop {
       fall -= change * (state_.gradient()[p] - multiplier[state_.group(p)]) / 2;
     };
     for (Index m = 0; m < std::ssize(moves); ++m) {
+      if (m + kPrefetchMoves < std::ssize(moves))
+        state_.prefetch(moves[m + kPrefetchMoves].position);
       const auto [slot, p, value] = moves[m];
       changes[m] = value - state_[p].value;
       add_half_fall(p, changes[m]);

@@ -11,7 +11,7 @@ struct PhaseSeconds {
   double shrink = 0;  // and focus
   double select = 0;
   double fill = 0;
-  double smo = 0;
+  double smo = 0;     // and the filling of blocks that are solved side by side
   double update = 0;  // of gradients: after a round, at the start, and to restore them
   double recheck = 0;
 
@@ -24,18 +24,20 @@ struct PhaseSeconds {
   }
 };
 
-// Adds its own lifetime to `seconds`.
+// Adds its own lifetime to `seconds`, by the clock of `team`, if there is one.
 class Lap {
  public:
-  Lap(double& seconds, const Team& team) : seconds_(seconds), team_(team) {}
-  ~Lap() { seconds_ += team_.elapsed_seconds() - began_; }
+  Lap(double& seconds, const Team* team) : seconds_(seconds), team_(team) {}
+  ~Lap() { seconds_ += now() - began_; }
   Lap(const Lap&) = delete;
   Lap& operator=(const Lap&) = delete;
 
  private:
+  [[nodiscard]] double now() const { return team_ != nullptr ? team_->elapsed_seconds() : 0; }
+
   double& seconds_;
-  const Team& team_;
-  double began_ = team_.elapsed_seconds();
+  const Team* team_;
+  double began_ = now();
 };
 
 }  // namespace widemargin::qp

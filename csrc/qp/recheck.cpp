@@ -112,7 +112,7 @@ bool recheck_objective(Workspace& work, double fraction) {
 }
 
 std::optional<double> recompute(Workspace& work, std::span<const Index> positions) {
-  const Lap lap(work.counters.seconds.recheck, work.team);
+  const Lap lap = work.lap(&PhaseSeconds::recheck);
   State& state = work.state;
   const Expansion expansion = state.expansion(state.size());
   const Index slab = slab_size(work.source.traits(), expansion.size());

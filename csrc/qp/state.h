@@ -116,6 +116,14 @@ class State {
     return raise_offset_[group(p)][p] == lower_offset_[group(p)][p];
   }
 
+  // Starts loading what a move of p reads and writes, in the first group.
+  void prefetch(Index p) const {
+    __builtin_prefetch(&variables_[p].sample);
+    __builtin_prefetch(&variables_[p].norm);
+    for (const double* array : {gradient_, raise_offset_[0], lower_offset_[0]})
+      __builtin_prefetch(array + p);
+  }
+
   // Padded for vector code. The other group's variables have infinite offsets.
   [[nodiscard]] simd::Slopes<const double> slopes(int group, Index first = 0) const {
     return {gradient_ + first, raise_offset_[group] + first, lower_offset_[group] + first, nullptr};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "simd/tiles.h"
@@ -79,7 +80,6 @@ void WorkingSet::add(Index position, Index block) {
   if (selected_[position]) return;
   selected_[position] = true;
   blocks_[block].push_back(position);
-  if (block == 0) ids_.push_back(state_[position].id);
 }
 
 // The worst violators, their neighbours, and then, in the first block, violators anywhere. All are
@@ -119,21 +119,18 @@ void WorkingSet::note_round(Index moved, double promised, double fall) {
   wanted_blocks_ = std::min(kept ? 2 * wanted_blocks_ : blocks / 2, block_limit_);
 }
 
-// Those of the last round's members that are still active, free ones first, and how many are free.
-std::pair<std::vector<Index>, Index> WorkingSet::last_members(Index active) const {
-  std::vector<Index> free(ids_.size());
-  std::vector<Index> bound(ids_.size());
+// The last round's members, free ones first, and how many are free.
+std::pair<std::vector<Index>, Index> WorkingSet::last_members() const {
+  const std::vector<Index>& members = blocks_[0];
+  std::vector<Index> free(members.size());
+  std::vector<Index> bound(members.size());
   Index free_count = 0;
-  Index bound_count = 0;
-  for (const Index id : ids_) {  // without a branch, which would be hard to predict
-    const Index p = free[free_count] = bound[bound_count] = state_.position_of(id);
-    const Index is_active = p < active ? 1 : 0;
-    const Index is_free = state_.is_free(p) ? 1 : 0;
-    free_count += is_active & is_free;
-    bound_count += is_active & ~is_free;
+  for (Index k = 0; k < std::ssize(members);
+       ++k) {  // without a branch, which would be hard to predict
+    free[free_count] = bound[k - free_count] = members[k];
+    free_count += state_.is_free(members[k]) ? 1 : 0;
   }
-  std::copy_n(bound.begin(), bound_count, free.begin() + free_count);
-  free.resize(free_count + bound_count);
+  std::copy(bound.begin(), bound.end() - free_count, free.begin() + free_count);
   return {std::move(free), free_count};
 }
 
@@ -170,16 +167,13 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   std::vector<Index>& first = blocks_[0];
   if (size >= active) {
     first.resize(active);
-    ids_.resize(active);
-    for (Index p = 0; p < active; ++p) ids_[first[p] = p] = state_[p].id;
+    std::iota(first.begin(), first.end(), 0);
     return;
   }
-  const auto [last, last_free] = last_members(active);
+  const auto [last, last_free] = last_members();
   selected_.resize(state_.size());
   first.clear();
   first.reserve(size);
-  ids_.clear();
-  ids_.reserve(size);
   if (neighbourhood_) {
     add_neighbourhoods(active, extremes, size);
   } else {

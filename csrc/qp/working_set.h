@@ -38,6 +38,9 @@ class WorkingSet {
   // rounds. Empty if confining the rounds to those would not pay.
   [[nodiscard]] std::vector<Index> choose_focus(Index active, const GroupExtremes& extremes);
 
+  // Call when the variables have changed places.
+  void forget() { blocks_.clear(); }
+
   // The blocks promised a fall in the objective, each by itself, and together gave `fall`.
   void note_round(Index moved, double promised, double fall);
 
@@ -51,7 +54,7 @@ class WorkingSet {
 
   [[nodiscard]] Index wanted_size(Index active, Index free) const;
   void add(Index position, Index block = 0);
-  [[nodiscard]] std::pair<std::vector<Index>, Index> last_members(Index active) const;
+  [[nodiscard]] std::pair<std::vector<Index>, Index> last_members() const;
   void add_neighbourhoods(Index active, const GroupExtremes& extremes, Index size);
 
   const State& state_;
@@ -61,7 +64,6 @@ class WorkingSet {
   Violators violators_{state_, traits_.wants_cache, team_};
   Neighbourhoods neighbourhoods_;
   PositionLists blocks_;
-  std::vector<Index> ids_;      // of the first block's variables, which a shrink may move
   std::vector<bool> selected_;  // by position, while the blocks are made
   Index places_filled_ = 0;     // in all rounds so far
   Index moved_ = 0;             // variables, in the last round

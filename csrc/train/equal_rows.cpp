@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "base/buffer.h"
 #include "base/math.h"
 #include "base/parallel.h"
 #include "base/random.h"
@@ -21,6 +22,8 @@ constexpr double kSampleFactor = 12;
 constexpr Index kLeastSampledRepeats = 4;
 // In the sample, this many entries of a row stand for it. A false match costs only a pass.
 constexpr Index kSampledEntries = 16;
+// The fewest items that are worth a hash table and a thread of their own.
+constexpr Index kLeastPart = 8192;
 // A coefficient this close to a bound, relatively, differs from it by rounding alone.
 constexpr double kSnap = 1e-14;
 
@@ -77,23 +80,35 @@ bool are_equal(const Matrix& data, Index one, Index other) {
   }
 }
 
-// For each item, the first one with the same hash that is_same(earlier, item) accepts.
+// For each item, the first one with the same hash that is_same(earlier, item) accepts. Each thread
+// takes the items whose hashes fall to it, which changes no result.
 template <class IsSame>
 std::vector<Index> first_matches(std::span<const std::uint64_t> hashes, const IsSame& is_same,
                                  Team& team) {
   constexpr Index kFree = -1;
-  std::vector<Index> table(std::bit_ceil(2 * hashes.size() + 2), kFree);
-  std::vector<Index> first(hashes.size());
-  for (Index item = 0; item < std::ssize(hashes); ++item) {
-    team.check_now_and_then(item);
-    std::size_t slot = (hashes[item] ^ hashes[item] >> 32) & (table.size() - 1);
-    while (table[slot] != kFree &&
-           !(hashes[table[slot]] == hashes[item] && is_same(table[slot], item))) {
-      slot = (slot + 1) & (table.size() - 1);
+  const Index count = std::ssize(hashes);
+  const Index parts = std::clamp<Index>(count / kLeastPart, 1, team.threads());
+  std::vector<Index> first(count);
+  team.for_each(parts, [&](Index part) {
+    Buffer<Index> items(count + 1);
+    Index own = 0;
+    for (Index item = 0; item < count; ++item) {
+      items[own] = item;
+      own += (static_cast<Index>(hashes[item] >> 48) * parts >> 16) == part ? 1 : 0;
     }
-    if (table[slot] == kFree) table[slot] = item;
-    first[item] = table[slot];
-  }
+    std::vector<Index> table(std::bit_ceil(static_cast<std::size_t>(2 * own + 2)), kFree);
+    for (Index k = 0; k < own; ++k) {
+      team.check_now_and_then(k);
+      const Index item = items[k];
+      std::size_t slot = (hashes[item] ^ hashes[item] >> 32) & (table.size() - 1);
+      while (table[slot] != kFree &&
+             !(hashes[table[slot]] == hashes[item] && is_same(table[slot], item))) {
+        slot = (slot + 1) & (table.size() - 1);
+      }
+      if (table[slot] == kFree) table[slot] = item;
+      first[item] = table[slot];
+    }
+  });
   return first;
 }
 

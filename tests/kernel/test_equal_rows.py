@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from tests.support import oracle, strategies
 from tests.support.samples import MACHINES, blobs, targets_for
-from widemargin import SVC, NuSVC
+from widemargin import SVC, NuSVC, OneClassSVM
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
 
@@ -87,3 +87,13 @@ def test_folds_hold_out_rows_and_not_their_copies(machine):
         machine(probability=True, random_state=0, tol=1e-8).fit(rows, y) for rows in (X, apart)
     )
     np.testing.assert_allclose(merged.predict_proba(X), plain.predict_proba(X), atol=1e-5)
+
+
+def test_threads_find_the_same_repeats_among_many_rows():
+    X = np.random.default_rng(0).integers(12, size=(30_000, 2)).astype(float)
+    one, many = (OneClassSVM(nu=0.1, n_jobs=n).fit(X) for n in (1, 3))
+    oracle.assert_identical(one, many)
+    distinct, counts = np.unique(X, axis=0, return_counts=True)
+    weighted = OneClassSVM(nu=0.1, gamma=one.gamma_).fit(distinct, sample_weight=counts)
+    scores = [model.decision_function(distinct) for model in (many, weighted)]
+    np.testing.assert_allclose(*scores, atol=0.01)

@@ -20,8 +20,8 @@ constexpr Index kMostFeatures = 1 << 15;
 constexpr Index kLeastRows = 256;
 // The rows that the step is guessed from.
 constexpr Index kSampledRows = 16;
-// A value may be this many steps off a level: float32's rounding of the highest one, twice.
-constexpr double kMisfit = 2 * kLevels * kRoundoff<float>;
+// A value may be off its level by this fraction of the range: a few of float32's roundings.
+constexpr double kMisfit = 4 * kRoundoff<float>;
 // In cycles a value: the link, in a pass of its own, and one feature.
 constexpr double kLinkCost = 1.7;
 constexpr double kFeatureCost = 1.0 / 64;
@@ -78,6 +78,7 @@ bool ByteRows::choose_step(const Embedding& embedding, std::span<const Index> sa
   const double steps = std::round((high - low) / least);
   if (!(steps >= 1 && steps < kLevels)) return false;
   step_ = (high - low) / steps;
+  most_misfit_ = static_cast<float>(kMisfit * steps);
   for (const double x : centre)
     centre_.push_back(static_cast<std::int16_t>(std::lround((x - low) / step_) + kLeastByte));
   return true;
@@ -89,6 +90,7 @@ bool ByteRows::encode(std::span<const double> centred, std::uint32_t* row) const
   const Index features = std::ssize(centred);
   const std::int16_t* centre = centre_.data();
   const double per_step = 1 / step_;
+  const float most_misfit = most_misfit_;
   row[words_ - 1] = 0;
   auto* bytes = reinterpret_cast<signed char*>(row);
   // In float32 and without a branch, so that the loops vectorise.
@@ -99,9 +101,8 @@ bool ByteRows::encode(std::span<const double> centred, std::uint32_t* row) const
     const float rounded = steps + kRound;
     const std::uint32_t level = std::bit_cast<std::uint32_t>(rounded) -
                                 std::bit_cast<std::uint32_t>(kRound) + (centre[k] - kLeastByte);
-    misfits +=
-        static_cast<int>(std::abs(steps - (rounded - kRound)) > static_cast<float>(kMisfit)) |
-        static_cast<int>(level >= kLevels);
+    misfits += static_cast<int>(std::abs(steps - (rounded - kRound)) > most_misfit) |
+               static_cast<int>(level >= kLevels);
     bytes[k] = static_cast<signed char>(level + kLeastByte);
   }
   std::int32_t sum = 0;

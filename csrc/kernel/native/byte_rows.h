@@ -53,6 +53,7 @@ class ByteRows {
   const simd::ByteTiles* tiles_;
   Index words_;
   double step_ = 0;
+  float most_misfit_ = 0;             // in steps
   std::vector<std::int16_t> centre_;  // c
   Buffer<std::uint32_t> values_;      // by sample
 };

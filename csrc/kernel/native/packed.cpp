@@ -91,7 +91,10 @@ void PackedPanels<T>::pack(const Embedding& embedding, const SizedRows& rows,
   const Index padded = round_up(count, simd::kPadding);
   values_.reserve(padded * features_);
   biases_.reserve(padded);
-  sweep({0, padded}, 20 + 2 * static_cast<double>(features_), team, [&](Range piece) {
+  // A few rows of many lie far apart, and each must come from memory.
+  constexpr Index kScatteredFrom = 16;
+  const double fetch_cycles = rows.matrix.rows > kScatteredFrom * count ? 600 : 20;
+  sweep({0, padded}, fetch_cycles + 2 * static_cast<double>(features_), team, [&](Range piece) {
     Buffer<T> scratch(width_ * features_);
     for (Index first = piece.begin; first < piece.end; first += width_) {
       for (Index lane = 0; lane < width_; ++lane) {

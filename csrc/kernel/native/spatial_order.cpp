@@ -133,10 +133,13 @@ std::vector<Index> SpatialOrder::sort(std::span<const Index> samples) const {
   int shift = 0;
   while ((leaves_ >> shift) > 2 * std::ssize(samples)) ++shift;
   std::vector<Index> next((leaves_ >> shift) + 2);
-  for (const Index row : samples) ++next[(leaf_of_[row] >> shift) + 1];
+  std::vector<std::int32_t> buckets(samples.size());
+  std::ranges::transform(samples, buckets.begin(),
+                         [&](Index row) { return leaf_of_[row] >> shift; });
+  for (const Index bucket : buckets) ++next[bucket + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
   std::vector<Index> places(samples.size());
-  for (Index p = 0; p < std::ssize(samples); ++p) places[next[leaf_of_[samples[p]] >> shift]++] = p;
+  for (Index p = 0; p < std::ssize(samples); ++p) places[next[buckets[p]]++] = p;
   return places;
 }
 
