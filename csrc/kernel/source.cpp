@@ -30,7 +30,7 @@ void Columns<T>::fill_by_symmetry(std::span<const Index> samples, T* const* rows
   const simd::Tiles<T>& tiles = tiles_for<T>(team.isa());
   const Index count = std::ssize(samples);
   // Threads on neighbouring bands write neighbouring cache lines, so large squares get taller ones.
-  const Index height = std::lcm(tiles.height, tiles.width) * (count > 512 ? 2 : 1);
+  const Index height = std::lcm(tiles.height, tiles.width) * (count > 1024 ? 2 : 1);
   const Index bands = ceil_div(count, height);
   const double band_cycles = value_cost * static_cast<double>(height * count) / 2;
   const Index grain = static_cast<Index>(kTaskCycles / band_cycles) + 1;
