@@ -21,8 +21,9 @@ using simd::Metric;
 constexpr double kLookupCost = 4;  // in cycles, with the link
 // Rows that are read side by side share the loads of the places, and wait for memory together.
 constexpr Index kRowsTogether = 4;
-// Places are looked up this many at a time, and copied whole if they follow one another.
-constexpr Index kRun = 8;
+// Places are looked up this many at a time, and copied whole if they follow one another. Every
+// panel's width is a multiple of it.
+constexpr Index kRun = 4;
 // The width of the tiles that accumulate() sums, which then stay in L1.
 constexpr Index kSummedWidth = 256;
 // A value under exp errs by about gamma times the rows' sizes, in roundoffs.
@@ -74,8 +75,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     const simd::Tiles<double>& tiles = tiles_for<double>(team.isa());
     team.for_each_piece({0, std::ssize(samples)}, grain, [&](Range piece) {
       for (Index t = piece.begin; t < piece.end; t += tiles.height)
-        fill_tile(samples.subspan(t, std::min(tiles.height, piece.end - t)), range, rows + t,
-                  range.begin, tiles);
+        fill_tile(samples.subspan(t, piece.end - t), range, rows + t, range.begin, tiles);
     });
   }
 
@@ -86,7 +86,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     const Index grain = kSummedWidth * (static_cast<Index>(kTaskCycles / cycles) + 1);
     const simd::Tiles<double>& tiles = tiles_for<double>(team.isa());
     team.for_each_piece(range, grain, [&](Range piece) {
-      constexpr Index kStride = kSummedWidth + kRun;  // keeps the rows in different cache sets
+      constexpr Index kStride = kSummedWidth + 8;  // keeps the rows in different cache sets
       Buffer<double> tile(tiles.height * kStride);
       std::array<double*, simd::kTermChunk> rows{};
       for (Index t = 0; t < tiles.height; ++t) rows[t] = tile.data() + t * kStride;
@@ -94,7 +94,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
         const Index height = std::min(tiles.height, count - t);
         for (Index p = piece.begin; p < piece.end; p += kSummedWidth) {
           const Range part{p, std::min(p + kSummedWidth, piece.end)};
-          fill_tile(samples.subspan(t, height), part, rows.data(), 0, tiles);
+          fill_tile(samples.subspan(t), part, rows.data(), 0, tiles);
           tiles.add_rows(rows.data(), &weights[t], height, 0, part.size(), sums + p);
         }
       }
@@ -117,23 +117,31 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     }
   }
 
-  // Writes the range from rows[t][first] on. A tile of no features, seeded with the base, applies
-  // the link alone.
+  // Writes the first samples' rows, as many as a tile has, from rows[t][first] on. A tile of no
+  // features, seeded with the base, applies the link alone.
   void fill_tile(std::span<const Index> samples, Range range, double* const* rows, Index first,
                  const simd::Tiles<double>& tiles) const {
-    const Index count = std::ssize(samples);
+    const Index count = std::min(std::ssize(samples), tiles.height);
+    const auto row_of = [&](Index t) {
+      const Index sample = samples[std::min(t, std::ssize(samples) - 1)];
+      return block_.values_.data() + place_of_[sample] * block_.stride_;
+    };
     std::array<double*, simd::kTermChunk> to{};
     for (Index t = 0; t < count; ++t) to[t] = rows[t] + first;
     const Index* places = places_.data() + range.begin;
     for (Index t = 0; t < count; t += kRowsTogether) {
       std::array<const double*, kRowsTogether> from{};
+      std::array<const double*, kRowsTogether> next{};
       std::array<double*, kRowsTogether> out{};
       for (Index k = 0; k < kRowsTogether; ++k) {
         const Index row = std::min(t + k, count - 1);  // the last may be copied again
-        from[k] = block_.values_.data() + place_of_[samples[row]] * block_.stride_;
+        from[k] = row_of(row);
+        next[k] = row_of(row + kRowsTogether);
         out[k] = to[row];
       }
       for (Index run = 0; run < range.size(); run += kRun) {
+        // A pair of classes reads stretches that are too short for the hardware to fetch ahead.
+        for (const double* row : next) __builtin_prefetch(row + places[run]);
         if (is_run_[(range.begin + run) / kRun] != 0) {
           const Index place = places[run];
           for (Index k = 0; k < kRowsTogether; ++k)
