@@ -18,7 +18,7 @@ namespace {
 // A block, or a focus, is solved until the violation falls to this fraction. Going further is
 // wasted while the variables outside it are wrong.
 constexpr double kRoundGoal = 0.2;
-constexpr double kFocusGoal = 0.4;
+constexpr double kFocusGoal = 0.45;
 constexpr double kNeighbourhoodGoal = 0.05;
 constexpr double kWholeGoal = 0.1;
 constexpr double kRefreshGoal = 1e-4;

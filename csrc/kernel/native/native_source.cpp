@@ -14,6 +14,10 @@ namespace {
 
 // Below this many cycles a value, recomputing beats the cache's page faults and memory traffic.
 constexpr double kCachedValueCost = 8;
+// With this many samples, rows are so long that a cache of them mostly waits for fresh pages. Bytes
+// are then cached only from the higher cost.
+constexpr Index kLongRow = 32768;
+constexpr double kLongCachedValueCost = 20;
 // Most rows of wide data become support vectors, and each block needs an index of its own.
 constexpr Index kWideWholeSize = 2048;
 
@@ -23,6 +27,8 @@ class NativeSource final : public Source {
       : embedding_(std::move(embedding)),
         skipping_(plan_skipping(embedding_, samples, needs.always_skip, team)),
         bytes_(skipping_ ? std::nullopt : ByteRows::of(embedding_, samples, team)),
+        cached_cost_(bytes_ && std::ssize(samples) >= kLongRow ? kLongCachedValueCost
+                                                               : kCachedValueCost),
         relies_on_zero_sum_(embedding_.is_linear() && needs.weights_sum_to_zero) {}
 
   [[nodiscard]] SourceTraits traits() const override {
@@ -35,7 +41,7 @@ class NativeSource final : public Source {
     return {.value_cost = cost,
             .bytes_per_sample = 8 * embedding_.features() + indexed,
             .whole_size = embedding_.is_wide() ? kWideWholeSize : 0,
-            .wants_cache = embedding_.is_wide() || (cost > kCachedValueCost && !collapses),
+            .wants_cache = embedding_.is_wide() || (cost > cached_cost_ && !collapses),
             .wants_float32 = embedding_.fits_float32() && !collapses,
             .calling_thread_only = false,
             .relies_on_zero_sum = relies_on_zero_sum_,
@@ -108,6 +114,7 @@ class NativeSource final : public Source {
   Embedding embedding_;
   std::optional<Skipping> skipping_;
   std::optional<ByteRows> bytes_;
+  double cached_cost_;
   bool relies_on_zero_sum_;
 };
 

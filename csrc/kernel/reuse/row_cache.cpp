@@ -80,6 +80,7 @@ auto RowCache<T>::fetch(std::span<const Index> samples, Range range, Team& team)
     -> std::vector<Row*> {
   try {
     std::vector<Row*> rows = claim(samples, range.end);
+    lengthen(rows, range.end, team);
     complete(rows, range, team);
     return rows;
   } catch (const std::bad_alloc&) {
@@ -93,7 +94,7 @@ auto RowCache<T>::fetch(std::span<const Index> samples, Range range, Team& team)
   }
 }
 
-// The rows of `samples`, each with room for `length` values.
+// The rows of `samples`, each counted in the budget at `length` values or more.
 template <class T>
 auto RowCache<T>::claim(std::span<const Index> samples, Index length) -> std::vector<Row*> {
   std::vector<Row*> claimed;
@@ -114,13 +115,23 @@ auto RowCache<T>::claim(std::span<const Index> samples, Index length) -> std::ve
     rows_.pop_back();
     ++evictions_;
   }
-  for (Row* row : claimed) {
-    if (row->values.capacity() >= length) continue;
-    Buffer<T> longer(length);
-    std::copy_n(row->values.data(), row->valid, longer.data());
-    row->values = std::move(longer);
-  }
   return claimed;
+}
+
+// Memory is taken on this thread alone, where running out of it does not stop the team.
+template <class T>
+void RowCache<T>::lengthen(std::span<Row* const> rows, Index length, Team& team) {
+  std::vector<std::pair<Row*, Buffer<T>>> moving;  // with their old values
+  for (Row* row : rows) {
+    if (row->values.capacity() >= length) continue;
+    Buffer<T> old = std::exchange(row->values, Buffer<T>(length));
+    if (row->valid > 0) moving.emplace_back(row, std::move(old));
+  }
+  constexpr Index kRowsInTask = 8;  // each copy faults in fresh pages
+  team.for_each_piece({0, std::ssize(moving)}, kRowsInTask, [&](Range piece) {
+    for (const auto& [row, old] : std::span(moving).subspan(piece.begin, piece.size()))
+      std::copy_n(old.data(), row->valid, row->values.data());
+  });
 }
 
 // Computes what the rows lack of `range`; those that lack the same part go together.

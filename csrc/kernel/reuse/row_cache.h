@@ -42,6 +42,7 @@ class RowCache final : public Columns<T> {
   void confirm_budget(Index more);
   std::vector<Row*> fetch(std::span<const Index> samples, Range range, Team& team);
   std::vector<Row*> claim(std::span<const Index> samples, Index length);
+  static void lengthen(std::span<Row* const> rows, Index length, Team& team);
   void complete(std::vector<Row*> rows, Range range, Team& team);
 
   std::unique_ptr<Columns<T>> columns_;
