@@ -20,9 +20,9 @@ void Block<T>::lay_out(const State& state, std::span<const Index> positions) {
       position_of_.push_back(p);
       sample_of_.push_back(state[p].sample);
     }
-    ranges_[group] = {begin, round_up(slots(), simd::kPadding)};
-    position_of_.resize(ranges_[group].end, kEmpty);
-    if (!sample_of_.empty()) sample_of_.resize(ranges_[group].end, Index{sample_of_.back()});
+    ranges_[group] = {begin, round_up(slots(), simd::kStepPadding<T>)};
+    position_of_.resize(round_up(slots(), simd::kPadding), kEmpty);
+    if (!sample_of_.empty()) sample_of_.resize(slots(), Index{sample_of_.back()});
   }
   // An odd multiple of the padding keeps the rows from competing for the same cache sets.
   stride_ = slots() | simd::kPadding;

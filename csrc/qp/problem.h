@@ -58,6 +58,7 @@ class Checkpoints;
 struct Options {
   Index max_steps = -1;  // negative: no limit but the solver's own
   bool shrinking = true;
+  bool wants_objectives = true;  // or the report leaves them, the gap and |w|^2 at zero
   Index cache_bytes = 0;
   Overrides overrides;
   Checkpoints* checkpoints = nullptr;  // to resume from and to record in

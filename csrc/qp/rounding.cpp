@@ -19,6 +19,8 @@ constexpr double kLargestSquaredMoves64 = 1e200;
 // perturb the problem, so float32 makes useful steps well below them.
 constexpr double kNoiseFraction32 = 1.0 / 16;
 constexpr double kNoiseFraction64 = 1.0 / 2;
+// Below this fraction of the tolerance, a bound on the residual error stands in for it.
+constexpr double kNegligibleResidual = 1e-4;
 
 double median(double a, double b, double c) {
   return std::max(std::min(a, b), std::min(std::max(a, b), c));
@@ -123,8 +125,9 @@ double residual_error(const Workspace& work, const GroupExtremes& extremes) {
   // A gradient that matters is about as large as the extremes, give or take epsilon.
   double largest = state.target_scale() + state.epsilon();
   for (const Extremes& e : extremes) largest += std::abs(e.low()) + std::abs(e.high());
-  const Thresholds thresholds =
-      thresholds_of(extremes).widened(2 * error_of(state.worst_rounding(), largest));
+  const double most = error_of(state.worst_rounding(), largest);
+  if (most < kNegligibleResidual * state.tolerance(extremes)) return most;
+  const Thresholds thresholds = thresholds_of(extremes).widened(2 * most);
   // How far past the extremes of its group any slope might really lie.
   double noise = 0;
   for (const Index p : state.beyond(thresholds, state.size())) {

@@ -129,7 +129,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
 }
 
 template <class T>
-void Smo<T>::set_value(Index slot, double value) {
+inline void Smo<T>::set_value(Index slot, double value) {
   variables_[slot].value = value;
   raise_offset_[slot] = static_cast<T>(raise_offset_of(variables_[slot], epsilon_));
   lower_offset_[slot] = static_cast<T>(lower_offset_of(variables_[slot], epsilon_));

@@ -40,8 +40,8 @@ Status optimise(Workspace& work) {
       return status;
     }
     if (!recheck_extremes(work)) return Status::max_time;
-    if (is_within_tolerance(work.state) && !recheck_objective(work, objective_error))
-      return Status::max_time;
+    const bool reports = work.options.wants_objectives && is_within_tolerance(work.state);
+    if (reports && !recheck_objective(work, objective_error)) return Status::max_time;
     if (const auto last = status_after(work, status)) return *last;
     if (!recheck_violators(work)) return Status::max_time;
     if (status != Status::optimal || work.descent >= kFloat32Descents)

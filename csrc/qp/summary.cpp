@@ -59,10 +59,9 @@ Expansion balanced_expansion(const State& state) {
   return difference(expansion, {{state[taker].sample}, {sum}});
 }
 
-// The part of a solution that needs the gradients of the first `known` variables only.
-Solution outline(const Workspace& work, Status status, Index known) {
+// The part of a solution that needs only the extremes of the gradients that are known.
+Solution outline(const Workspace& work, Status status, const GroupExtremes& extremes) {
   const State& state = work.state;
-  const GroupExtremes extremes = state.extremes(known);
   Solution solution;
   const bool shifted = work.source.traits().relies_on_zero_sum;
   solution.expansion = shifted ? balanced_expansion(state) : state.expansion(state.size());
@@ -75,7 +74,7 @@ Solution outline(const Workspace& work, Status status, Index known) {
   solution.report.status = status;
   solution.report.steps = work.steps;
   solution.report.kkt_violation = extremes.violation();
-  solution.report.kernel_scale = std::pow(state.worst_rounding().norm, 2);
+  solution.report.kernel_scale = squared(state.worst_rounding().norm);
   if (state.is_relative()) {
     solution.margin = (solution.multiplier[0] - solution.multiplier[1]) / 2;
     if (status != Status::optimal) {
@@ -103,15 +102,17 @@ Index recompute_some(Workspace& work) {
 
 Solution summarise(const Workspace& work, Status status) {
   const State& state = work.state;
-  Solution solution = outline(work, status, state.size());
+  const GroupExtremes extremes = state.extremes(state.size());
+  Solution solution = outline(work, status, extremes);
   Report& report = solution.report;
-  report.squared_norm = state.quadratic_term(state.size());
-  report.dual_objective = state.linear_term(state.size()) - report.squared_norm / 2;
-  report.duality_gap = duality_gap(state, solution.multiplier);
-  report.primal_objective = report.dual_objective + report.duality_gap;
+  if (work.options.wants_objectives) {
+    report.squared_norm = state.quadratic_term(state.size());
+    report.dual_objective = state.linear_term(state.size()) - report.squared_norm / 2;
+    report.duality_gap = duality_gap(state, solution.multiplier);
+    report.primal_objective = report.dual_objective + report.duality_gap;
+  }
   if (status == Status::unbounded) report.norm_bound = norm_bound(state, state.size());
   if (status == Status::optimal) {
-    const GroupExtremes extremes = state.extremes(state.size());
     // Whatever the descent's aim leaves of the tolerance covers the rounding of a prediction.
     constexpr double kGuardFraction = 1e-3;
     const double guard = std::max(kGuardFraction * state.tolerance(extremes),
@@ -123,7 +124,8 @@ Solution summarise(const Workspace& work, Status status) {
 
 Solution summarise_unfinished(Workspace& work) {
   const Index active = work.stale.back().range.begin;
-  Solution solution = outline(work, Status::max_time, active > 0 ? active : recompute_some(work));
+  const Index known = active > 0 ? active : recompute_some(work);
+  Solution solution = outline(work, Status::max_time, work.state.extremes(known));
   Report& report = solution.report;
   report.kkt_violation = report.squared_norm = report.duality_gap = std::nan("");
   report.primal_objective = report.dual_objective = std::nan("");

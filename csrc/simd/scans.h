@@ -2,7 +2,7 @@
 //
 // Raising variable p changes the objective at the rate gradient[p] + raise_offset[p], and lowering
 // it at minus (gradient[p] + lower_offset[p]). An infinite offset forbids the move, so no pass
-// branches. Ranges are multiples of kPadding.
+// branches. Ranges are multiples of kPadding, or for the two of a step of kStepPadding.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +10,10 @@
 #include "base/index.h"
 
 namespace widemargin::simd {
+
+// Two of the widest vectors.
+template <class T>
+constexpr Index kStepPadding = 128 / sizeof(T);
 
 template <class T>
 struct Slopes {

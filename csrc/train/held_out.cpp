@@ -154,7 +154,9 @@ Scored solve_and_score(const Session& session, const Machine& machine,
                        Team& team) {
   if (team.out_of_time())
     return {std::vector<double>(samples.size(), std::nan("")), unstarted_report(), {}};
-  DecisionFunction function = session.solve(machine, std::move(examples), source, options, team);
+  qp::Options quick = options;
+  quick.wants_objectives = false;
+  DecisionFunction function = session.solve(machine, std::move(examples), source, quick, team);
   std::vector<double> scores = function.weights.empty()
                                    ? score(function, samples, source, float32_tolerance, team)
                                    : score_by_weights(function, session.set().data, samples, team);

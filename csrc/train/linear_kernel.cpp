@@ -221,6 +221,7 @@ class LinearKernelFit {
   DecisionFunction solve_dual(Index most_steps) {
     qp::Options options = options_;
     options.max_steps = allowed(most_steps);
+    options.wants_objectives = true;  // they decide between the two solvers
     DecisionFunction function = train_one(machine_, examples_, source_, options, team_);
     function.report.steps = steps_ += function.report.steps;
     const Status status = function.report.status;

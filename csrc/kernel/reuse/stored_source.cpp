@@ -89,7 +89,7 @@ class StoredColumns final : public Columns<T> {
   // As in a tiny problem, to which any allocation is dear.
   void add_to_one_panel(std::span<const Index> samples, std::span<const double> weights,
                         std::span<const Index> places, double* sums, Team& team) {
-    constexpr Index kBatch = 12;
+    constexpr Index kBatch = simd::kTermChunk;
     std::array<std::array<Stored, simd::kPadding>, kBatch> panel;
     std::array<const Stored*, kBatch> gathered;
     store_.fetch(samples, team);
