@@ -58,24 +58,25 @@ def test_the_cache_changes_no_bit_of_a_sigmoid(classes, sparse):
 def test_folds_score_as_separate_fits_do(machine, own_settings):
     X, y = blobs(7, 8)
     left_out = [np.array([0]), np.array([3, 20, 21, 55]), np.arange(0, 56, 2)]
-    gammas, factors = np.array([0.1, 0.3, 1]), np.random.default_rng(0).uniform(1, 2, (3, 7))
-    folds = Folds(left_out, [rows[:3] for rows in left_out])
-    folds = folds._replace(gammas=gammas, class_weights=factors) if own_settings else folds
-    whole, context = machine(gamma=0.2, tol=1e-9), Context.start(None)
+    weights = np.array([np.isin(np.arange(56), rows, invert=True) for rows in left_out], float)
+    factors = np.random.default_rng(0).uniform(1, 2, (3, 7)) if own_settings else None
+    folds = Folds(weights, [rows[:3] for rows in left_out], factors, own_settings, False)
+    gamma = "scale" if own_settings else 0.2
+    whole, context = machine(gamma=gamma, tol=1e-9), Context.start(None)
     trainer = LocalKernelTrainer(settings_of(whole, context), examples_for(whole, X, y, None))
     model = trainer.train(None, context).model
     scores, reports, n_support = trainer.score_folds(model.kernel, model, folds, context)
 
     expected = []
     for fold, rows in enumerate(left_out):
-        alone = machine(gamma=gammas[fold] if own_settings else 0.2, tol=1e-9)
+        alone = machine(gamma=gamma, tol=1e-9)
         if own_settings and machine is not SVR:
             alone.set_params(class_weight=dict(enumerate(factors[fold])))
         alone.fit(np.delete(X, rows, 0), np.delete(y, rows))
         expected.append(oracle.scores(alone, X[rows[:3]]).reshape(len(rows[:3]), -1))
         assert n_support[fold] == len(alone.support_)
     np.testing.assert_allclose(scores, np.vstack(expected), atol=1e-5)
-    assert reports.shape == (3, len(model.intercept))
+    assert len(reports) == 3
     assert not reports["status"].any()
 
 
