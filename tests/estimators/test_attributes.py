@@ -1,6 +1,7 @@
 """Edits to a fitted model, and subclasses that change what its methods do."""
 
 import copy
+import inspect
 import pickle
 
 import numpy as np
@@ -171,3 +172,10 @@ def test_an_edit_to_the_offset_raises():
     model, _ = fitted(OneClassSVM)
     with pytest.raises(ValueError, match="read-only"):
         model.offset_[0] = 0
+
+
+@pytest.mark.parametrize("machine", ALL_MACHINES)
+def test_each_method_documents_its_rows(machine):
+    for name in {*METHODS, "fit", "slack", "functional_margin", "geometric_margin"}:
+        if method := getattr(machine, name, None):
+            assert "Parameters\n----------\nX : " in inspect.getdoc(method), name

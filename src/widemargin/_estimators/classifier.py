@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from widemargin._common.task import Classes, Examples, Task
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
-from widemargin._estimators import targets
+from widemargin._estimators import docs, targets
 from widemargin._estimators.probabilities import ProbabilityMixin
 from widemargin._estimators.sklearn_compat import Hidden, StrOptions
 
@@ -86,15 +86,9 @@ class Classifier(ClassifierMixin, ProbabilityMixin):
         with np.errstate(divide="ignore", invalid="ignore"):
             return 1 / np.sqrt(self._squared_norms())
 
+    @docs.takes(docs.LABELLED_ROWS)
     def functional_margin(self, X: Data, y: ArrayLike) -> Floats:
         """Return y f(x): negative for a wrong decision, and below 1 inside the band.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, as for ``predict``.
-        y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Their labels, as for ``fit``.
 
         Returns
         -------
@@ -103,15 +97,9 @@ class Classifier(ClassifierMixin, ProbabilityMixin):
         """
         return self._least_score(X, y)
 
+    @docs.takes(docs.LABELLED_ROWS)
     def geometric_margin(self, X: Data, y: ArrayLike) -> Floats:
         """Return y f(x) / norm(w): the signed distance to the boundary in feature space.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, as for ``predict``.
-        y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Their labels, as for ``fit``.
 
         Returns
         -------
@@ -123,15 +111,9 @@ class Classifier(ClassifierMixin, ProbabilityMixin):
             least: Floats = (scores * self.margin_[problems]).min(axis=1)
         return least
 
+    @docs.takes(docs.LABELLED_ROWS)
     def slack(self, X: Data, y: ArrayLike) -> Floats:
         """Return max(0, 1 - y f(x)), the hinge loss. The largest often mark mislabelled rows.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, as for ``predict``.
-        y : array-like of shape (n_samples,) or (n_samples, n_labels)
-            Their labels, as for ``fit``.
 
         Returns
         -------

@@ -1,12 +1,20 @@
-"""Docstring entries that several estimators share, and the decorator that publishes a machine."""
+"""Docstring entries that several estimators share, and the decorators that insert them."""
 
 from collections.abc import Callable
 from inspect import cleandoc, signature
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from widemargin._estimators.base import MACHINES, BaseMachine
 
 T = TypeVar("T", bound=type[BaseMachine])
+F = TypeVar("F", bound=Callable[..., Any])
+
+LINEAR_ROWS = """X : {array-like, sparse matrix} of shape (n_samples, n_features)
+    Rows."""
+ROWS = f"{LINEAR_ROWS} For a precomputed kernel, their values against the training rows."
+LABELLED_ROWS = f"""{ROWS}
+y : array-like of shape (n_samples,) or (n_samples, n_labels)
+    Their labels, as for ``fit``."""
 
 PARAMETERS = {
     "C": """C : float, default=1.0
@@ -119,6 +127,17 @@ fit_status_ : int
     0 if every problem reached ``tol``, those of a calibration included; or else 1.
 n_iter_ : int
     The most steps that a problem took."""
+
+
+def takes(parameters: str) -> Callable[[F], F]:
+    """Give a method's docstring its Parameters, before its Returns."""
+
+    def decorate(method: F) -> F:
+        sections = f"Parameters\n----------\n{parameters}\n\nReturns\n"
+        method.__doc__ = cleandoc(method.__doc__ or "").replace("Returns\n", sections)
+        return method
+
+    return decorate
 
 
 def public_machine(attributes: str, **own_parameters: str) -> Callable[[T], T]:

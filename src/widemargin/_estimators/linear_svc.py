@@ -7,14 +7,9 @@ import numpy as np
 from widemargin._common.context import Context
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import Readout, ReadoutKind
+from widemargin._estimators import docs
 from widemargin._estimators.base import POSITIVE_OR_INFINITE
 from widemargin._estimators.classifier import CLASSIFIER_PARAMETERS, Classifier
-from widemargin._estimators.docs import (
-    CLASS_ATTRIBUTES,
-    LINEAR_ATTRIBUTES,
-    LINEAR_PARAMETERS,
-    public_machine,
-)
 from widemargin._estimators.linear_base import LinearMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
@@ -25,13 +20,13 @@ coef_ : ndarray of shape (1, n_features) for two classes, or (n_classes, n_featu
     The weights, which prediction reads.
 intercept_ : ndarray of shape (1,) or (n_classes,)
     The constants; 0.0 with ``fit_intercept=False``.
-{CLASS_ATTRIBUTES}
-{LINEAR_ATTRIBUTES}"""
+{docs.CLASS_ATTRIBUTES}
+{docs.LINEAR_ATTRIBUTES}"""
 
 
-@public_machine(
+@docs.public_machine(
     ATTRIBUTES,
-    **LINEAR_PARAMETERS,
+    **docs.LINEAR_PARAMETERS,
     penalty="""penalty : {"l2", "l1"}, default="l2"
     ``norm(w)**2 / 2``, or ``sum(abs(w))``, which sets weights to zero and needs the squared
     hinge.""",
@@ -105,13 +100,9 @@ class LinearSVC(
             raise ValueError("C=inf is not supported with penalty='l1'. Use a finite C.")
         return self._settings_for(squared=self.loss == "squared_hinge", l1=self.penalty == "l1")
 
+    @docs.takes(docs.LINEAR_ROWS)
     def decision_function(self, X: Data) -> Floats:
         """Return ``X @ coef_.T + intercept_``, in float64.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows.
 
         Returns
         -------
@@ -121,13 +112,9 @@ class LinearSVC(
         scores = self._decide(X)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
+    @docs.takes(docs.LINEAR_ROWS)
     def predict(self, X: Data) -> Labels:
         """Return each row's class, by its decision values.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows.
 
         Returns
         -------

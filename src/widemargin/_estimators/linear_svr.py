@@ -2,8 +2,8 @@
 
 from widemargin._common.context import Context
 from widemargin._common.types import Seed
+from widemargin._estimators import docs
 from widemargin._estimators.base import NOT_NEGATIVE, POSITIVE
-from widemargin._estimators.docs import LINEAR_ATTRIBUTES, LINEAR_PARAMETERS, public_machine
 from widemargin._estimators.linear_base import LinearMachine
 from widemargin._estimators.regressor import Regressor
 from widemargin._estimators.sklearn_compat import StrOptions
@@ -14,12 +14,12 @@ coef_ : ndarray of shape (n_features,) or (n_outputs, n_features)
     The weights, which prediction reads.
 intercept_ : ndarray of shape (n_outputs,)
     The constants; 0.0 with ``fit_intercept=False``.
-{LINEAR_ATTRIBUTES}"""
+{docs.LINEAR_ATTRIBUTES}"""
 
 
-@public_machine(
+@docs.public_machine(
     ATTRIBUTES,
-    **LINEAR_PARAMETERS,
+    **docs.LINEAR_PARAMETERS,
     epsilon="""epsilon : float, default=0.0
     The half-width of the tube, within which an error costs nothing.""",
     C="""C : float, default=1.0

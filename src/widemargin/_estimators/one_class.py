@@ -9,15 +9,15 @@ from sklearn.base import OutlierMixin
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Data, Floats, Ints
 from widemargin._core import MachineKind
+from widemargin._estimators import docs
 from widemargin._estimators.base import FRACTION, fit_with, in_memory
-from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
 from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.targets import check_weights
 from widemargin._kernel.kernels import KernelFunction
 
 
-@public_machine(
-    KERNEL_ATTRIBUTES,
+@docs.public_machine(
+    docs.KERNEL_ATTRIBUTES,
     nu="""nu : float, default=0.5
     In (0, 1]: at most this share of the training weight is outliers, and at least this share is
     support vectors.""",
@@ -91,13 +91,9 @@ class OneClassSVM(
         offset.setflags(write=False)
         return offset
 
+    @docs.takes(docs.ROWS)
     def decision_function(self, X: Data) -> Floats:
         """Return decision values, negative for outliers.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------
@@ -106,13 +102,9 @@ class OneClassSVM(
         """
         return self._decide(X)[:, 0]
 
+    @docs.takes(docs.ROWS)
     def score_samples(self, X: Data) -> Floats:
         """Return the decision values without their constant: higher is more normal.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------
@@ -121,15 +113,11 @@ class OneClassSVM(
         """
         return self.decision_function(X) + self.offset_
 
+    @docs.takes(docs.ROWS)
     def predict(self, X: Data) -> Ints:
         """Return 1 for inliers and -1 for outliers. Rows on the boundary are inliers.
 
         To a model from LIBSVM or scikit-learn they are outliers, as they were there.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------

@@ -7,6 +7,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
 from widemargin._common.types import Data, Floats
+from widemargin._estimators import docs
 from widemargin._estimators.base import BaseMachine, record_of, wants_probabilities
 
 
@@ -30,13 +31,9 @@ class ProbabilityMixin(BaseMachine):
         """By the calibration, for rows not yet checked."""
 
     @available_if(_offers_probabilities)
+    @docs.takes(docs.ROWS)
     def predict_proba(self, X: Data) -> Floats:
         """Return class probabilities. Needs ``probability=True``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, as for ``predict``.
 
         Returns
         -------
@@ -48,13 +45,9 @@ class ProbabilityMixin(BaseMachine):
         return self._probabilities(X)
 
     @available_if(_offers_probabilities)
+    @docs.takes(docs.ROWS)
     def predict_log_proba(self, X: Data) -> Floats:
         """Return the logarithm of ``predict_proba``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows, as for ``predict``.
 
         Returns
         -------

@@ -10,6 +10,7 @@ from sklearn.utils import check_array
 from widemargin._common.sparse import dense
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Data, Floats
+from widemargin._estimators import docs
 from widemargin._estimators.base import BaseMachine
 from widemargin._estimators.targets import check_targets, check_weights, has_several_columns
 
@@ -24,13 +25,9 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseMachine):
         weights = check_weights(sample_weight, X, columns[0])
         return Examples(X, [Task(weights, column) for column in columns])
 
+    @docs.takes(docs.ROWS)
     def predict(self, X: Data) -> Floats:
         """Return the predicted targets, accurate in float64.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------

@@ -7,15 +7,15 @@ import numpy as np
 from widemargin._common import pairs
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._core import MachineKind
+from widemargin._estimators import docs
 from widemargin._estimators.base import FRACTION, POSITIVE_OR_INFINITE
 from widemargin._estimators.classifier import CLASSIFIER_PARAMETERS, Classifier
-from widemargin._estimators.docs import CLASS_ATTRIBUTES, KERNEL_ATTRIBUTES, public_machine
 from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.probabilities import predicts_most_probable
 from widemargin._estimators.sklearn_compat import StrOptions
 from widemargin._kernel.kernels import KernelFunction
 
-ATTRIBUTES = f"{CLASS_ATTRIBUTES}\n{KERNEL_ATTRIBUTES}"
+ATTRIBUTES = f"{docs.CLASS_ATTRIBUTES}\n{docs.KERNEL_ATTRIBUTES}"
 
 
 class KernelClassifier(
@@ -30,13 +30,9 @@ class KernelClassifier(
     decision_function_shape: str
     break_ties: bool
 
+    @docs.takes(docs.ROWS)
     def decision_function(self, X: Data) -> Floats:
         """Return decision values, accurate in float64.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------
@@ -50,13 +46,9 @@ class KernelClassifier(
             return model.predictor.one_vs_rest(self._check_queries(X), self._context())
         return self._decide(X)[:, 0] if model.classes == 2 else self._decide(X)
 
+    @docs.takes(docs.ROWS)
     def predict(self, X: Data) -> Labels:
         """Return each row's class, by the vote of the pairs.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            Rows. For a precomputed kernel, their values against the training rows.
 
         Returns
         -------
@@ -108,7 +100,7 @@ class KernelClassifier(
         return np.where(constant[problems] & (scores > 0), np.inf, scores), problems
 
 
-@public_machine(ATTRIBUTES)
+@docs.public_machine(ATTRIBUTES)
 class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support": MAX_SUPPORT}):
     """Support vector classifier, with a soft or a hard margin.
 
@@ -152,7 +144,7 @@ class SVC(KernelClassifier, accepts={"C": [POSITIVE_OR_INFINITE], "max_support":
         self._store(locals())
 
 
-@public_machine(
+@docs.public_machine(
     ATTRIBUTES,
     nu="""nu : float, default=0.5
     In (0, 1]: at most this share of each pair's weight lies inside the band or beyond, and at

@@ -1,8 +1,8 @@
 """The kernel regressors."""
 
 from widemargin._core import MachineKind
+from widemargin._estimators import docs
 from widemargin._estimators.base import FRACTION, NOT_NEGATIVE, POSITIVE, POSITIVE_OR_INFINITE
-from widemargin._estimators.docs import KERNEL_ATTRIBUTES, public_machine
 from widemargin._estimators.kernel_base import MAX_SUPPORT, KernelMachine
 from widemargin._estimators.regressor import Regressor
 from widemargin._kernel.kernels import KernelFunction
@@ -16,8 +16,8 @@ class KernelRegressor(Regressor, KernelMachine):
         return None if imported is None else imported.noise_scale
 
 
-@public_machine(
-    KERNEL_ATTRIBUTES,
+@docs.public_machine(
+    docs.KERNEL_ATTRIBUTES,
     epsilon="""epsilon : float, default=0.1
     The half-width of the tube, within which an error costs nothing.""",
 )
@@ -61,8 +61,8 @@ class SVR(
         self._store(locals())
 
 
-@public_machine(
-    KERNEL_ATTRIBUTES,
+@docs.public_machine(
+    docs.KERNEL_ATTRIBUTES,
     nu="""nu : float, default=0.5
     In (0, 1]: at most this share of the weight lies outside the tube, and at least this share is
     support vectors.""",

@@ -106,9 +106,8 @@ class LocalLinearTrainer(LinearTrainer):
                 shown = counting_on(context, sum(map(len, reports)))
                 (coef, intercept, _), solved = self._solve(others, None, shown)
                 reports.append(solved)
-                for rows, part in zip(
-                    batch, np.arange(len(coef)).reshape(len(batch), -1), strict=True
-                ):
+                parts = np.arange(len(coef)).reshape(len(batch), -1)
+                for rows, part in zip(batch, parts, strict=True):
                     scores[rows] = decide(X[rows], coef[part], intercept[part], context)
             sigmoids.append(_core.fit_sigmoids(scores, task, own, context))
         slopes, offsets = np.hstack(sigmoids)
