@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/buffer.h"
 #include "base/math.h"
 #include "base/parallel.h"
 
@@ -82,20 +83,22 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
   const Index width = features();
   const Index count = std::ssize(samples) < 4 * kMedianRows ? kMedianRows / 3 : kMedianRows;
-  std::vector<double> rows(count * width);
+  Buffer<double> rows(count * width);
   for (Index r = 0; r < count; ++r) {
     // The members of a three come from far apart, as the data may be sorted.
     const Index row = samples[r * std::ssize(samples) / count];
     load_from(origin_.data(), 1, own_rows_.matrix, row, rows.data() + r * width);
   }
   if (centred) {
-    std::vector<double> medians = rows;
-    for (Index third = count / 3 * width; third >= width && third > 0; third /= 3) {
+    std::vector<double> medians(count / 3 * width);
+    const double* values = rows.data();
+    for (Index third = std::ssize(medians); third >= width && third > 0; third /= 3) {
       for (Index k = 0; k < third; ++k) {
-        const double a = medians[k];
-        const double b = medians[k + third];
-        medians[k] = std::max(std::min(a, b), std::min(std::max(a, b), medians[k + 2 * third]));
+        const double a = values[k];
+        const double b = values[k + third];
+        medians[k] = std::max(std::min(a, b), std::min(std::max(a, b), values[k + 2 * third]));
       }
+      values = medians.data();
     }
     std::copy_n(medians.begin(), width, centre_.begin());
   }
