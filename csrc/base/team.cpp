@@ -31,11 +31,11 @@ void relax() {
 
 }  // namespace
 
-struct Team::Loop {
+struct alignas(64) Team::Loop {
   Team& team;
   const std::function<void(Index)>& task;
   Index count;
-  alignas(64) std::atomic<Index> next{0};
+  std::atomic<Index> next{0};
 };
 
 // The place of one loop on the board. A helper counts itself in before it reads `loop`, and the
@@ -53,10 +53,13 @@ struct Team::Board {
   // Loops nest about this deep. One that finds no place runs on its own thread.
   static constexpr std::size_t kPostsPerThread = 4;
 
+  // Idle threads spin on this, so it has a cache line to itself.
+  struct alignas(64) Version : std::atomic<std::uint64_t> {};
+
+  Version version{};  // rises with each loop posted
   std::vector<Post> posts;
-  alignas(64) std::atomic<std::uint64_t> version{0};  // rises with each loop posted
   std::atomic<bool> closed{false};
-  alignas(64) std::atomic<int> running{0};  // loops
+  std::atomic<int> running{0};  // loops
   std::atomic<int> workers{0};
   std::atomic<int> sleepers{0};
   std::atomic<std::size_t> posts_used{0};

@@ -88,7 +88,7 @@ PositionLists Neighbourhoods::grow(const PositionLists& seeds, std::span<const I
     for (const Index p : candidates.subspan(piece.begin, piece.size())) {
       if (!(closeness_[p] > 0)) continue;
       const double ratio = numbered_[p] / closeness_[p];
-      const Index number = std::min(static_cast<Index>(ratio + 0.5), count - 1);
+      const Index number = std::min(static_cast<Index>(ratio + kForeignFraction), count - 1);
       if (std::abs(ratio - static_cast<double>(number)) < kForeignFraction)
         pieces[piece.begin / kGrain][number].push_back(p);
     }
