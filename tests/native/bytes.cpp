@@ -24,9 +24,9 @@ void check_source(const Data& data, const Kernel& kernel, bool fits, Team& team)
   const bool is_held = ByteRows::of({data.view(), all, kernel, {}, team}, all, team).has_value();
   expect(is_held == (fits && simd::find_byte_tiles(team.isa()) != nullptr),
          "bytes are used where the data and the processor allow");
-  std::vector<double> gram;
+  std::vector<double> gram(data.rows * data.rows);
   for (Index at = 0; at < data.rows * data.rows; ++at)
-    gram.push_back(plain_kernel(kernel, data, at / data.rows, at % data.rows));
+    gram[at] = plain_kernel(kernel, data, at / data.rows, at % data.rows);
   const auto truth = [&](Index i, Index j) { return gram[i * data.rows + j]; };
   const auto source = make_source(data.view(), all, kernel, {}, team);
   for (const std::string& promise : broken_promises(*source, all, truth, team))
