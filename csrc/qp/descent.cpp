@@ -15,13 +15,15 @@
 namespace widemargin::qp {
 namespace {
 
-// A block, or a focus, is solved until the violation falls to this fraction. Going further is
+// A block is solved until the violation falls to this fraction. Going further is
 // wasted while the variables outside it are wrong.
 constexpr double kRoundGoal = 0.2;
-constexpr double kFocusGoal = 0.45;
 constexpr double kNeighbourhoodGoal = 0.05;
 constexpr double kWholeGoal = 0.1;
 constexpr double kRefreshGoal = 1e-4;
+// The same for a focus. Much below a half, its solution wrongs the variables outside it, and the
+// next focus undoes the work.
+constexpr double kFocusGoal = 0.55;
 // The last round goes a little past the aim, so that rounding does not call for another.
 constexpr double kLastGoal = 0.7;
 constexpr double kLastWholeGoal = 0.98;
