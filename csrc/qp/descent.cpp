@@ -29,8 +29,9 @@ constexpr double kLastGoal = 0.7;
 constexpr double kLastWholeGoal = 0.98;
 // A round's steps are bounded, so that the outer level sees a block that will not settle.
 constexpr Index kStepsPerSlot = 20;
-// A problem this small is often solved in a step a variable, sooner than it could be shrunk.
+// A problem this small is often solved in so few steps, sooner than it could be shrunk.
 constexpr Index kLargestQuickTry = 128;
+constexpr Index kQuickStepsPerSlot = 2;
 // A forecast of the work left scans all the active variables, so it is made only this often.
 constexpr Index kRoundsBetweenForecasts = 8;
 // The variables that moved lie scattered, so each is asked for this many moves early.
@@ -144,7 +145,8 @@ class OuterLoop {
         whole && work_.counters.rounds == 0 && active_.size() <= kLargestQuickTry;
     const double goal =
         quick_try ? kLastWholeGoal * stopping_.aim(extremes) : round_goal(extremes, whole);
-    const Index steps_per_slot = quick_try && is_worth_shrinking() ? 1 : kStepsPerSlot;
+    const Index steps_per_slot =
+        quick_try && is_worth_shrinking() ? kQuickStepsPerSlot : kStepsPerSlot;
     const Outcome outcome =
         solver_.solve(blocks, extremes, goal, steps_per_slot, stopping_.steps_left());
     work_.steps += outcome.steps;
