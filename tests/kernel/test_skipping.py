@@ -99,3 +99,8 @@ def test_prediction_is_exact_and_the_same_in_any_batch(kernel, classes, isa):
     np.testing.assert_array_equal(scores[-1], model.intercept_)
     np.testing.assert_array_equal(oracle.scores(model, queries[::-1])[::-1], scores)
     np.testing.assert_array_equal(oracle.scores(model, queries[7:8]), scores[7:8])
+
+
+def test_a_column_of_row_numbers_takes_few_steps():
+    X, y = np.arange(30_000.0)[:, None], np.random.default_rng(0).random(30_000) < 0.5
+    assert SVC(gamma=3.6e-4).fit(X, y).n_iter_[0] < 3 * len(X)

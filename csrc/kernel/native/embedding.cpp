@@ -21,6 +21,9 @@ constexpr double kCompressedDensity = 0.3;
 constexpr Index kMedianRows = 27;
 // |x|^2 + |z|^2 - 2 x.z loses about gamma |x|^2 units of roundoff: at most five digits.
 constexpr double kLargestExpandedExponent = 1e5;
+// The mean row may lose two. A block of K and the sums that skip far tiles round differently, and
+// in float32 a descent crawls if they disagree by more.
+constexpr double kMeanExpandedExponent = 200;
 // Products of two numbers within this factor of 1 stay far inside float32's range.
 constexpr double kFloat32Range = 1e12;
 // In cycles a value: the link, and each entry of a compressed term.
@@ -111,8 +114,14 @@ void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
 
 void Embedding::choose_formula(std::span<const Index> samples, bool last_digits) {
   double largest = 0;
-  for (const Index row : samples) largest = std::max(largest, own_rows_.sizes[row]);
-  if (!last_digits && formula_.kernel.gamma * largest <= kLargestExpandedExponent) {
+  double total = 0;
+  for (const Index row : samples) {
+    largest = std::max(largest, own_rows_.sizes[row]);
+    total += own_rows_.sizes[row];
+  }
+  const double gamma = formula_.kernel.gamma;
+  if (!last_digits && gamma * largest <= kLargestExpandedExponent &&
+      gamma * total <= kMeanExpandedExponent * static_cast<double>(samples.size())) {
     formula_ = formula_.expanded();
   }
   bias_ = formula_.bias();
