@@ -3,6 +3,7 @@
 import os
 import signal
 from types import SimpleNamespace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ import widemargin
 from tests.support import oracle
 from tests.support.processes import run_python
 from tests.support.samples import blobs
-from widemargin import SVC
+from widemargin import SVC, PathSearchCV
 from widemargin._gpu import rows, tile
 
 
@@ -111,6 +112,14 @@ def test_too_little_memory(owner, name, monkeypatch, card):
     SVC(device="cuda").fit(*blobs())  # passes the check
     monkeypatch.setattr(owner, name, exhaust)
     assert_fit_fails(MemoryError, 'too little memory free.*device="cpu"')
+
+
+def test_a_full_card_ends_a_search_and_does_not_pick_its_winner(monkeypatch):
+    SVC(device="cuda").fit(*blobs())
+    full = mock.Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory"))
+    monkeypatch.setattr(rows.Rows, "of", full)
+    with pytest.raises(MemoryError, match="too little memory free"):
+        PathSearchCV(SVC(), {"device": ["cpu", "cuda"]}, cv=2).fit(*blobs())
 
 
 def test_ctrl_c(monkeypatch):

@@ -15,7 +15,7 @@ from tests.support.libsvm_tools import labelled, write_rows
 from tests.support.processes import run_python
 from tests.support.samples import MACHINES, NATIVE_KERNELS, blobs, noise, targets_for
 from tests.support.saved_models import fitted, outputs
-from widemargin import SVC, SVR, LinearSVC, PathSearchCV, io
+from widemargin import SVC, SVR, LinearSVC, PathSearchCV, explain, io
 from widemargin._cli import main
 from widemargin._gpu import scorer, shapes
 
@@ -153,6 +153,16 @@ def test_tensors_and_dlpack_arrays(form, model, card):
     X, y, weights = (torch.tensor(each, device=card.place) for each in (X, y, weights))
     found = model.fit(form(X), y, weights).decision_function(form(X))
     assert type(found) is np.ndarray
+    np.testing.assert_array_equal(found, expected)
+
+
+def test_scores_margins_and_explanations_take_them_too(card):
+    X, y = blobs()
+    model, search = SVC().fit(X, y), PathSearchCV(SVC(), {"C": [1]}, cv=2).fit(X, y)
+    given = [OnlyDlpack(torch.tensor(each, device=card.place)) for each in (X, y)]
+    for method in model.score, model.slack, search.score, SVR().fit(X, y).score:
+        np.testing.assert_array_equal(method(*given), method(X, y))
+    found, expected = (explain(model, rows, rows).values for rows in (given[0], X))
     np.testing.assert_array_equal(found, expected)
 
 
