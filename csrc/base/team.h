@@ -8,6 +8,7 @@
 #include <limits>
 #include <memory>
 #include <thread>
+#include <utility>
 
 #include "base/index.h"
 #include "base/isa.h"
@@ -73,6 +74,16 @@ class Team {
   [[nodiscard]] bool out_of_time() const {
     return settings_.max_seconds < std::numeric_limits<double>::infinity() &&
            elapsed_seconds() >= settings_.max_seconds;
+  }
+
+  // Runs work that max_seconds must not cut short. No loop may be under way.
+  template <class Work>
+  auto untimed(const Work& work) {
+    const double limit =
+        std::exchange(settings_.max_seconds, std::numeric_limits<double>::infinity());
+    auto result = work();  // an exception ends the whole call
+    settings_.max_seconds = limit;
+    return result;
   }
 
   void note_violation(double violation) {

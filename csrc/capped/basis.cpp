@@ -1,9 +1,12 @@
 #include "capped/basis.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <map>
 #include <numeric>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
 
 #include "base/buffer.h"
@@ -41,23 +44,68 @@ Index draw(const Vector& distances, Random& random) {
   return drawn;
 }
 
-// The `count` rows with the least keys, in that order.
-std::vector<Index> candidates_of(std::span<const Index> rows, Index count, Team& team) {
-  std::vector<Index> kept;
-  const auto cut = [&] {
-    std::ranges::sort(kept, {}, candidate_key);
-    kept.resize(std::min(count, std::ssize(kept)));
+std::uint64_t hash_of(const Matrix& data, Index row) {
+  std::uint64_t hash = 0;
+  data.for_each_entry(row, [&](Index column, double x) {
+    const std::uint64_t bits = std::bit_cast<std::uint64_t>(x) ^ candidate_key(column);
+    hash += x == 0 ? 0 : candidate_key(static_cast<Index>(bits ^ bits >> 32));
+  });
+  return hash;
+}
+
+// How many of the rows are independent, with each column's offset and scale taken out.
+Index standardised_rank(const Matrix& data, std::span<const Index> rows, Index most, Team& team) {
+  struct Column {
+    double low = kInfinity;
+    double high = -kInfinity;
+    Index entries = 0;
+    std::int32_t place = 0;
   };
-  std::uint64_t bar = ~std::uint64_t{0};
-  for (Index k = 0; k < std::ssize(rows); ++k) {
-    team.check_now_and_then(k);
-    if (candidate_key(rows[k]) <= bar) kept.push_back(rows[k]);
-    if (std::ssize(kept) < 2 * count) continue;
-    cut();
-    bar = candidate_key(kept.back());
+  std::map<Index, Column> columns;
+  for (const Index row : rows) {
+    data.for_each_entry(row, [&](Index k, double x) {
+      if (x == 0) return;
+      Column& column = columns[k];
+      column = {std::min(column.low, x), std::max(column.high, x), column.entries + 1};
+    });
   }
-  cut();
-  return kept;
+  for (std::int32_t place = 0; auto& [k, column] : columns) column.place = place++;
+  Vector values;
+  std::vector<std::int32_t> places;
+  std::vector<Index> starts{0};
+  for (const Index row : rows) {
+    data.for_each_entry(row, [&](Index k, double x) {
+      if (x == 0) return;
+      const auto& [low, high, entries, place] = columns[k];
+      const double offset = entries == std::ssize(rows) ? low : 0;
+      const double size = std::max(std::abs(low - offset), std::abs(high - offset));
+      values.push_back(size > 0 ? (x - offset) / size : 0);
+      places.push_back(place);
+    });
+    starts.push_back(std::ssize(values));
+  }
+  if (values.empty()) return 0;
+  const Matrix scaled{std::ssize(rows), std::ssize(columns), values.data(),
+                      nullptr,          places.data(),       starts.data()};
+  std::vector<Index> all(rows.size());
+  std::iota(all.begin(), all.end(), 0);
+  const auto source = make_source(scaled, all, {KernelKind::linear}, {}, team);
+  return std::ssize(independent_rows(*source, all, most, team));
+}
+
+// Beside a far larger column, or far from the origin, all rows look parallel.
+std::vector<Index> choose_among(const Source& source, const Matrix& data, const Kernel& kernel,
+                                std::span<const Index> candidates, Index most, Team& team) {
+  std::vector<Index> chosen = independent_rows(source, candidates, most, team);
+  const Index rank = std::ssize(chosen) + 1;  // taking out the offsets may add one
+  if (kernel.kind == KernelKind::linear && rank < most &&
+      rank < standardised_rank(data, candidates, most, team)) {
+    throw std::invalid_argument(
+        "With the linear kernel, max_support cannot tell the rows apart: the features are far "
+        "from zero, or on very different scales. Standardise them, or raise max_support to the "
+        "number of features times that of the classes.");
+  }
+  return chosen;
 }
 
 }  // namespace
@@ -84,6 +132,33 @@ std::uint64_t candidate_key(Index row) {
     key ^= key >> 32;
   }
   return key;
+}
+
+std::vector<Index> candidates_of(const Matrix& data, std::span<const Index> rows, Index count,
+                                 Team& team, const Index* numbers) {
+  const auto key_of = [&](Index row) {
+    return candidate_key(numbers != nullptr ? numbers[row] : row);
+  };
+  std::map<std::uint64_t, Index> kept;                    // by key
+  std::unordered_map<std::uint64_t, std::uint64_t> keys;  // the least so far, by a row's hash
+  std::uint64_t bar = ~std::uint64_t{0};
+  for (Index k = 0; k < std::ssize(rows) && count > 0; ++k) {
+    team.check_now_and_then(k);
+    const std::uint64_t key = key_of(rows[k]);
+    if (key > bar) continue;
+    // A callback's rows are not to be seen.
+    const auto [equal, is_new] =
+        keys.try_emplace(data.columns > 0 ? hash_of(data, rows[k]) : key, key);
+    if (equal->second < key) continue;
+    if (!is_new) kept.erase(std::exchange(equal->second, key));
+    kept[key] = rows[k];
+    if (std::ssize(kept) > count) kept.erase(std::prev(kept.end()));
+    if (std::ssize(kept) == count) bar = kept.rbegin()->first;
+  }
+  std::vector<Index> candidates;
+  candidates.reserve(kept.size());
+  for (const auto& [key, row] : kept) candidates.push_back(row);
+  return candidates;
 }
 
 dense::Symmetric kernel_matrix(const Source& source, std::span<const Index> samples, Team& team) {
@@ -151,19 +226,21 @@ std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, In
                                     Team& team) {
   std::vector<Index> rows(data.rows);
   std::iota(rows.begin(), rows.end(), 0);
-  return independent_rows(*make_source(data, rows, kernel, {}, team), rows, most, team);
+  return choose_among(*make_source(data, rows, kernel, {}, team), data, kernel, rows, most, team);
 }
 
-std::vector<Index> choose_basis(const Source& source, std::span<const std::vector<Index>> classes,
-                                Index cap, Team& team) {
+std::vector<Index> choose_basis(const Source& source, const Matrix& data, const Kernel& kernel,
+                                std::span<const std::vector<Index>> classes, Index cap,
+                                Team& team) {
   std::vector<Index> sizes;
   for (const std::vector<Index>& rows : classes) sizes.push_back(std::ssize(rows));
   const std::vector<Index> places = split_cap(sizes, cap);
   std::vector<Index> basis;
   for (Index label = 0; label < std::ssize(classes); ++label) {
     if (places[label] == 0) continue;
-    const auto candidates = candidates_of(classes[label], kCandidatesAPlace * places[label], team);
-    const auto chosen = independent_rows(source, candidates, places[label], team);
+    const auto candidates =
+        candidates_of(data, classes[label], kCandidatesAPlace * places[label], team);
+    const auto chosen = choose_among(source, data, kernel, candidates, places[label], team);
     basis.insert(basis.end(), chosen.begin(), chosen.end());
   }
   std::ranges::sort(basis);

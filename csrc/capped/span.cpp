@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "base/buffer.h"
 #include "capped/basis.h"
@@ -21,8 +22,11 @@ constexpr Index kGramBlock = 16 * simd::kTermChunk;
 
 }  // namespace
 
-Span::Span(const Source& source, std::span<const Index> rows, Team& team)
-    : source_(source), basis_(independent_rows(source, rows, std::ssize(rows), team)) {
+Span::Span(const Source& source, std::span<const Index> rows, Team& team,
+           std::function<void(double)> note_values)
+    : source_(source),
+      note_values_(std::move(note_values)),
+      basis_(independent_rows(source, rows, std::ssize(rows), team)) {
   kernel_ = kernel_matrix(source, basis_, team);
   if (!std::isnormal(kernel_[0][0])) kernel_[0][0] = 1;  // the one feature is zero at any scale
   factor_.reset(features());
@@ -50,6 +54,7 @@ void Span::multiply_transposed_factor(std::span<double> values) const {
 
 template <class Task>
 void Span::for_each_slab(Index rows, Index slab, Team& team, const Task& task) const {
+  note_values_(static_cast<double>(rows * features()));
   if (!source_.traits().calling_thread_only) return team.for_each_piece({0, rows}, slab, task);
   for (Index first = 0; first < rows; first += slab) task({first, std::min(first + slab, rows)});
 }

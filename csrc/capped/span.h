@@ -5,6 +5,7 @@
 // coefficients. The features are never stored: each product computes k_Z afresh.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -16,8 +17,10 @@ namespace widemargin::capped {
 
 class Span final : public linear::Samples {
  public:
-  // Leaves out the rows that add nothing to the span of the others.
-  Span(const Source& source, std::span<const Index> rows, Team& team);
+  // Leaves out the rows that add nothing to the span of the others. `note_values` hears of the
+  // kernel values in each product.
+  Span(const Source& source, std::span<const Index> rows, Team& team,
+       std::function<void(double)> note_values);
 
   [[nodiscard]] Index features() const override { return std::ssize(basis_); }
   [[nodiscard]] std::unique_ptr<linear::Design> design(std::vector<Index> rows, double constant,
@@ -73,6 +76,7 @@ class Span final : public linear::Samples {
                       const Visit& visit) const;
 
   const Source& source_;
+  std::function<void(double)> note_values_;
   std::vector<Index> basis_;
   dense::Symmetric kernel_;
   dense::Cholesky factor_;

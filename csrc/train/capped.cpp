@@ -4,14 +4,17 @@
 #include <array>
 #include <atomic>
 #include <cmath>
+#include <iterator>
 #include <limits>
 #include <numeric>
 #include <stdexcept>
 #include <utility>
 
 #include "base/random.h"
+#include "capped/basis.h"
 #include "capped/span.h"
 #include "qp/checkpoint.h"
+#include "qp/progress.h"
 #include "train/primal.h"
 
 namespace widemargin {
@@ -29,6 +32,12 @@ constexpr double kLeastNarrowing = 0.4;
 constexpr double kSameSum = 1e-9;
 // A typical score of one class, relative to the sum of its multipliers times K(x, x).
 constexpr double kOneClassScore = 0.01;
+// Enough for the sample of one class, and a limit that keeps its time in step with the rows.
+constexpr Index kSampleStepsAPlace = 50;
+// A typical fit computes the kernel between its rows and the basis about this many times.
+constexpr double kUsualPasses = 40;
+// A smaller fit is seldom seen unfinished.
+constexpr double kLeastMeteredValues = 1e6;
 
 // A random part of the examples, weighted to stand for all. A rare class keeps more of its own.
 std::vector<Example> thinned(const Machine& machine, std::span<const Example> examples, Index least,
@@ -98,6 +107,24 @@ double score_scale(const Machine& machine, std::span<const Example> examples,
   for (const Example& e : examples.subspan(1))
     sum += kOneClassScore * machine.nu * e.weight * span.squared_length(e.sample);
   return sum;
+}
+
+// The support vectors of one class are its outermost rows, which a small sample misses. These are
+// those of the exact fit to a sample that has enough of them.
+std::vector<Index> outermost_rows(const Machine& machine, const TrainingSet& set,
+                                  std::span<const Index> rows, const Source& source, Team& team) {
+  const auto wanted = static_cast<double>(capped::kCandidatesAPlace * machine.max_support);
+  const double share = wanted / (machine.nu * static_cast<double>(rows.size()));
+  std::vector<Example> sample;
+  for (const Index row : rows) {
+    team.check_now_and_then(row);
+    if (0x1p-64 * static_cast<double>(capped::candidate_key(row)) <= share)
+      sample.push_back({row, 0, set.outputs[0].weights[row], 0});
+  }
+  if (sample.empty()) return {};
+  qp::Options options;
+  options.max_steps = kSampleStepsAPlace * machine.max_support;
+  return train_one(machine, std::move(sample), source, options, team).expansion.samples;
 }
 
 class CappedFit {
@@ -211,6 +238,29 @@ class CappedFit {
 
 }  // namespace
 
+std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
+                                const Members& members, const Kernel& kernel, const Source& source,
+                                Team& team) {
+  const auto choose = [&](std::span<const std::vector<Index>> classes, Index cap) {
+    return capped::choose_basis(source, set.data, kernel, classes, cap, team);
+  };
+  const auto classes =
+      set.outputs.size() == 1 ? members.by_class(0) : std::span(&members.rows(), 1);
+  // Under the linear kernel, any rows span as much as any others.
+  if (machine.kind != MachineKind::one_class || kernel.kind == KernelKind::linear)
+    return choose(classes, machine.max_support);
+  // A resumed fit must find the same basis, so the clock has no say in it.
+  const std::vector<Index> outer =
+      team.untimed([&] { return outermost_rows(machine, set, members.rows(), source, team); });
+  std::vector<Index> basis = choose(std::span(&outer, 1), machine.max_support);
+  std::vector<Index> others;
+  std::ranges::set_difference(members.rows(), outer, std::back_inserter(others));
+  const auto more = choose(std::span(&others, 1), machine.max_support - std::ssize(basis));
+  basis.insert(basis.end(), more.begin(), more.end());
+  std::ranges::sort(basis);
+  return basis;
+}
+
 DecisionFunction train_capped(const Machine& machine, std::span<const Index> basis,
                               std::span<const Example> examples, const Source& source,
                               const qp::Options& options, Team& team) {
@@ -218,7 +268,10 @@ DecisionFunction train_capped(const Machine& machine, std::span<const Index> bas
     throw std::invalid_argument(
         "With max_support, C times the largest weight must lie between 1e-60 and 1e60.");
   }
-  capped::Span span(source, basis, team);
+  const auto pass = static_cast<double>(examples.size() * basis.size());
+  qp::ProgressMeter progress(pass >= kLeastMeteredValues ? &team : nullptr);
+  progress.forecast(kUsualPasses * pass);
+  capped::Span span(source, basis, team, [&](double values) { progress.note_values(values); });
   Hyperplane plane = CappedFit(machine, span, options, team).solve(examples);
 
   DecisionFunction function;

@@ -7,8 +7,14 @@
 #include <span>
 
 #include "train/machine.h"
+#include "train/problems.h"
 
 namespace widemargin {
+
+// The rows that all of a session's support vectors come from, in ascending order.
+std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
+                                const Members& members, const Kernel& kernel, const Source& source,
+                                Team& team);
 
 // As train_one, for c_svc, epsilon_svr and one_class. The basis ascends. The source must not rely
 // on weights that sum to zero.

@@ -6,7 +6,6 @@
 #include <optional>
 #include <utility>
 
-#include "capped/basis.h"
 #include "kernel/given/given_source.h"
 #include "kernel/reuse/class_rows.h"
 #include "kernel/reuse/group_tables.h"
@@ -96,9 +95,7 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
       factory_(std::move(factory)) {
   if (capped_) {
     source_ = source_with(kernel, team);
-    const auto classes =
-        set_.outputs.size() == 1 ? members_.by_class(0) : std::span(&members_.rows(), 1);
-    basis_ = capped::choose_basis(*source_, classes, machine.max_support, team);
+    basis_ = capped_basis(machine, set_, members_, kernel, *source_, team);
     return;
   }
   if (kernel.kind == KernelKind::callback) {

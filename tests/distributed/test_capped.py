@@ -29,6 +29,13 @@ def test_it_is_the_fit_in_memory(machine, classes, form):
     capped_reference.assert_optimal(*assert_as_in_memory(machine, classes, form))
 
 
+def test_repeated_rows_give_the_same_basis():
+    def repeated(X):
+        return X * (X[:, :1] > 3)
+
+    assert len(assert_as_in_memory(SVR, 2, repeated)[0].support_) == 24
+
+
 def test_class_weights_count():
     model, X, *_ = assert_as_in_memory(SVC, 3, class_weight={0: 0, 1: 3, 2: 1})
     assert 0 not in model.predict(X)

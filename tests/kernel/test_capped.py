@@ -14,6 +14,7 @@ from sklearn.model_selection import GridSearchCV
 from tests.support import capped_reference, oracle
 from tests.support.samples import blobs, documents, noise, targets_for
 from widemargin import SVC, SVR, OneClassSVM, PathSearchCV, io
+from widemargin._common.context import limited
 
 each_machine = pytest.mark.parametrize("machine", [SVC, SVR, OneClassSVM])
 KERNELS = ["linear", "poly", "rbf", "laplacian", "chi2"]
@@ -99,6 +100,45 @@ def test_a_rare_class_has_its_share_of_the_cap():
 def test_one_class_leaves_out_a_fraction_nu_at_most():
     X = blobs(2, 500)[0]
     assert 0.09 < np.mean(OneClassSVM(nu=0.1, max_support=30).fit(X).predict(X) < 0) <= 0.1
+
+
+def test_one_class_takes_its_vectors_from_the_outermost_rows():
+    X = np.random.default_rng(0).standard_t(4, size=(6000, 5))
+    exact, model = (OneClassSVM(nu=0.02, gamma=0.02, max_support=cap).fit(X) for cap in (None, 150))
+    assert len(exact.support_) < 150
+    assert model.report_.primal_objective == pytest.approx(exact.report_.primal_objective, rel=2e-3)
+
+
+def test_one_class_that_the_cap_cannot_enclose_is_refused():
+    with pytest.raises(ValueError, match="max_support=20 rows are too few"):
+        OneClassSVM(nu=0.05, gamma=20, max_support=20).fit(noise(2000, 4)[0])
+
+
+def test_repeated_rows_do_not_crowd_out_the_others():
+    X = noise(6000, 3)[0] * (np.arange(6000) % 30 == 0)[:, None]
+    model = SVR(gamma=0.3, max_support=60).fit(X, np.sin(X).sum(axis=1))
+    assert len(np.unique(model.support_vectors_, axis=0)) == 60
+
+
+@pytest.mark.parametrize("offset", [1e4, 1e9])
+def test_the_linear_kernel_far_from_the_origin_is_refused(offset):
+    X, y = blobs(2, 200, 40)
+    assert len(SVC(kernel="linear", max_support=60).fit(X, y).support_) == 40
+    with pytest.raises(ValueError, match="max_support cannot tell the rows apart"):
+        SVC(kernel="linear", max_support=60).fit(X + offset, y)
+
+
+def test_the_linear_kernel_on_rows_of_low_rank_is_not_refused():
+    X, y = blobs(2, 200)
+    X = np.hstack([X + 3, np.ones((400, 1))]) @ noise(4, 40)[0]
+    assert len(SVC(kernel="linear", max_support=60).fit(X, y).support_) == 4
+
+
+def test_progress_advances_within_a_problem():
+    seen = []
+    with limited(on_progress=lambda done, _: seen.append(done)):
+        SVC(max_support=200, n_jobs=1).fit(*noise(100_000))
+    assert any(0 < done < 1 for done in seen)
 
 
 def test_several_outputs_share_the_cap():

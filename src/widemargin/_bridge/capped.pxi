@@ -2,24 +2,24 @@
 
 cdef extern from "capped/basis.h" namespace "widemargin::capped" nogil:
     const Index kCandidatesAPlace
-    uint64_t candidate_key(Index)
+    vector[Index] candidates_of(const Matrix&, IndexSpan, Index, Team&, const Index*) except +
     vector[Index] core_split_cap "widemargin::capped::split_cap"(IndexSpan, Index) except +
     vector[Index] core_independent_rows "widemargin::capped::independent_rows"(
         const Matrix&, const Kernel&, Index, Team&
     ) except +
 
 
-CANDIDATES_A_PLACE = kCandidatesAPlace
-
-
-def candidate_keys(numbers):
-    cdef Pins pins = Pins()
-    cdef Index k, count = len(numbers)
-    cdef const Index* rows = <const Index*>pins.pointer(numbers, INDEX, count)
-    cdef vector[uint64_t] keys = vector[uint64_t](count)
-    for k in range(count):
-        keys[k] = candidate_key(rows[k])
-    return copy_out(keys.data(), count, np.dtype(np.uint64))
+def candidate_rows(data, numbers, rows, Index places, context):
+    cdef Call call = Call(context)
+    cdef Matrix view = call.matrix(data)
+    cdef const Index* known = <const Index*>call.pointer(numbers, INDEX, view.rows)
+    cdef IndexSpan listed = IndexSpan(<const Index*>call.pointer(rows, INDEX, len(rows)), len(rows))
+    cdef vector[Index] kept
+    with call, nogil:
+        kept = candidates_of(
+            view, listed, kCandidatesAPlace * places, dereference(call.team), known
+        )
+    return copy_out(kept.data(), kept.size(), INDEX)
 
 
 def split_cap(sizes, Index cap):

@@ -6,15 +6,13 @@ import numpy as np
 import scipy
 
 from widemargin._common.rows import row_batches
-from widemargin._common.sparse import Csr, dense, stored_values
+from widemargin._common.sparse import Csr, dense
 from widemargin._common.types import Floats, Ints
 from widemargin._kernel.model import KernelModel
 from widemargin._kernel.settings import KernelSettings
 
 # A row this near the span of others, with every column scaled to 1, adds only rounding.
 LEAST_DISTANCE = 1e-12
-# The ratio of scales at which the core begins to take rows for repeats.
-SWAMPING = 1e3
 
 
 def checked_settings(
@@ -40,18 +38,12 @@ def checked_settings(
     return settings
 
 
-def refuse_swamped_columns(model: KernelModel, cap: int) -> None:
-    """Beside a far larger column, all rows look parallel, and the basis ends after one or two."""
-    if model.kernel.name != "linear":
-        return
-    sizes = np.abs(stored_values(model.support_vectors))
-    room = min(cap // len(model.n_support), model.support_vectors.shape[1])
-    ends_early = 2 * model.n_support.max() < room and sizes.any()
-    if ends_early and sizes.max() > SWAMPING * np.median(sizes[sizes > 0]):
+def refuse_boundless(model: KernelModel, cap: int) -> None:
+    """Of one class. These kernels fade to zero, so every far row would be an inlier."""
+    if model.kernel.name in ("rbf", "laplacian", "chi2") and model.intercept[0] >= 0:
         raise ValueError(
-            "With the linear kernel, max_support cannot tell the rows apart: one feature is on a "
-            "far larger scale than the others. Scale the features, or raise max_support to the "
-            "number of features times that of the classes."
+            f"With this kernel, max_support={cap} rows are too few to enclose the others. Raise "
+            "max_support or nu, or lower gamma."
         )
 
 

@@ -61,7 +61,9 @@ class KernelTrainer(Trainer[KernelSettings, KernelFit]):
         solution = self.solve(self.resolve_kernel(context), start, context)
         self.refuse_failure(solution)
         if self._cap and solution.reports["capped"].any():
-            capped.refuse_swamped_columns(solution.model, self._cap)
+            stopped = np.isin(solution.reports["status"], (Status.max_iter, Status.max_time)).any()
+            if self.settings.machine.kind == MachineKind.one_class and not stopped:
+                capped.refuse_boundless(solution.model, self._cap)
         elif 0 < self._cap < len(solution.model.support):
             solution.reports["capped"] = True
             solution = solution._replace(model=capped.on_spanning_rows(solution.model))

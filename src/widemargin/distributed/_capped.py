@@ -25,7 +25,7 @@ from widemargin._linear.settings import Contrast, LinearOptions, LinearSettings,
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._partitions import task_context
 from widemargin.distributed._rounds import Session, loss_table
-from widemargin.distributed._rows import RowSet, ranks_by_class, stack, union
+from widemargin.distributed._rows import RowSet, stack, union
 from widemargin.distributed._sums import solve_by_sums
 
 # The start, from the sample, need not be close.
@@ -55,11 +55,11 @@ def _choose_basis(data: Dataset, kernel: Kernel, cap: int, context: Context) -> 
     places = _core.split_cap(data.class_rows * weighted, cap)
 
     def candidates(rows: RowSet) -> RowSet:
-        """Those of each class with the least keys, in the order of their keys."""
-        keys, (kept,) = _core.candidate_keys(rows.numbers), rows.weights.nonzero()
-        ranks = ranks_by_class(rows.labels[kept], keys[kept])
-        kept = kept[ranks < _core.CANDIDATES_A_PLACE * places[rows.labels[kept]]]
-        return rows.take(kept[np.argsort(keys[kept])])
+        kept = []
+        for label, count in enumerate(places):
+            (own,) = np.nonzero((rows.labels == label) & (rows.weights > 0))
+            kept.append(_core.candidate_rows(rows.X, rows.numbers, own, count, task_context()))
+        return rows.take(np.concatenate(kept))
 
     offered, chosen = data.reduce(candidates, lambda parts: candidates(stack(parts))), []
     for label in places.nonzero()[0]:
