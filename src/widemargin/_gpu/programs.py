@@ -11,60 +11,32 @@ import triton.language as tl
 
 
 @triton.jit
-def _dot(x, z, width, chunks, sums, SPLIT: tl.constexpr, F: tl.constexpr, V: tl.constexpr):
+def _dot(x, z, width, chunks, sums, SPLIT: tl.constexpr, F: tl.constexpr):
     """With SPLIT, a row is `width` high halves in float16 and then as many low ones."""
     x = x[:, None] + tl.arange(0, F)[None, :]
     z = z[None, :] + tl.arange(0, F)[:, None]
-    if SPLIT and V == 1:
-        small = tl.zeros_like(sums)
+    if SPLIT:  # the small products go first, so that the tensor cores cut off little of their sum
         for chunk in range(chunks):
-            x_high, x_low = tl.load(x + chunk * F), tl.load(x + width + chunk * F)
-            z_high, z_low = tl.load(z + chunk * F), tl.load(z + width + chunk * F)
-            small = tl.dot(x_high, z_low, small)
-            small = tl.dot(x_low, z_high, small)
-            sums = tl.dot(x_high, z_high, sums)
-        sums += small
-    else:
-        if SPLIT:
-            # The small products go first, so that the tensor cores cut off little of their sum.
-            for chunk in range(chunks):
-                x_high, x_low = tl.load(x + chunk * F), tl.load(x + width + chunk * F)
-                z_high, z_low = tl.load(z + chunk * F), tl.load(z + width + chunk * F)
-                sums = tl.dot(x_high, z_low, sums)
-                sums = tl.dot(x_low, z_high, sums)
-        for chunk in range(chunks):
-            sums = tl.dot(
-                tl.load(x + chunk * F), tl.load(z + chunk * F), sums, out_dtype=sums.dtype
-            )
-    return sums
-
-
-@triton.jit
-def _distance(x, z, chunks, sums, METRIC: tl.constexpr, F: tl.constexpr, V: tl.constexpr):
+            sums = tl.dot(tl.load(x + chunk * F), tl.load(z + width + chunk * F), sums)
+            sums = tl.dot(tl.load(x + width + chunk * F), tl.load(z + chunk * F), sums)
     for chunk in range(chunks):
-        if V == 1:
-            f = chunk * F + tl.arange(0, F)[None, None, :]
-            sums += tl.sum(
-                _gap(tl.load(x[:, None, None] + f), tl.load(z[None, :, None] + f), METRIC), 2
-            )
-        else:
-            for f in tl.static_range(F):
-                sums += _gap(
-                    tl.load(x + chunk * F + f)[:, None], tl.load(z + chunk * F + f)[None, :], METRIC
-                )
+        sums = tl.dot(tl.load(x + chunk * F), tl.load(z + chunk * F), sums, out_dtype=sums.dtype)
     return sums
 
 
 @triton.jit
-def _gap(a, b, METRIC: tl.constexpr):
-    if METRIC == "squared_distance":
-        gap = (a - b) * (a - b)
-    elif METRIC == "manhattan":
-        gap = tl.abs(a - b)
-    else:
-        tl.static_assert(METRIC == "chi2")
-        gap = (a - b) * ((a - b) / tl.where(a + b > 0, a + b, 1))
-    return gap
+def _distance(x, z, chunks, sums, METRIC: tl.constexpr, F: tl.constexpr):
+    for chunk in range(chunks):
+        for f in tl.static_range(F):
+            a, b = tl.load(x + chunk * F + f)[:, None], tl.load(z + chunk * F + f)[None, :]
+            if METRIC == "squared_distance":
+                sums += (a - b) * (a - b)
+            elif METRIC == "manhattan":
+                sums += tl.abs(a - b)
+            else:
+                tl.static_assert(METRIC == "chi2")
+                sums += (a - b) * ((a - b) / tl.where(a + b > 0, a + b, 1))
+    return sums
 
 
 @triton.jit
@@ -113,7 +85,6 @@ def tile(
     P: tl.constexpr,
     T: tl.constexpr,
     F: tl.constexpr,
-    V: tl.constexpr,
 ):
     """out[term, position] = K; or with weights, out[lane, position] = the lane's weights @ K.
 
@@ -139,9 +110,9 @@ def tile(
         z_rows = tl.load(z_list + t, t < z_count, z_first)
         z, values = z_values + z_rows.to(tl.int64) * stride, tl.zeros([P, T], x_bias.dtype)
         if METRIC == "dot":
-            values = _dot(x, z, width, 1 if NARROW else chunks, values, SPLIT, F, V)
+            values = _dot(x, z, width, 1 if NARROW else chunks, values, SPLIT, F)
         else:
-            values = _distance(x, z, chunks, values, METRIC, F, V)
+            values = _distance(x, z, chunks, values, METRIC, F)
         if SPLIT:
             values *= tl.load(z_units + z_rows)[None, :]
         biases = x_bias[:, None] + tl.load(z_biases + z_rows)[None, :]

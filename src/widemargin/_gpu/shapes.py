@@ -17,7 +17,6 @@ class Shape(NamedTuple):
     warps: int
     stages: int  # loads that are under way at once
     narrow: bool = False  # whether all the features fit in one step
-    variant: int = 0
 
 
 def padded_width(features: int) -> int:
@@ -26,7 +25,7 @@ def padded_width(features: int) -> int:
 
 
 def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: bool) -> Shape:
-    """Hopper's are measured. The others fit the 64 KB of shared memory that every card has."""
+    """Hopper's just fit its registers. The others fit the 64 KB of shared memory of any card."""
     large = capability == HOPPER
     if not dot:
         return Shape(128, 16, 4, 4, 1)
@@ -36,7 +35,7 @@ def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: boo
         return Shape(128, 16, 16, 4, 2, narrow=True) if width == 16 else Shape(64, 64, 16, 4, 3)
     if width <= LARGEST_CHUNK:
         return Shape(128, 128, width, 4, 3, True) if large else Shape(64, 64, width, 4, 2, True)
-    return Shape(128, 128, 64, 8, 3, False, 1) if large else Shape(64, 64, 32, 4, 2)
+    return Shape(128, 256, 32, 8, 4) if large else Shape(64, 64, 32, 4, 2)
 
 
 class Costs(NamedTuple):

@@ -119,7 +119,6 @@ class Tile:
                 plan.link.name,
                 shape.narrow,
                 *shape[:3],
-                shape.variant,
                 num_warps=shape.warps,
                 num_stages=shape.stages,
             )
