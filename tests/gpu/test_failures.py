@@ -124,6 +124,7 @@ def test_a_full_card_ends_a_search_and_does_not_pick_its_winner(monkeypatch):
 
 def test_ctrl_c(monkeypatch):
     SVC(device="cuda").fit(*blobs())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     evaluate, signals = tile.Tile.evaluate, [signal.SIGINT]
 
     def interrupted(*arguments):

@@ -1,12 +1,14 @@
 """What the classifiers of both families share: classes, probabilities and margins."""
 
 from abc import abstractmethod
+from functools import wraps
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
 
+from widemargin._common.devices import on_host
 from widemargin._common.task import Classes, Examples, Task
 from widemargin._common.types import Data, Floats, Ints, Labels, Seed
 from widemargin._estimators import docs, targets
@@ -45,6 +47,10 @@ class Classifier(ClassifierMixin, ProbabilityMixin):
         totals = np.bincount(labels, weights, len(classes))
         factors = targets.class_weights(self.class_weight, classes, totals)
         return Examples(X, [Task(weights, labels, factors)], Classes(classes, factors))
+
+    @wraps(ClassifierMixin.score, assigned=["__doc__"])
+    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return float(super().score(X, on_host(y), on_host(sample_weight)))
 
     def _classes(self) -> Classes:
         classes: Classes | None = (self._fitted or self._record()).classes

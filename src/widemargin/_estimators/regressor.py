@@ -1,5 +1,6 @@
 """What the regressors of both families share."""
 
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils import check_array
 
+from widemargin._common.devices import on_host
 from widemargin._common.sparse import dense
 from widemargin._common.task import Examples, Task
 from widemargin._common.types import Data, Floats
@@ -24,6 +26,10 @@ class Regressor(MultiOutputMixin, RegressorMixin, BaseMachine):
         X = self._check_training_rows(X)
         weights = check_weights(sample_weight, X, columns[0])
         return Examples(X, [Task(weights, column) for column in columns])
+
+    @wraps(RegressorMixin.score, assigned=["__doc__"])
+    def score(self, X: Data, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        return float(super().score(X, on_host(y), on_host(sample_weight)))
 
     @docs.takes(docs.ROWS)
     def predict(self, X: Data) -> Floats:

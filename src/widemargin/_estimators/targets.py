@@ -9,6 +9,7 @@ from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
+from widemargin._common.devices import on_host
 from widemargin._common.rows import row_count
 from widemargin._common.sparse import dense
 from widemargin._common.task import Classes, Task
@@ -41,6 +42,7 @@ def indicator_tasks(
 
 def label_indices(classes: Classes, X: Data, y: Any) -> Ints:
     """The places of y's labels among those of a fit."""
+    X, y = on_host(X), on_host(y)
     values = np.asarray(dense(y)) if classes.indicators else column_or_1d(y, warn=True)
     if classes.indicators and values.shape[1:] != (classes.indicators,):
         raise ValueError(f"y has shape {values.shape}, but fit saw {classes.indicators} labels.")
