@@ -10,6 +10,7 @@ from sklearn import svm
 from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_limits
 
 import widemargin
 from tests.support import oracle
@@ -102,9 +103,9 @@ def test_docstring_lists_each_parameter_and_its_example_runs(machine):
     assert (result.failed, result.attempted > 0) == (0, True)
 
 
-def test_show_config_names_what_is_in_use(isa, monkeypatch, capsys):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    widemargin.show_config()
+def test_show_config_names_what_is_in_use(isa, capsys):
+    with threadpool_limits(1):
+        widemargin.show_config()
     output = capsys.readouterr().out
     assert f"instruction set: {isa} " in output
     assert "threads: 1\n" in output
