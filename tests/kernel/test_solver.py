@@ -19,12 +19,15 @@ each_machine = pytest.mark.parametrize("machine", MACHINES)
 
 
 def fit_with_margin(case, **params):
-    """Sets aside the cases in which nu classification has no margin, and says so."""
+    """Sets aside the cases in which nu classification says that it has no margin, or has one so
+    thin that the reference's own sums round by nearly as much as tol."""
     with warnings.catch_warnings():
         if isinstance(case.model, NuSVC):
-            warnings.filterwarnings("ignore", ".*no margin", ConvergenceWarning)
+            warnings.filterwarnings("ignore", ".*(no margin|rounding in)", ConvergenceWarning)
         model = case.fit(**params)
     assume("no_margin" not in model.report_.status)
+    if isinstance(model, NuSVC):
+        assume(np.finfo(float).eps * abs(model.dual_coef_).sum() <= model.tol / 10)
     return model
 
 
