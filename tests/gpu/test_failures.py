@@ -137,10 +137,15 @@ def test_ctrl_c(monkeypatch):
 
 
 def test_python_exits_cleanly_while_a_daemon_thread_fits():
+    """PyTorch lets go of the GIL to free a tensor. Here that takes long enough to meet the exit."""
     run_python(
         """
-        X, y = noise(400, 70)
+        import torch
+        from widemargin._gpu.sources import DeviceData
+
+        X, y = noise(40, 70)
         SVC(device="cuda").fit(X[:20], y[:20])
+        DeviceData.__del__ = lambda _: [torch.ones(1000).sum() for _ in range(100_000)]
 
         def fit_for_ever():
             while True:

@@ -1,6 +1,6 @@
 # Kernel values from a device: the core's calls, answered by Python on whichever thread makes them.
 
-from cpython.ref cimport Py_DECREF, Py_INCREF
+from cpython.ref cimport Py_INCREF, Py_XDECREF, PyObject
 from libcpp.set cimport set as cpp_set
 
 
@@ -82,13 +82,18 @@ def plan_tile(kernel, vectors, context):
 
 
 cdef class DeviceSources(Sources):
+    cdef void* data
+
+    def __dealloc__(self):
+        release_object(self.data)
+
     def __init__(self, device_data, costs):
         cdef Device device
         device.open_tile, device.upload_list = open_tile, upload_list
         device.evaluate, device.release = evaluate_tile, release_object
         device.host = <void*>self
         device.batch_cycles, device.call_cycles, device.fetch_cycles = costs
-        self.factory, self.owner = device_sources(device), device_data
+        self.factory, self.data = device_sources(device), hand_over(device_data)
 
     def broken_promises(self, kernel, data, bint last_digits, context):
         cdef Call call = Call(context)
@@ -107,7 +112,7 @@ cdef object ask(void* host, str method, tuple arguments):
     """PyTorch would abort a daemon thread that outlasted Python, so the exit ends that thread."""
     if ExitGuard.exit_has_begun():
         raise SystemExit
-    return delaying_exit(getattr((<Sources>host).owner, method), arguments)
+    return delaying_exit(getattr(<object>(<DeviceSources>host).data, method), arguments)
 
 
 cdef void* hand_over(held) noexcept:
@@ -116,10 +121,14 @@ cdef void* hand_over(held) noexcept:
 
 
 cdef void release_object(void* held) noexcept with gil:
+    """Freeing a tensor enters PyTorch too, so the exit waits for it, and then frees none."""
+    global callbacks
     cdef ExitGuard guard
     guard.hold()
     if not ExitGuard.exit_has_begun():
-        Py_DECREF(<object>held)
+        callbacks += 1
+        Py_XDECREF(<PyObject*>held)
+        callbacks -= 1
 
 
 cdef void* open_tile(void* host, const TilePlan& plan) noexcept with gil:

@@ -58,9 +58,9 @@ cdef int callbacks = 0
 
 @atexit.register
 def begin_exit():
-    """Python aborts if a thread is still in stderr or PyTorch, so this waits up to a second."""
+    """Python aborts if a thread is still in stderr or PyTorch, so this waits up to 10 seconds."""
     ExitGuard.begin_exit()
-    for _ in range(1000):
+    for _ in range(10_000):
         if callbacks == 0:
             break
         sleep(0.001)
