@@ -50,6 +50,14 @@ def finished(call):
     return lambda: (call(), torch.cuda.synchronize())
 
 
+def exponent_factors(rows, gamma):
+    """Further columns carry the squared lengths, so that one GEMM gives RBF's whole exponent."""
+    bias = -gamma * rows.square().sum(1, keepdim=True)
+    ones, padding = torch.ones_like(bias), rows.new_zeros(len(rows), 6)
+    left = torch.hstack([2 * gamma * rows, bias, ones, padding])
+    return left, torch.hstack([rows, ones, bias, padding])
+
+
 def tile_rates(features, card):
     """Kernel values a second in a gradient update: ours, and those of three PyTorch operations."""
     X, gamma = noisy(TILE_POSITIONS, features)[0], 1 / features
@@ -58,12 +66,8 @@ def tile_rates(features, card):
     positions = torch.arange(len(X), dtype=torch.int32, device=card.place)
     terms = torch.randperm(len(X), device=card.place)[:TILE_TERMS].int().sort().values
     weights = torch.randn(TILE_TERMS, device=card.place)
-    # Further columns carry the squared lengths, so that one GEMM gives the whole exponent.
-    rows = torch.tensor(X, device=card.place)
-    bias = -gamma * rows.square().sum(1, keepdim=True)
-    ones, padding = torch.ones_like(bias), rows.new_zeros(len(X), 6)
-    left = torch.hstack([2 * gamma * rows, bias, ones, padding])
-    right = torch.hstack([rows, ones, bias, padding])[terms]
+    left, right = exponent_factors(torch.tensor(X, device=card.place), gamma)
+    right = right[terms]
     calls = (
         lambda: tile.evaluate(terms, weights, positions, float32=True),
         lambda: (left @ right.T).exp_() @ weights,
@@ -91,13 +95,9 @@ def fit_on_card(model, X, y):
 
 def kkt_violation(model, X, y):
     """Over all the rows, by plain PyTorch in float64."""
-    vectors = torch.tensor(model.support_vectors_, device=model.device)
-    weights, squares = vectors.new_tensor(model.dual_coef_[0]), vectors.square().sum(1)
-    sums = []
-    for rows in torch.tensor(X, device=model.device).split(2**28 // len(vectors)):
-        exponents = torch.addmm(squares, rows.double(), vectors.T, alpha=-2)
-        exponents += rows.double().square().sum(1, keepdim=True)
-        sums.append(exponents.mul_(-model.gamma_).exp_() @ weights)
+    left, right = exponent_factors(torch.tensor(X, device=model.device).double(), model.gamma_)
+    right, weights = right[model.support_.tolist()], right.new_tensor(model.dual_coef_[0])
+    sums = [(rows @ right.T).exp_() @ weights for rows in left.split(2**28 // len(right))]
     slopes, values = torch.cat(sums).numpy(force=True), np.zeros(len(X))
     values[model.support_] = model.dual_coef_[0]
     if isinstance(model, SVR):

@@ -16,9 +16,9 @@ from widemargin._gpu.shapes import padded_width
 
 # Rows are converted this many values at a time, which keeps the temporaries small.
 SLAB_VALUES = 1 << 23
-# A row is scaled to below 2^15 before it is split, so that float16 holds its low halves too.
-SPLIT_EXPONENT = 15
-LEAST_EXPONENT = -60  # products of smaller rows would underflow float32 in any case
+# A row is scaled to below this before it is split, so that float16 holds its low halves too.
+SPLIT_SIZE = 2.0**15
+LEAST_SIZE = 2.0**-61  # products of smaller rows would underflow float32 in any case
 
 
 @contextmanager
@@ -95,8 +95,8 @@ class Rows:
         halves = values.new_empty(len(values), 2, values.shape[1], dtype=torch.float16)
         units = values.new_empty(len(values), dtype=torch.float32)
         for slab in _slabs(values):
-            exponents = values[slab].abs().amax(1).frexp().exponent.clamp(min=LEAST_EXPONENT)
-            units[slab] = torch.exp2((exponents - SPLIT_EXPONENT).double())
+            largest = values[slab].abs().amax(1).clamp(min=LEAST_SIZE)
+            units[slab] = largest / largest.frexp().mantissa / SPLIT_SIZE
             scaled = values[slab] / units[slab, None]
             halves[slab, 0] = scaled
             halves[slab, 1] = scaled - halves[slab, 0]

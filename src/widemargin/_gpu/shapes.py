@@ -25,14 +25,16 @@ def padded_width(features: int) -> int:
 
 
 def shape_of(capability: tuple[int, int], width: int, *, dot: bool, float32: bool) -> Shape:
-    """Hopper's just fit its registers. The others fit the 64 KB of shared memory of any card."""
+    """Hopper's are the fastest on an H100. The others fit any card's 64 KB of shared memory."""
     large = capability == HOPPER
     if not dot:
         return Shape(128, 16, 4, 4, 1)
     if not float32 and capability[0] == 10:  # Triton 3.6 fails there on any more positions
         return Shape(32, 64, 16, 4, 3)
+    if not float32 and width == LEAST_CHUNK:
+        return Shape(64, 16, width, 4, 2, narrow=True)
     if not float32:
-        return Shape(128, 16, 16, 4, 2, narrow=True) if width == 16 else Shape(64, 64, 16, 4, 3)
+        return Shape(64, 128, 16, 4, 4) if large else Shape(64, 64, 16, 4, 3)
     if width <= LARGEST_CHUNK:
         return Shape(128, 128, width, 4, 3, True) if large else Shape(64, 64, width, 4, 2, True)
     return Shape(128, 256, 32, 8, 4) if large else Shape(64, 64, 32, 4, 2)

@@ -37,7 +37,7 @@ class DeviceData:
 
     def upload_list(self, samples: Ints) -> Tensor:
         with working_on(self._card):
-            return upload(samples.astype(np.int32), self._card)
+            return upload(samples, self._card).int()
 
     def evaluate(
         self,
