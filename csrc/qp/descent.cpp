@@ -107,10 +107,10 @@ class OuterLoop {
   }
 
   void start_from_pilot() {
-    const Expansion pilot = solve_pilot<T>(work_);
-    if (pilot.size() == 0) return;
-    if (active_.update(pilot)) {
-      follow_pilot(state_, work_.team);
+    const Pilot pilot = solve_pilot<T>(work_);
+    if (pilot.expansion.size() == 0) return;
+    if (active_.update(pilot.expansion)) {
+      follow_pilot(state_, pilot.multiplier, work_.team);
       ++work_.counters.pilots;
     } else {
       active_.clear_gradient();
@@ -128,6 +128,7 @@ class OuterLoop {
     work_.progress.forecast(1.5 * static_cast<double>(start.size() * state_.size()));
     error_.note_start();
     if (!active_.update(start)) return false;
+    if (work_.wants_pilot) return true;
     // A warm start from other data can be far worse than none: then keep only its direction.
     const double best = state_.linear_term(state_.size()) / state_.quadratic_term(state_.size());
     if (state_.groups() == 1 && state_.target_scale() > 0 && best < 0.5 &&

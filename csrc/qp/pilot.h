@@ -1,19 +1,29 @@
-// A better start for problems whose sums force many variables off zero.
+// A start from the solution of a small sample, which tells which variables belong at their bounds.
 //
-// From an arbitrary start, nearly every such variable must be moved back and another moved out,
-// each at the cost of a row of K. The solution of a small sample tells which ones to start with.
+// Where the sums force many variables off zero, nearly every one of an arbitrary start must be
+// moved back and another moved out, each at the cost of a row of K. Where the start is zero, a
+// pilot costs a quarter more kernel values and saves three rounds in four, which pays if the source
+// is remote.
 #pragma once
 
 #include "qp/workspace.h"
 
 namespace widemargin::qp {
 
-// A rough solution of a sample of the problem; or an empty one, where that would not pay.
+struct Pilot {
+  Expansion expansion;  // empty if it tells too little
+  double multiplier = 0;
+};
+
+// `arbitrary_start` is the problem's.
+bool wants_pilot(const Workspace& work, bool arbitrary_start);
+
+// A rough solution of a sample of the problem.
 template <class T>
-Expansion solve_pilot(const Workspace& work);
+Pilot solve_pilot(const Workspace& work);
 
 // Takes the gradient to be the pilot's. Gives each group's sum to the variables with the best
 // slopes, and leaves the gradient of b = 0.
-void follow_pilot(State& state, Team& team);
+void follow_pilot(State& state, double multiplier, Team& team);
 
 }  // namespace widemargin::qp

@@ -5,6 +5,7 @@
 
 #include "qp/checkpoint.h"
 #include "qp/descent.h"
+#include "qp/pilot.h"
 #include "qp/recheck.h"
 #include "qp/rounding.h"
 #include "qp/stopping.h"
@@ -54,12 +55,13 @@ Status optimise(Workspace& work) {
 }  // namespace
 
 Solution solve(Problem problem, const Source& source, const Options& options, Team& team) {
-  const bool wants_pilot = problem.arbitrary_start;
+  const bool arbitrary_start = problem.arbitrary_start;
   Checkpoints* checkpoints = options.checkpoints;
   const std::uint64_t key = checkpoints != nullptr ? checkpoints->key_of(problem, source, team) : 0;
   const bool is_long = std::ssize(problem.variables) >= kLeastMeteredSize;
-  Workspace work{State(std::move(problem), source, team), source, options, team, wants_pilot,
+  Workspace work{State(std::move(problem), source, team), source, options, team,
                  ProgressMeter(is_long ? &team : nullptr)};
+  work.wants_pilot = wants_pilot(work, arbitrary_start);
   work.precision = first_precision(work);
   if (checkpoints != nullptr) checkpoints->resume(key, work);
   const Status status = final_status(work, optimise(work));

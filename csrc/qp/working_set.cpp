@@ -41,6 +41,8 @@ constexpr double kNeighbourFraction = 0.75;
 // Where far tiles are skipped, scattered violators cost more than neighbours and help less.
 constexpr double kNarrowNeighbourFraction = 0.9;
 constexpr Index kNeighbourhoodSize = 1024;
+// The cost of a value of some 80 features. Wider rows are all about equally far apart.
+constexpr double kWideValueCost = 6;
 // The worst violators crowd together, so this many are tried for each seed that is wanted.
 constexpr Index kTriesPerSeed = 24;
 // Blocks that together give less than this fraction of the fall that they promise are too many.
@@ -56,6 +58,10 @@ constexpr Index kFocusRatio = 4;
 
 Index fraction_of(Index size, double part) {
   return static_cast<Index>(part * static_cast<double>(size));
+}
+
+bool has_neighbours(const SourceTraits& traits) {
+  return !traits.wants_cache && !(traits.is_remote && traits.value_cost > kWideValueCost);
 }
 
 }  // namespace
@@ -161,7 +167,7 @@ void WorkingSet::select(Index active, const GroupExtremes& extremes) {
   Index size = wanted_size(active, free);
   places_filled_ += size;
   neighbourhood_ =
-      size < active && free > fraction_of(size, kNeighbourhoodFrom) && !traits_.wants_cache;
+      size < active && free > fraction_of(size, kNeighbourhoodFrom) && has_neighbours(traits_);
   if (neighbourhood_) size = std::min(size, kNeighbourhoodSize);
   blocks_.resize(1);
   std::vector<Index>& first = blocks_[0];

@@ -29,8 +29,8 @@ struct Workspace {
   const Source& source;
   const Options& options;
   Team& team;
-  bool wants_pilot = false;
   ProgressMeter progress = ProgressMeter();
+  bool wants_pilot = false;
   Counters counters{};
   Index steps = 0;
   bool started = false;  // K b of the starting point is in the gradient, or owed to a stale range

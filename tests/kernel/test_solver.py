@@ -145,6 +145,21 @@ def test_a_pilot_starts_a_large_cold_fit(machine, weighted, counters):
     assert counters["pilots"] == 0
 
 
+@pytest.mark.parametrize("machine", [SVC, SVR])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_pilot_saves_rounds_from_zero_unless_a_limit_is_set(machine, weighted, counters):
+    X, y = noise(6000, features=2)
+    y = targets_for(machine, y + (X[:, 0] > 0) > 0)
+    weights = np.random.default_rng(0).lognormal(size=len(X)) if weighted else None
+    hooks.fit(machine(max_time=1000), X, y, weights, overrides=Overrides(pilot=True))
+    assert counters["pilots"] == 0
+    rounds = counters["rounds"]
+    model = hooks.fit(machine(), X, y, weights, overrides=Overrides(pilot=True))
+    assert counters["pilots"] == 1
+    assert counters["rounds"] < 0.7 * rounds
+    oracle.assert_optimal(model, X, y, weights)
+
+
 @pytest.mark.parametrize("machine", [SVC, NuSVC])
 @pytest.mark.parametrize("sparse", [False, True])
 def test_pairs_that_share_rows_give_the_same_bits(machine, sparse, isa, counters):

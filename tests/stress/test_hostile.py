@@ -112,7 +112,9 @@ FAMILIES = {
 def outcome(seed, family="kernel"):
     generate, verify = FAMILIES[family]
     model, X, y, weights = generate(seed)
-    options = {"overrides": Overrides(pilot=True)} if hasattr(model, "nu") and seed % 3 == 0 else {}
+    options = (
+        {"overrides": Overrides(pilot=True)} if hasattr(model, "kernel") and seed % 3 == 0 else {}
+    )
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", ConvergenceWarning)
         try:
