@@ -4,6 +4,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/parallel.h"
 #include "capped/basis.h"
 #include "capped/span.h"
 #include "linear/newton_system.h"
@@ -67,29 +68,26 @@ class SampledSystem final : public linear::NewtonSystem {
     update_gram(curved);
     factorise(quadratic.ramp_width);
     scale(curved.weights, 1 / quadratic.ramp_width);
-    const auto multiply = [&](const Vector& vector, Vector& out) {
-      Vector coefficients = vector;
-      span_.factor().back_substitute(features_of(coefficients));
+    // In terms of the coefficients, where the penalty's matrix is K_ZZ, an iteration needs no U.
+    const auto multiply = [&](const Vector& coefficients, Vector& out) {
       out = span_.gram_product(curved.rows, constant(), curved.weights, coefficients, team_);
-      span_.factor().forward_substitute(features_of(out));
-      add_scaled(features_of(out), 1, vector);
-      out.back() += ridge_ * vector.back();
+      span_.add_kernel_product(coefficients, out, team_);
+      out.back() += ridge_ * coefficients.back();
     };
     const auto precondition = [&](const Vector& vector, Vector& out) {
       out = vector;
-      span_.multiply_transposed_factor(out);
       factor_.solve(out);
-      span_.multiply_factor(out);
     };
-    return linear::conjugate_gradients(multiply, precondition, std::move(downhill),
-                                       std::max(accuracy, kTightestAccuracy), quadratic.deadline);
+    span_.multiply_transposed_factor(downhill);
+    linear::Direction direction =
+        linear::conjugate_gradients(multiply, precondition, std::move(downhill),
+                                    std::max(accuracy, kTightestAccuracy), quadratic.deadline);
+    span_.multiply_factor(direction.values);
+    return direction;
   }
 
  private:
   [[nodiscard]] double constant() const { return problem_.design.constant(); }
-  [[nodiscard]] std::span<double> features_of(Vector& values) const {
-    return std::span(values).first(span_.features());
-  }
 
   // Few rows come or go in a late step, so only those are added or taken out.
   void update_gram(const Weighted& curved) {
@@ -111,15 +109,16 @@ class SampledSystem final : public linear::NewtonSystem {
     sample_ = std::move(next);
   }
 
-  // In terms of the coefficients, where the penalty's matrix is K_ZZ.
   void factorise(double ramp_width) {
     const Index rank = span_.features();
     if (factor_.size() == 0) factor_.reset(rank + 1);
-    for (Index j = 0; j <= rank; ++j) {
-      for (Index k = j; k < rank; ++k)
-        factor_[j][k] = gram_[j][k] * (1 / ramp_width) + span_.kernel()[j][k];
-      factor_[j][rank] = gram_[j][rank] / ramp_width;
-    }
+    sweep({0, rank + 1}, 2 * static_cast<double>(rank), team_, [&](Range piece) {
+      for (Index j = piece.begin; j < piece.end; ++j) {
+        for (Index k = j; k < rank; ++k)
+          factor_[j][k] = gram_[j][k] * (1 / ramp_width) + span_.kernel()[j][k];
+        factor_[j][rank] = gram_[j][rank] / ramp_width;
+      }
+    });
     if (sample_.size() == 0) factor_[rank][rank] = 0;
     ridge_ = problem_.free_intercept
                  ? linear::intercept_ridge(problem_, factor_[rank][rank], ramp_width)

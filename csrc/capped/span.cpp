@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/parallel.h"
 #include "capped/basis.h"
 #include "linear/stored_design.h"
 #include "simd/dispatch.h"
@@ -50,6 +51,18 @@ void Span::multiply_transposed_factor(std::span<double> values) const {
     add_scaled(values.subspan(j + 1, later), values[j], std::span(factor_[j] + j + 1, later));
     values[j] *= factor_[j][j];
   }
+}
+
+void Span::add_kernel_product(const Vector& coefficients, Vector& sum, Team& team) const {
+  const auto& sums = simd::dispatch<simd::RowSums<double>>(team.isa());
+  std::vector<Index> rows(features());
+  std::iota(rows.begin(), rows.end(), 0);
+  Vector product(features());
+  sweep({0, features()}, static_cast<double>(features()), team, [&](Range piece) {
+    sums.products({kernel_[0], kernel_.stride(), features(), &rows[piece.begin], piece.size()},
+                  coefficients.data(), &product[piece.begin]);
+  });
+  add_scaled(std::span(sum).first(features()), 1, product);
 }
 
 template <class Task>

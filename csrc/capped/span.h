@@ -40,6 +40,9 @@ class Span final : public linear::Samples {
   void multiply_factor(std::span<double> values) const;
   void multiply_transposed_factor(std::span<double> values) const;
 
+  // sum += K_ZZ coefficients.
+  void add_kernel_product(const Vector& coefficients, Vector& sum, Team& team) const;
+
   // With A the matrix whose rows are [k_Z(x), constant], for x in `rows`:
   // out = A coefficients.
   void multiply(std::span<const Index> rows, double constant, const Vector& coefficients,

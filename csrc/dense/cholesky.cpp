@@ -7,12 +7,17 @@
 
 #include "base/buffer.h"
 #include "simd/dispatch.h"
-#include "simd/rows.h"
 
 namespace widemargin::dense {
 namespace {
 
 constexpr Index kBlock = 2 * simd::kStripPadding;  // rows of U between updates of the rest
+
+constexpr auto kInOrder = [] {
+  std::array<Index, kBlock> numbers{};
+  std::iota(numbers.begin(), numbers.end(), 0);
+  return numbers;
+}();
 
 }  // namespace
 
@@ -24,15 +29,13 @@ void Cholesky::reset(Index size, Index extra_columns) {
 bool Cholesky::factorise(BadPivot policy, Team& team) {
   Symmetric& u = rows_;
   const Index columns = u.size();
-  const auto& sums = simd::dispatch<simd::RowSums<double>>(team.isa());
+  sums_ = &simd::dispatch<simd::RowSums<double>>(team.isa());
   const Index width = simd::dispatch<simd::Strips>(team.isa()).width;
   Vector least(size_);
   if (policy == BadPivot::raise) {
     const double noise = 8 * kRoundoff<double> * std::sqrt(static_cast<double>(size_));
     for (Index j = 0; j < size_; ++j) least[j] = noise * u[j][j];
   }
-  std::array<Index, kBlock> earlier;
-  std::iota(earlier.begin(), earlier.end(), 0);
   std::array<double, kBlock> weights;
   Buffer<double> packed(size_ > kBlock ? kBlock * u.stride() : 0);
 
@@ -40,8 +43,8 @@ bool Cholesky::factorise(BadPivot policy, Team& team) {
     const Index end = std::min(first + kBlock, size_);
     for (Index j = first; j < end; ++j) {
       for (Index k = first; k < j; ++k) weights[k - first] = -u[k][j];
-      sums.combine({u[first] + j, u.stride(), columns - j, earlier.data(), j - first},
-                   weights.data(), u[j] + j);
+      sums_->combine({u[first] + j, u.stride(), columns - j, kInOrder.data(), j - first},
+                     weights.data(), u[j] + j);
       const bool lost = !(u[j][j] > least[j]);
       if (lost && policy == BadPivot::fail) return false;
       // Beside a lost pivot the row is only rounding, which dividing by the pivot would magnify.
@@ -63,17 +66,33 @@ void Cholesky::solve(std::span<double> values) const {
   back_substitute(values);
 }
 
+simd::ChosenRows<double> Cholesky::beside(Range block) const {
+  return {rows_[block.begin] + block.end, rows_.stride(), size_ - block.end, kInOrder.data(),
+          block.size()};
+}
+
 void Cholesky::forward_substitute(std::span<double> values) const {
-  for (Index j = 0; j < size_; ++j) {
-    values[j] /= rows_[j][j];
-    add_scaled(values.subspan(j + 1), -values[j], std::span(rows_[j] + j + 1, size_ - j - 1));
+  std::array<double, kBlock> weights;
+  for (Index first = 0; first < size_; first += kBlock) {
+    const Index end = std::min(first + kBlock, size_);
+    for (Index j = first; j < end; ++j) {
+      weights[j - first] = -(values[j] /= rows_[j][j]);
+      add_scaled(values.subspan(j + 1, end - j - 1), -values[j],
+                 std::span(rows_[j] + j + 1, end - j - 1));
+    }
+    if (end < size_) sums_->combine(beside({first, end}), weights.data(), &values[end]);
   }
 }
 
 void Cholesky::back_substitute(std::span<double> values) const {
-  for (Index j = size_ - 1; j >= 0; --j) {
-    const double known = dot(std::span(rows_[j] + j + 1, size_ - j - 1), values.subspan(j + 1));
-    values[j] = (values[j] - known) / rows_[j][j];
+  std::array<double, kBlock> later{};
+  for (Index first = (ceil_div(size_, kBlock) - 1) * kBlock; first >= 0; first -= kBlock) {
+    const Index end = std::min(first + kBlock, size_);
+    if (end < size_) sums_->products(beside({first, end}), &values[end], later.data());
+    for (Index j = end - 1; j >= first; --j) {
+      const double known = dot(std::span(rows_[j] + j + 1, end - j - 1), values.subspan(j + 1));
+      values[j] = (values[j] - later[j - first] - known) / rows_[j][j];
+    }
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/team.h"
 #include "dense/symmetric.h"
+#include "simd/rows.h"
 
 namespace widemargin::dense {
 
@@ -43,6 +44,10 @@ class Cholesky {
   void remove(Index gone);
 
  private:
+  // Those rows of U, to the right of their diagonal block.
+  [[nodiscard]] simd::ChosenRows<double> beside(Range block) const;
+
+  const simd::RowSums<double>* sums_ = nullptr;
   Index size_ = 0;
   Symmetric rows_;
 };

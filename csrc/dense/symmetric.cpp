@@ -1,5 +1,7 @@
 #include "dense/symmetric.h"
 
+#include <algorithm>
+
 #include "simd/dispatch.h"
 #include "simd/rows.h"
 
@@ -15,9 +17,9 @@ void Symmetric::add_square(const double* packed, Index depth, double sign, Index
                            Team& team) {
   const auto& strips = simd::dispatch<simd::Strips>(team.isa());
   const Index count = ceil_div(size_ - first, strips.width);
-  // Neighbouring strips share cache lines, so a task takes several.
-  constexpr Index kStripsATask = 4;
-  const Index grain = size_ - first > kLargestSerialSquare ? kStripsATask : count;
+  // Neighbouring strips share cache lines, so a task takes several if there are enough.
+  const Index strips_a_task = std::clamp<Index>(count / (Index{2} * team.threads()), 1, 4);
+  const Index grain = size_ - first > kLargestSerialSquare ? strips_a_task : count;
   double* square = (*this)[first] + first;
   team.for_each_piece({0, count}, grain, [&](Range piece) {
     for (Index k = piece.begin; k < piece.end; ++k) {

@@ -13,7 +13,8 @@ namespace {
 
 using dense::Symmetric;
 
-constexpr Index kDepth = 96;  // rows packed at a time: one strip of them fits in L1
+constexpr Index kDepth = 96;      // rows packed at a time: one strip of them fits in L1
+constexpr Index kRowsATask = 16;  // of those, for a large matrix
 // Threads share out the strips of a large matrix. For a small one they take rows, and each of at
 // most this many tasks has its own sum.
 constexpr Index kMostSums = 16;
@@ -62,13 +63,16 @@ struct GramTerms {
     for (Index first = 0; first < std::ssize(rows); first += depth) {
       const Index count = std::min(depth, std::ssize(rows) - first);
       if (first == 0 || count < depth || design.is_sparse()) std::fill_n(packed.data(), used, 0.0);
-      for (Index k = 0; k < count; ++k) {
-        const double root = std::sqrt(sign * weights[rows[first + k]]);
-        double* out = packed.data() + k * width;
-        if (first + k + 2 < std::ssize(rows)) design.prefetch(rows[first + k + 2]);
-        design.for_each_entry(rows[first + k],
-                              [&](Index j, double value) { out[offset[j]] = root * value; });
-      }
+      const Index grain = sum.size() > dense::kLargestSerialSquare ? kRowsATask : count;
+      design.team().for_each_piece({0, count}, grain, [&](Range piece) {
+        for (Index k = piece.begin; k < piece.end; ++k) {
+          const double root = std::sqrt(sign * weights[rows[first + k]]);
+          double* out = packed.data() + k * width;
+          if (first + k + 2 < std::ssize(rows)) design.prefetch(rows[first + k + 2]);
+          design.for_each_entry(rows[first + k],
+                                [&](Index j, double value) { out[offset[j]] = root * value; });
+        }
+      });
       sum.add_square(packed.data(), depth, sign, 0, design.team());
     }
   }
