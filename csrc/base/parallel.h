@@ -22,10 +22,19 @@ inline Index sweep_grain(double cycles_per_position) {
   return round_up(grain + 1, kSweepUnit);
 }
 
-// Calls task(piece) for pieces that cover `range`.
+// Calls task(piece) for pieces that cover `range`. A sweep of few tasks for its threads is cut
+// finer, so no result may depend on the pieces.
 template <class Task>
 void sweep(Range range, double cycles_per_position, Team& team, const Task& task) {
-  team.for_each_piece(range, sweep_grain(cycles_per_position), task);
+  constexpr Index kTasksAThread = 4;
+  constexpr double kMostParts = 8;  // of a task
+  Index grain = sweep_grain(cycles_per_position);
+  if (range.size() > grain) {
+    const Index even =
+        round_up(range.size() / (kTasksAThread * team.threads_at_hand()), kSweepUnit);
+    grain = std::clamp(even, sweep_grain(kMostParts * cycles_per_position), grain);
+  }
+  team.for_each_piece(range, grain, task);
 }
 
 // Computes part(piece) for each piece of `grain` positions, and folds the results from left to

@@ -139,6 +139,8 @@ Team::~Team() {
   pool::give_back(board_->workers);
 }
 
+int Team::threads_at_hand() const { return 1 + board_->workers; }
+
 double Team::elapsed_seconds() const {
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }

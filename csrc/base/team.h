@@ -68,6 +68,8 @@ class Team {
   }
 
   [[nodiscard]] int threads() const { return settings_.threads; }
+  // Those that earlier loops have called in, with the caller.
+  [[nodiscard]] int threads_at_hand() const;
   [[nodiscard]] Isa isa() const { return settings_.isa; }
   [[nodiscard]] double max_seconds() const { return settings_.max_seconds; }
   [[nodiscard]] double elapsed_seconds() const;

@@ -102,7 +102,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
   }
 
   void fill_square(std::span<const Index> samples, double* const* rows, Team& team) override {
-    fill_by_symmetry(samples, rows, kLookupCost, team);
+    fill_by_symmetry(samples, rows, kLookupCost, std::ssize(samples), team);
   }
 
   [[nodiscard]] bool holds_rows() const override { return true; }

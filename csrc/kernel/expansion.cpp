@@ -1,9 +1,31 @@
 #include "kernel/expansion.h"
 
 #include <algorithm>
+#include <array>
 #include <limits>
+#include <numeric>
 
 namespace widemargin {
+namespace {
+
+constexpr Index kLeastRadixSort = 128;
+
+// By sample. Every round sorts its moves, on one thread, and comparisons take five times as long.
+void radix_sort(std::vector<Term>& terms) {
+  constexpr int kBits = 9;
+  const Index largest = std::ranges::max(terms, {}, &Term::sample).sample;
+  std::vector<Term> sorted(terms.size());
+  for (int shift = 0; largest >> shift > 0; shift += kBits) {
+    const auto digit = [=](const Term& term) { return term.sample >> shift & ((1 << kBits) - 1); };
+    std::array<Index, (1 << kBits) + 1> next{};
+    for (const Term& term : terms) ++next[digit(term) + 1];
+    std::partial_sum(next.begin(), next.end(), next.begin());
+    for (const Term& term : terms) sorted[next[digit(term)]++] = term;
+    terms.swap(sorted);
+  }
+}
+
+}  // namespace
 
 Expansion merge_sorted(const std::vector<Term>& terms) {
   Expansion expansion{std::vector<Index>(terms.size()), std::vector<double>(terms.size())};
@@ -22,7 +44,11 @@ Expansion merge_sorted(const std::vector<Term>& terms) {
 }
 
 Expansion collect(std::vector<Term> terms) {
-  std::ranges::sort(terms, {}, &Term::sample);
+  if (std::ssize(terms) < kLeastRadixSort) {
+    std::ranges::sort(terms, {}, &Term::sample);
+  } else {
+    radix_sort(terms);
+  }
   return merge_sorted(terms);
 }
 

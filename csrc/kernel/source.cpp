@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 #include <stdexcept>
+#include <utility>
 
 #include "base/buffer.h"
 #include "kernel/given/given_source.h"
@@ -26,26 +27,29 @@ void Columns<T>::fill_square(std::span<const Index> samples, T* const* rows, Tea
 
 template <class T>
 void Columns<T>::fill_by_symmetry(std::span<const Index> samples, T* const* rows, double value_cost,
-                                  Team& team) {
+                                  Index patch_length, Team& team) {
   const simd::Tiles<T>& tiles = tiles_for<T>(team.isa());
   const Index count = std::ssize(samples);
+  if (count == 0) return;
   // Threads on neighbouring bands write neighbouring cache lines, so large squares get taller ones.
   const Index height = std::lcm(tiles.height, tiles.width) * (count > 1024 ? 2 : 1);
-  const Index bands = ceil_div(count, height);
-  const double band_cycles = value_cost * static_cast<double>(height * count) / 2;
-  const Index grain = static_cast<Index>(kTaskCycles / band_cycles) + 1;
-  team.for_each_piece({0, bands}, grain, [&](Range piece) {
-    for (Index turn = piece.begin; turn < piece.end; ++turn) {
-      const Index first = (bands - 1 - turn) * height;  // the longest first
+  const Index length = round_up(patch_length, height);
+  std::vector<std::pair<Index, Index>> corners;  // the longest bands first
+  for (Index first = (ceil_div(count, height) - 1) * height; first >= 0; first -= height) {
+    for (Index left = 0; left <= first; left += length) corners.emplace_back(first, left);
+  }
+  const auto fill = [&](Range piece) {
+    for (const auto& [first, left] : std::span(corners).subspan(piece.begin, piece.size())) {
       const Index end = std::min(first + height, count);
-      fill_rows(samples.subspan(first, end - first), {0, round_up(end, tiles.width)}, rows + first,
-                team);
-      tiles.mirror(rows, first, end);
-      for (Index t = first; t < end; ++t) {
+      const Index right = std::min(left + length, round_up(end, tiles.width));
+      fill_rows(samples.subspan(first, end - first), {left, right}, rows + first, team);
+      tiles.mirror(rows, {first, end}, {left, std::min(right, first)});
+      for (Index t = first; t < end && right > first; ++t)
         std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), T{0});
-      }
     }
-  });
+  };
+  const bool shared = value_cost * static_cast<double>(count * count) / 2 > kTaskCycles;
+  team.for_each_piece({0, std::ssize(corners)}, shared ? 1 : std::ssize(corners), fill);
 }
 
 template <class T>

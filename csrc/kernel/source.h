@@ -55,9 +55,10 @@ class Columns {
   }
 
  protected:
-  // fill_square from its lower half, where fill_rows takes any range of whole panels.
+  // fill_square from its lower half, where fill_rows takes any range of whole panels. A task is a
+  // patch of a band of rows, which must be long enough to repay preparing those again.
   void fill_by_symmetry(std::span<const Index> samples, T* const* rows, double value_cost,
-                        Team& team);
+                        Index patch_length, Team& team);
 };
 
 // In float32, the unit roundoff. In float64, so little that a million such values together are

@@ -86,7 +86,7 @@ std::unique_ptr<Scorer> make_near_scorer(const Model& model, const Embedding& em
   if (!plan || !plan->value_cost64) return nullptr;
   const double cost = *plan->value_cost64 * (1 + kFunctionCost * static_cast<double>(functions));
   if (cost > kWorthwhileCost * embedding.value_cost()) return nullptr;
-  std::vector<Index> ordered = plan->order.sort(vectors);
+  std::vector<Index> ordered = plan->order.sort(vectors, team);
   for (Index& place : ordered) place = vectors[place];
   return std::make_unique<NearScorer>(model, embedding, ordered, team);
 }

@@ -47,8 +47,9 @@ Outcome BlockSolver<T>::solve_side_by_side(const PositionLists& blocks,
     const std::scoped_lock lock(mutex_);
     spare_blocks_.push_back(std::move(block));
   });
-  Outcome all = std::move(outcomes[0]);
-  for (Index k = 1; k < count; ++k) all += outcomes[k];
+  Outcome all;
+  all.moves.reserve(count * blocks[0].size());
+  for (const Outcome& outcome : outcomes) all += outcome;
   return all;
 }
 

@@ -34,8 +34,8 @@ constexpr Index kLargestQuickTry = 128;
 constexpr Index kQuickStepsPerSlot = 2;
 // A forecast of the work left scans all the active variables, so it is made only this often.
 constexpr Index kRoundsBetweenForecasts = 8;
-// The variables that moved lie scattered, so each is asked for this many moves early.
-constexpr Index kPrefetchMoves = 12;
+// The variables that moved lie scattered, so reading this many takes some 20 us.
+constexpr Index kMovesATask = 1024;
 
 template <class T>
 class OuterLoop {
@@ -153,7 +153,7 @@ class OuterLoop {
     work_.steps += outcome.steps;
     work_.descent_steps += outcome.steps;
     work_.counters.newton_steps += outcome.newton_steps;
-    const std::optional<double> fall = apply(outcome.moves, extremes, whole);
+    const std::optional<double> fall = apply(outcome, extremes, whole);
     if (!fall) return false;
     working_set_.note_round(std::ssize(outcome.moves), outcome.fall, *fall);
     ++work_.counters.rounds;
@@ -182,46 +182,44 @@ class OuterLoop {
 
   // Takes the moves into the state, and returns the fall in the objective, if there was time to
   // update the gradient.
-  std::optional<double> apply(std::span<const Move> moves, const GroupExtremes& extremes,
-                              bool whole) {
-    std::vector<double> changes(moves.size());
-    double fall = 0;
-    const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
-                                                     extremes[1].multiplier()};
-    const auto add_half_fall = [&](Index p, double change) {
-      fall -= change * (state_.gradient()[p] - multiplier[state_.group(p)]) / 2;
-    };
-    for (Index m = 0; m < std::ssize(moves); ++m) {
-      if (m + kPrefetchMoves < std::ssize(moves))
-        state_.prefetch(moves[m + kPrefetchMoves].position);
-      const auto [slot, p, value] = moves[m];
-      changes[m] = value - state_[p].value;
-      add_half_fall(p, changes[m]);
-      fall -= state_.epsilon() * (std::abs(value) - std::abs(state_[p].value));
-      error_.note_move(state_[p], changes[m]);
-      state_.set_value(p, value);
-    }
+  std::optional<double> apply(const Outcome& outcome, const GroupExtremes& extremes, bool whole) {
+    const std::span<const Move> moves = outcome.moves;
+    error_.note_moves(moves);
+    state_.set_values(moves);
     if (whole) {
-      update_from_block(moves, changes);
-    } else if (!update_from_source(moves, changes)) {
+      update_from_block(moves);
+    } else if (!update_from_source(moves)) {
       return std::nullopt;
     }
-    for (Index m = 0; m < std::ssize(moves); ++m) add_half_fall(moves[m].position, changes[m]);
-    return fall;
+    const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
+                                                     extremes[1].multiplier()};
+    const auto late_fall = [&](Range piece) {
+      double fall = 0;
+      for (const Move& move : moves.subspan(piece.begin, piece.size())) {
+        const Index p = move.position;
+        fall -= move.change * (state_.gradient()[p] - multiplier[state_.group(p)]) / 2;
+      }
+      return fall;
+    };
+    return outcome.early_fall + reduce({0, std::ssize(moves)}, kMovesATask, work_.team, late_fall,
+                                       [](double& sum, double next) { sum += next; });
   }
 
-  bool update_from_source(std::span<const Move> moves, std::span<const double> changes) {
+  bool update_from_source(std::span<const Move> moves) {
     std::vector<Term> terms(moves.size());
-    for (Index m = 0; m < std::ssize(moves); ++m)
-      terms[m] = {state_[moves[m].position].sample, changes[m]};
+    std::ranges::transform(moves, terms.begin(),
+                           [](const Move& move) { return Term{move.sample, move.change}; });
     return active_.update(collect(std::move(terms)));
   }
 
-  void update_from_block(std::span<const Move> moves, std::span<const double> changes) {
+  void update_from_block(std::span<const Move> moves) {
     const Block<T>& block = solver_.only_block();
     std::vector<const T*> rows(moves.size());
-    std::ranges::transform(moves, rows.begin(),
-                           [&](const Move& move) { return block.row(move.slot); });
+    std::vector<double> changes(moves.size());
+    for (Index m = 0; m < std::ssize(moves); ++m) {
+      rows[m] = block.row(moves[m].slot);
+      changes[m] = moves[m].change;
+    }
     std::vector<double> sums(block.slots());
     add_rows<T>(rows.data(), changes, {0, block.slots()}, sums.data(), work_.team);
     for (Index slot = 0; slot < block.slots(); ++slot) {

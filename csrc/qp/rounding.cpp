@@ -75,6 +75,14 @@ void DescentError::begin() {
   median_error_scale_ = median(third(0), third(1), third(2));
 }
 
+void DescentError::note_moves(std::span<const Move> moves) {
+  for (const Move& move : moves) {
+    squared_moves_ += squared(move.change * move.norm);
+    absolute_moves_ += std::abs(move.change);
+    net_moves_[move.id >> id_shift_] += move.change * move.norm;
+  }
+}
+
 void DescentError::note_scaling(double factor) {
   squared_moves_ *= squared(factor);
   absolute_moves_ *= factor;

@@ -43,11 +43,7 @@ class DescentError {
   void note_start();
   // Call once, before the first move.
   void begin();
-  void note_move(const Variable& variable, double move) {
-    squared_moves_ += squared(move * variable.norm);
-    absolute_moves_ += std::abs(move);
-    net_moves_[variable.id >> id_shift_] += move * variable.norm;
-  }
+  void note_moves(std::span<const Move> moves);
   void note_scaling(double factor);
 
   [[nodiscard]] bool overflows() const;

@@ -74,8 +74,8 @@ std::vector<Ranked> shortlist(Range range, Index count, double bar, const Key& k
 // that the pieces have little to keep.
 template <class Key>
 std::vector<Ranked> shortlist(Index end, Index count, double bar, Team& team, const Key& key_of) {
-  constexpr Index kGrain = 8192;
-  if (end < 2 * kGrain) return shortlist({0, end}, count, bar, key_of);
+  constexpr Index kGrain = 4096;
+  if (end < 4 * kGrain) return shortlist({0, end}, count, bar, key_of);
   constexpr Index kSampleStride = 32;
   constexpr Index kLine = 8;  // neighbours in a cache line, which are sampled together
   const Index sampled = count * 5 / (4 * kSampleStride) + 8;

@@ -68,28 +68,29 @@ Outcome Smo<T>::run(const Block<T>& block, const State& state, const GroupExtrem
   }
   outcome.steps = steps;
   if (state.is_cone() || state.is_relative()) outcome.radius = block.radius();
-  list_moves(state, extremes, outcome);
+  list_moves(outcome);
   return outcome;
 }
 
 template <class T>
-void Smo<T>::list_moves(const State& state, const GroupExtremes& extremes, Outcome& outcome) const {
-  const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
-                                                   extremes[1].multiplier()};
+void Smo<T>::list_moves(Outcome& outcome) const {
   // Which slots moved is hard to predict, so they are listed without a branch.
   outcome.moves.resize(block_->slots());
   Index moved = 0;
   for (Index slot = 0; slot < block_->slots(); ++slot) {
-    const Index p = block_->position_of(slot);
-    outcome.moves[moved] = {slot, p, variables_[slot].value};
-    if (p != Block<T>::kEmpty) moved += variables_[slot].value != state[p].value ? 1 : 0;
+    const Variable& v = variables_[slot];
+    outcome.moves[moved] = {slot,    block_->position_of(slot),    v.sample, v.id, v.norm,
+                            v.value, v.value - starts_[slot].value};
+    moved += v.value != starts_[slot].value ? 1 : 0;
   }
   outcome.moves.resize(moved);
-  for (const auto [slot, p, value] : outcome.moves) {
-    const double before = state.gradient()[p] - multiplier[state.group(p)];
-    outcome.fall -= (value - state[p].value) * (before + gradient_[slot]) / 2 +
-                    epsilon_ * (std::abs(value) - std::abs(state[p].value));
+  for (const Move& move : outcome.moves) {
+    const auto [value, gradient] = starts_[move.slot];
+    outcome.early_fall -=
+        move.change * gradient / 2 + epsilon_ * (std::abs(move.value) - std::abs(value));
+    outcome.fall -= move.change * gradient_[move.slot] / 2;
   }
+  outcome.fall += outcome.early_fall;
 }
 
 // The gradient is taken relative to its group's multiplier, which keeps its digits for the
@@ -100,6 +101,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   groups_ = state.groups();
   epsilon_ = state.epsilon();
   variables_.resize(slots);
+  starts_.resize(slots);
   arrays_.reserve(4 * slots);
   gradient_ = arrays_.data();
   raise_offset_ = gradient_ + slots;
@@ -112,6 +114,7 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
     const Index p = block_->position_of(slot);
     if (p == Block<T>::kEmpty) {
       variables_[slot] = {};
+      starts_[slot] = {};
       gradient_[slot] = diagonal_[slot] = 0;
       raise_offset_[slot] = static_cast<T>(kInfinity);
       lower_offset_[slot] = static_cast<T>(-kInfinity);
@@ -119,7 +122,8 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
     }
     const simd::Slopes<const double> own = state.slopes(state.group(p));
     variables_[slot] = state[p];
-    gradient_[slot] = static_cast<T>(own.gradient[p] - multiplier[state.group(p)]);
+    starts_[slot] = {state[p].value, own.gradient[p] - multiplier[state.group(p)]};
+    gradient_[slot] = static_cast<T>(starts_[slot].gradient);
     raise_offset_[slot] = static_cast<T>(own.raise_offset[p]);
     lower_offset_[slot] = static_cast<T>(own.lower_offset[p]);
     diagonal_[slot] = block_->row(slot)[slot];

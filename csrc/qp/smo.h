@@ -16,24 +16,20 @@
 
 namespace widemargin::qp {
 
-struct Move {
-  Index slot;
-  Index position;
-  double value;  // the new one
-};
-
 struct Outcome {
   std::vector<Move> moves;
   Index steps = 0;
   Index newton_steps = 0;
-  double fall = 0;    // in the objective, by the block's own gradient
-  double radius = 0;  // see Block::radius; measured only where the problem may have no solution
+  double fall = 0;        // in the objective, by the block's own gradient
+  double early_fall = 0;  // the part of that which does not depend on the new gradient
+  double radius = 0;      // see Block::radius; measured only where the problem may have no solution
 
   Outcome& operator+=(const Outcome& other) {
     moves.insert(moves.end(), other.moves.begin(), other.moves.end());
     steps += other.steps;
     newton_steps += other.newton_steps;
     fall += other.fall;
+    early_fall += other.early_fall;
     radius = std::max(radius, other.radius);
     return *this;
   }
@@ -55,8 +51,13 @@ class Smo {
     double size = 0;
   };
 
+  struct Start {
+    double value = 0;
+    double gradient = 0;
+  };
+
   void load(const State& state, const GroupExtremes& extremes);
-  void list_moves(const State& state, const GroupExtremes& extremes, Outcome& outcome) const;
+  void list_moves(Outcome& outcome) const;
   void set_value(Index slot, double value);
   [[nodiscard]] simd::Slopes<T> slopes();
   Violation update_gradient(Index raised, Index lowered, double step);
@@ -70,6 +71,7 @@ class Smo {
   double epsilon_ = 0;
   T least_curvature_ = 0;
   std::vector<Variable> variables_;
+  std::vector<Start> starts_;
   Buffer<T> arrays_;  // holds the next four
   T* gradient_ = nullptr;
   T* raise_offset_ = nullptr;

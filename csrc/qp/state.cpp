@@ -9,6 +9,12 @@
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
+namespace {
+
+// To change a variable that lies anywhere: mostly cache misses.
+constexpr double kScatteredCycles = 200;
+
+}  // namespace
 
 double Extremes::multiplier() const {
   if (std::isinf(least_raise)) return std::isinf(greatest_lower) ? 0 : greatest_lower;
@@ -73,14 +79,29 @@ State::Scales State::initialise(Range piece, const Source& source) {
   return scales;
 }
 
-void State::set_value(Index p, double value) {
+void State::store(Index p, double value) {
   variables_[p].value = value;
-  const Index id = variables_[p].id;
+  raise_offset_[group(p)][p] = raise_offset_of(variables_[p], epsilon_);
+  lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
+}
+
+void State::mark(Index id, double value) {
   const std::uint64_t bit = std::uint64_t{1} << (id % kWordBits);
   std::uint64_t& word = nonzero_[id / kWordBits];
   word = (word & ~bit) | (bit * static_cast<std::uint64_t>(value != 0));
-  raise_offset_[group(p)][p] = raise_offset_of(variables_[p], epsilon_);
-  lower_offset_[group(p)][p] = lower_offset_of(variables_[p], epsilon_);
+}
+
+void State::set_value(Index p, double value) {
+  store(p, value);
+  mark(variables_[p].id, value);
+}
+
+void State::set_values(std::span<const Move> moves) {
+  sweep({0, std::ssize(moves)}, kScatteredCycles, team_, [&](Range piece) {
+    for (const Move& move : moves.subspan(piece.begin, piece.size()))
+      store(move.position, move.value);
+  });
+  for (const Move& move : moves) mark(move.id, move.value);
 }
 
 void State::exchange(Index p, Index q) {
@@ -95,8 +116,7 @@ void State::exchange(Index p, Index q) {
 }
 
 void State::swap(std::span<const Swap> swaps) {
-  constexpr double kSwapCycles = 100;  // mostly cache misses
-  sweep({0, std::ssize(swaps)}, kSwapCycles, team_, [&](Range piece) {
+  sweep({0, std::ssize(swaps)}, kScatteredCycles, team_, [&](Range piece) {
     for (const auto [front, back] : swaps.subspan(piece.begin, piece.size())) exchange(front, back);
   });
 }

@@ -81,6 +81,17 @@ inline Thresholds thresholds_of(const GroupExtremes& extremes) {
   return {{extremes[0].high(), extremes[1].high()}, {extremes[0].low(), extremes[1].low()}};
 }
 
+// It repeats what is needed of its variable, as those that move lie scattered.
+struct Move {
+  Index slot;  // in its block
+  Index position;
+  Index sample;
+  Index id;
+  double norm;
+  double value;  // the new one
+  double change;
+};
+
 using PositionLists = std::vector<std::vector<Index>>;
 
 // The positions in one task of a scan: some 10 us of work, as the scans hold up every round.
@@ -116,14 +127,6 @@ class State {
     return raise_offset_[group(p)][p] == lower_offset_[group(p)][p];
   }
 
-  // Starts loading what a move of p reads and writes, in the first group.
-  void prefetch(Index p) const {
-    __builtin_prefetch(&variables_[p].sample);
-    __builtin_prefetch(&variables_[p].norm);
-    for (const double* array : {gradient_, raise_offset_[0], lower_offset_[0]})
-      __builtin_prefetch(array + p);
-  }
-
   // Padded for vector code. The other group's variables have infinite offsets.
   [[nodiscard]] simd::Slopes<const double> slopes(int group, Index first = 0) const {
     return {gradient_ + first, raise_offset_[group] + first, lower_offset_[group] + first, nullptr};
@@ -135,6 +138,7 @@ class State {
 
   // The caller updates the gradient.
   void set_value(Index p, double value);
+  void set_values(std::span<const Move> moves);
   void set_gradient_error(Index p, double gradient_error) {
     variables_[p].gradient_error = gradient_error;
     worst_gradient_error_ =
@@ -200,6 +204,8 @@ class State {
     void include(const Scales& other);
   };
 
+  void store(Index p, double value);
+  void mark(Index id, double value);
   Scales initialise(Range piece, const Source& source);
   [[nodiscard]] Index nonzeros_in(Range words) const;
 

@@ -105,8 +105,9 @@ struct Tiles {
   // Turns `width` rows of `features` values into a panel.
   void (*transpose)(const T* rows, Index features, T* panel);
 
-  // rows[p][t] = rows[t][p], for t in [begin, end) and p before them.
-  void (*mirror)(T* const* rows, Index begin, Index end);
+  // rows[p][t] = rows[t][p], for t in `below` and p in `before`, which ends where that begins or
+  // sooner.
+  void (*mirror)(T* const* rows, Range below, Range before);
 };
 
 }  // namespace widemargin::simd

@@ -411,10 +411,11 @@ void transpose(const T* rows, Index features, T* panel) {
 }
 
 template <class T>
-void mirror(T* const* rows, Index begin, Index end) {
+void mirror(T* const* rows, Range below, Range before) {
   transpose_rows<T, true>(
-      end - begin, begin, [=](Index t) { return rows[begin + t]; },
-      [=](Index p) { return rows[p] + begin; });
+      below.end - below.begin, before.end - before.begin,
+      [=](Index t) { return rows[below.begin + t] + before.begin; },
+      [=](Index p) { return rows[before.begin + p] + below.begin; });
 }
 
 template <class T>

@@ -61,7 +61,7 @@ class CallbackColumns final : public Columns<double> {
     for (Index first = 0; first < count; first += height) {
       const Index end = std::min(first + height, count);
       ask(samples.subspan(first, end - first), samples.first(end), rows + first, 0, team);
-      tiles_for<double>(team.isa()).mirror(rows, first, end);
+      tiles_for<double>(team.isa()).mirror(rows, {first, end}, {0, first});
       for (Index t = first; t < end; ++t) {
         for (Index p = first; p < t; ++p) rows[p][t] = rows[t][p];
         std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), 0);

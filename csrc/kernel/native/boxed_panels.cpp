@@ -50,7 +50,7 @@ void TermsByFeature<T>::pack(const Embedding& embedding, const Matrix& matrix,
   const Index padded = round_up(size_, simd::kPadding);
   stride_ = padded | simd::kPadding;  // keeps the features in different cache sets
   values_.reserve(features * stride_);
-  sweep({0, padded}, 200 + 4 * static_cast<double>(features), team, [&](Range piece) {
+  sweep({0, padded}, 600 + 12 * static_cast<double>(features), team, [&](Range piece) {
     std::vector<T> row(features);
     for (Index t = piece.begin; t < piece.end; ++t) {
       if (t + Matrix::kPrefetchRows < size_) matrix.prefetch(rows[t + Matrix::kPrefetchRows]);

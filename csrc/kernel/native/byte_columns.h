@@ -54,7 +54,9 @@ class ByteColumns final : public Columns<float> {
   }
 
   void fill_square(std::span<const Index> samples, float* const* rows, Team& team) override {
-    fill_by_symmetry(samples, rows, ByteRows::value_cost(embedding_.features()), team);
+    constexpr Index kPatchLength = 192;
+    fill_by_symmetry(samples, rows, ByteRows::value_cost(embedding_.features()), kPatchLength,
+                     team);
   }
 
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,

@@ -33,7 +33,8 @@ class DenseColumns final : public Columns<T> {
   }
 
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    this->fill_by_symmetry(samples, rows, embedding_.value_cost() + kStoreCycles, team);
+    const double cost = embedding_.value_cost() + kStoreCycles;
+    this->fill_by_symmetry(samples, rows, cost, static_cast<Index>(kPatchACycle * cost), team);
   }
 
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
@@ -59,6 +60,8 @@ class DenseColumns final : public Columns<T> {
  private:
   // To store a value of a square, and its mirror image.
   static constexpr double kStoreCycles = 3;
+  // The columns in a patch, for each cycle of a value. Where values are dear, so is packing.
+  static constexpr double kPatchACycle = 64;
   // A batch of terms stays in L2 while the panels stream past; a part takes some 10 us to pack.
   static constexpr Index kBatchValues = Index{1} << 16;
   static constexpr Index kPartValues = Index{1} << 13;

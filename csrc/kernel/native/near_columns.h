@@ -40,21 +40,24 @@ class NearColumns final : public Columns<T> {
     range.end = std::min(range.end, std::ssize(samples_));
     if (range.begin != packed_.begin || range.end != packed_.end) pack(range, team);
     // With the terms in order too, each batch is near few regions, and fills the tiles there.
-    const std::vector<Index> places = skipping_.order.sort(samples);
+    const std::vector<Index> places = skipping_.order.sort(samples, team);
+    Buffer<Index> rows(std::ssize(places));
+    Buffer<T> ordered_weights(std::ssize(places));
+    sweep({0, std::ssize(places)}, 2 * kGatherCycles, team, [&](Range piece) {
+      for (Index t = piece.begin; t < piece.end; ++t) {
+        rows[t] = samples[places[t]];
+        ordered_weights[t] = static_cast<T>(weights[places[t]]);
+      }
+    });
     met_.assign(panels_->regions(), 0);
     const Index batch = std::max(kBatchValues / embedding_.features(), kLeastBatch);
     for (Index first = 0; first < std::ssize(places); first += batch) {
-      std::vector<Index> rows;
-      std::vector<T> some_weights;
-      for (Index t = first; t < std::min(first + batch, std::ssize(places)); ++t) {
-        rows.push_back(samples[places[t]]);
-        some_weights.push_back(static_cast<T>(weights[places[t]]));
-      }
-      terms_.pack(embedding_, embedding_.own_rows().matrix, rows, team);
+      const Index count = std::min(batch, std::ssize(places) - first);
+      terms_.pack(embedding_, embedding_.own_rows().matrix, std::span(&rows[first], count), team);
       const Index grain = ceil_div(kTaskTerms, round_up(terms_.size(), simd::kPadding));
       team.for_each_piece({0, panels_->regions()}, grain, [&](Range piece) {
         for (Index region = piece.begin; region < piece.end; ++region)
-          add_region(region, some_weights, team);
+          add_region(region, &ordered_weights[first], team);
       });
     }
     sweep({0, range.size()}, kGatherCycles, team, [&](Range piece) {
@@ -80,7 +83,7 @@ class NearColumns final : public Columns<T> {
 
   void pack(Range range, Team& team) {
     const auto samples = std::span(samples_).subspan(range.begin, range.size());
-    std::vector<Index> ordered = skipping_.order.sort(samples);
+    std::vector<Index> ordered = skipping_.order.sort(samples, team);
     rank_.reserve(range.size());
     sweep({0, range.size()}, kGatherCycles, team, [&](Range piece) {
       for (Index k = piece.begin; k < piece.end; ++k) {
@@ -96,7 +99,7 @@ class NearColumns final : public Columns<T> {
     packed_ = range;
   }
 
-  void add_region(Index region, const std::vector<T>& weights, const Team& team) {
+  void add_region(Index region, const T* weights, const Team& team) {
     double* sums = ordered_sums_.data();
 
     const simd::Tiles<T>& tiles = tiles_for<T>(team.isa());

@@ -75,7 +75,7 @@ std::optional<Skipping> plan_skipping(const Embedding& embedding, std::span<cons
     return std::nullopt;
 
   Skipping plan{{embedding, samples, team}, {}, {}, kLeastSamples};
-  const std::vector<Index> places = plan.order.sort(samples);
+  const std::vector<Index> places = plan.order.sort(samples, team);
   constexpr Index kRegionSize = BoxedPanels<float>::kRegionSize;
   std::vector<Index> some_regions;
   for (Index k = 0; k < kProbeRegions; ++k) {

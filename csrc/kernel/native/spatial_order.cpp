@@ -129,14 +129,16 @@ SpatialOrder::SpatialOrder(const Embedding& embedding, std::span<const Index> sa
 }
 
 // A counting sort. A short list needs no finer order than that of a few buckets for each entry.
-std::vector<Index> SpatialOrder::sort(std::span<const Index> samples) const {
+std::vector<Index> SpatialOrder::sort(std::span<const Index> samples, Team& team) const {
   int shift = 0;
   while ((leaves_ >> shift) > 2 * std::ssize(samples)) ++shift;
-  std::vector<Index> next((leaves_ >> shift) + 2);
-  std::vector<std::int32_t> buckets(samples.size());
-  std::ranges::transform(samples, buckets.begin(),
-                         [&](Index row) { return leaf_of_[row] >> shift; });
-  for (const Index bucket : buckets) ++next[bucket + 1];
+  std::vector<std::uint32_t> next((leaves_ >> shift) + 2);
+  Buffer<std::int32_t> buckets(std::ssize(samples));
+  constexpr double kLookupCycles = 40;
+  sweep({0, std::ssize(samples)}, kLookupCycles, team, [&](Range piece) {
+    for (Index p = piece.begin; p < piece.end; ++p) buckets[p] = leaf_of_[samples[p]] >> shift;
+  });
+  for (Index p = 0; p < std::ssize(samples); ++p) ++next[buckets[p] + 1];
   std::partial_sum(next.begin(), next.end(), next.begin());
   std::vector<Index> places(samples.size());
   for (Index p = 0; p < std::ssize(samples); ++p) places[next[buckets[p]]++] = p;

@@ -18,7 +18,7 @@ class SpatialOrder {
   SpatialOrder(const Embedding& embedding, std::span<const Index> samples, Team& team);
 
   // The places in `samples`, which are among those given above, in spatial order.
-  [[nodiscard]] std::vector<Index> sort(std::span<const Index> samples) const;
+  [[nodiscard]] std::vector<Index> sort(std::span<const Index> samples, Team& team) const;
 
  private:
   std::vector<std::int32_t> leaf_of_;  // by row

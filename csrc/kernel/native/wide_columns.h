@@ -42,7 +42,7 @@ class WideColumns final : public Columns<T> {
   }
 
   void fill_square(std::span<const Index> samples, T* const* rows, Team& team) override {
-    this->fill_by_symmetry(samples, rows, embedding_.value_cost(), team);
+    this->fill_by_symmetry(samples, rows, embedding_.value_cost(), std::ssize(samples), team);
   }
 
   // fill_rows on one thread, for rows of any matrix.

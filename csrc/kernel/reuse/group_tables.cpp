@@ -23,7 +23,7 @@ void GroupTables::fill_square(std::span<const Index> samples, double* const* row
   if (!second.empty()) {
     const Range range{0, round_up(split_, simd::kPadding)};
     source_.columns<double>(first, team)->fill_rows(second, range, rows + split_, team);
-    tiles_for<double>(team.isa()).mirror(rows, split_, count);
+    tiles_for<double>(team.isa()).mirror(rows, {split_, count}, {0, split_});
     fill_own_block(second, rows + split_, split_, team);
   }
   for (Index t = 0; t < count; ++t)

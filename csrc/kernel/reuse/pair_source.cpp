@@ -49,7 +49,8 @@ class PairColumns final : public Columns<float> {
     const auto lower = std::span(square).subspan(second_);
     shared_.fill(labels_[0], shared_.members(labels_[0]), square, 0, team);
     shared_.fill(labels_[0], members, lower, 0, team);
-    tiles_for<float>(team.isa()).mirror(square.data(), second_, second_ + std::ssize(members));
+    tiles_for<float>(team.isa())
+        .mirror(square.data(), {second_, second_ + std::ssize(members)}, {0, second_});
     shared_.fill(labels_[1], members, lower, second_, team);
     std::vector<float*> ordered(samples.size());
     for (Index t = 0; t < std::ssize(samples); ++t) ordered[t] = square[place_[t]];
