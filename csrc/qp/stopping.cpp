@@ -9,6 +9,8 @@ namespace {
 // Fractions of the tolerance.
 constexpr double kAim32 = 0.9;
 constexpr double kAim64 = 0.99;
+// A violation lies between the two worst of many slopes, so it errs by this many typical errors.
+constexpr double kViolationSpread = 2.5;
 // The largest rounding error among many rows is about this many times DescentError::noise.
 constexpr double kStartNoise = 256;
 // Rounds in a row that may fail to lower the objective.
@@ -69,7 +71,16 @@ StoppingRules::StoppingRules(Workspace& work, const DescentError& error)
     : work_(work), error_(error), step_limit_(step_limit(work.state.size(), work.precision)) {}
 
 double StoppingRules::aim(const GroupExtremes& extremes) const {
-  return (is_float32() ? kAim32 : kAim64) * work_.state.tolerance(extremes);
+  return (is_float32() ? kAim32 : kAim64) * (work_.state.tolerance(extremes) - reserve_);
+}
+
+// An error that takes all of the tolerance leaves nothing to aim for.
+bool StoppingRules::has_met_aim(const GroupExtremes& extremes) {
+  if (!is_float32() && extremes.violation() <= aim(extremes)) {
+    const double error = kViolationSpread * residual_error(work_, extremes);
+    reserve_ = error < work_.state.tolerance(extremes) ? error : 0;
+  }
+  return extremes.violation() <= aim(extremes);
 }
 
 Index StoppingRules::steps_left() const {
@@ -85,11 +96,11 @@ void StoppingRules::note_round(double fall, Index active) {
   if (exact && has_no_margin(work_)) proven_ = Status::no_margin;
 }
 
-std::optional<Status> StoppingRules::reason_to_stop(const GroupExtremes& extremes) const {
+std::optional<Status> StoppingRules::reason_to_stop(const GroupExtremes& extremes) {
   const double violation = extremes.violation();
   if (proven_) return proven_;
   if (error_.overflows()) return Status::imprecise;
-  if (violation <= aim(extremes)) return Status::optimal;
+  if (has_met_aim(extremes)) return Status::optimal;
   // A warm start may be optimal already, and steps that chase float32's errors would spoil it.
   const bool untouched = is_float32() && work_.descent_steps == 0;
   if (untouched && violation <= kStartNoise * error_.noise(extremes)) return Status::optimal;
@@ -134,7 +145,12 @@ bool is_conclusive(Status status, Precision precision) {
 }
 
 std::optional<Status> status_after(const Workspace& work, Status status) {
-  if (is_within_tolerance(work.state)) return Status::optimal;
+  const GroupExtremes extremes = work.state.extremes(work.state.size());
+  if (const double tolerance = work.state.tolerance(extremes); extremes.violation() <= tolerance) {
+    const double error = kViolationSpread * residual_error(work, extremes);
+    if (extremes.violation() + error <= tolerance) return Status::optimal;
+    if (!(error < tolerance)) return Status::imprecise;
+  }
   if (is_limit(status)) return status;
   if (work.precision == Precision::float64 && status == Status::stalled) return status;
   if (work.descent >= kMostDescents) return Status::imprecise;
@@ -148,10 +164,9 @@ Status final_status(const Workspace& work, Status status) {
   if (status == Status::no_margin || has_no_margin(work) || state.margin(extremes) == 0) {
     return Status::no_margin;
   }
-  // A violation within the tolerance proves nothing if rounding is larger still.
+  if (status == Status::optimal) return status;
   const double error = residual_error(work, extremes);
   if (!(error <= state.tolerance(extremes))) status = Status::imprecise;
-  if (status == Status::optimal) return status;
   if (state.is_relative() && !(extremes.violation() + error < state.margin(extremes))) {
     return Status::no_margin;
   }

@@ -26,10 +26,11 @@ class StoppingRules {
   // Whether a round has shown that there is no solution.
   [[nodiscard]] bool has_proof() const { return proven_.has_value(); }
 
-  [[nodiscard]] std::optional<Status> reason_to_stop(const GroupExtremes& extremes) const;
+  [[nodiscard]] std::optional<Status> reason_to_stop(const GroupExtremes& extremes);
 
  private:
   [[nodiscard]] bool is_float32() const { return work_.precision == Precision::float32; }
+  [[nodiscard]] bool has_met_aim(const GroupExtremes& extremes);
   [[nodiscard]] bool is_out_of_time() const;
   [[nodiscard]] bool is_lost_in_rounding(const GroupExtremes& extremes) const;
 
@@ -37,6 +38,7 @@ class StoppingRules {
   const DescentError& error_;
   Index step_limit_;
 
+  double reserve_ = 0;  // the part of the tolerance that float64's own error takes
   int idle_rounds_ = 0;
   std::optional<Status> proven_;  // unbounded or no_margin
 };

@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from tests.support import hooks, hostile, linear_oracle, oracle
 from tests.support.effort import LONG
+from widemargin import NuSVC
 from widemargin._estimators.base import record_of
 from widemargin._kernel.settings import Overrides
 
@@ -142,6 +143,22 @@ def outcome(seed, family="kernel"):
 )
 def test_rare_problems_end_as_they_should(seed, expected):
     assert outcome(seed) == expected
+
+
+def test_tol_is_true_where_float64_only_just_reaches_it():
+    statuses = Counter()
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=255)
+        X = rng.normal(size=(255, 3)) + y[:, None]
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = NuSVC(nu=0.1, gamma=0.05, tol=1e-5, class_weight="balanced").fit(X, y)
+        statuses.update(model.report_.status)
+        if model.fit_status_ == 0:
+            rows = X.astype(np.longdouble)
+            (solved,) = oracle.problems(model, X, y, None, oracle.gram(model, rows, rows))
+            assert solved.violation() <= model.tol
+    assert min(statuses["optimal"], statuses["imprecise"]) >= 5
 
 
 @pytest.mark.parametrize("family", FAMILIES)
