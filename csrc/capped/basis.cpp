@@ -1,7 +1,6 @@
 #include "capped/basis.h"
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -11,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/random.h"
+#include "base/row_hash.h"
 #include "dense/symmetric.h"
 #include "simd/dispatch.h"
 #include "simd/rows.h"
@@ -42,15 +42,6 @@ Index draw(const Vector& distances, Random& random) {
     left -= distances[p];
   }
   return drawn;
-}
-
-std::uint64_t hash_of(const Matrix& data, Index row) {
-  std::uint64_t hash = 0;
-  data.for_each_entry(row, [&](Index column, double x) {
-    const std::uint64_t bits = std::bit_cast<std::uint64_t>(x) ^ candidate_key(column);
-    hash += x == 0 ? 0 : candidate_key(static_cast<Index>(bits ^ bits >> 32));
-  });
-  return hash;
 }
 
 // How many of the rows are independent, with each column's offset and scale taken out.
@@ -148,7 +139,7 @@ std::vector<Index> candidates_of(const Matrix& data, std::span<const Index> rows
     if (key > bar) continue;
     // A callback's rows are not to be seen.
     const auto [equal, is_new] =
-        keys.try_emplace(data.columns > 0 ? hash_of(data, rows[k]) : key, key);
+        keys.try_emplace(data.columns > 0 ? hash_row(data, rows[k], data.columns) : key, key);
     if (equal->second < key) continue;
     if (!is_new) kept.erase(std::exchange(equal->second, key));
     kept[key] = rows[k];

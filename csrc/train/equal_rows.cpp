@@ -10,6 +10,7 @@
 #include "base/math.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "base/row_hash.h"
 
 namespace widemargin {
 namespace {
@@ -26,59 +27,6 @@ constexpr Index kSampledEntries = 16;
 constexpr Index kLeastPart = 8192;
 // A coefficient this close to a bound, relatively, differs from it by rounding alone.
 constexpr double kSnap = 1e-14;
-
-std::uint64_t mix(Index place, double value) {
-  auto bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0
-  bits = (bits ^ bits >> 32) + static_cast<std::uint64_t>(place) * 0x9e3779b97f4a7c15U;
-  bits *= 0xd6e8feb86659fd93U;
-  return (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
-}
-
-// Walks over the entries of a row that are not zero.
-class Nonzeros {
- public:
-  Nonzeros(const Matrix& data, Index row)
-      : data_(data),
-        begin_(data.is_sparse() ? data.row_start[row] : row * data.columns),
-        end_(data.is_sparse() ? data.row_start[row + 1] : begin_ + data.columns),
-        at_(begin_) {}
-
-  // The next column and value, or a value of zero at the end.
-  std::pair<Index, double> next() {
-    for (; at_ < end_; ++at_) {
-      const double value = data_.float32 != nullptr ? data_.float32[at_] : data_.float64[at_];
-      if (value == 0) continue;
-      const Index at = at_++;
-      return {data_.is_sparse() ? data_.column_of[at] : at - begin_, value};
-    }
-    return {0, 0};
-  }
-
- private:
-  const Matrix& data_;
-  Index begin_;
-  Index end_;
-  Index at_;
-};
-
-std::uint64_t hash_of(const Matrix& data, Index row, Index most_entries) {
-  Nonzeros entries(data, row);
-  std::uint64_t hash = 0;
-  for (Index count = 0; count < most_entries; ++count) {
-    const auto [column, value] = entries.next();
-    if (value == 0) break;
-    hash += mix(column, value);
-  }
-  return hash;
-}
-
-bool are_equal(const Matrix& data, Index one, Index other) {
-  for (Nonzeros left(data, one), right(data, other);;) {
-    const auto entry = left.next();
-    if (entry != right.next()) return false;
-    if (entry.second == 0) return true;
-  }
-}
 
 // For each item, the first one with the same hash that is_same(earlier, item) accepts. Each thread
 // takes the items whose hashes fall to it, which changes no result.
@@ -126,7 +74,7 @@ bool sample_has_repeats(const Matrix& data, std::span<const Index> rows, Team& t
   Random random;
   for (Index at = 0; at < std::ssize(rows); at += 1 + random.below(gaps)) {
     team.check_now_and_then(std::ssize(hashes));
-    hashes.push_back(hash_of(data, rows[at], kSampledEntries));
+    hashes.push_back(hash_row(data, rows[at], kSampledEntries));
   }
   const Index repeats =
       count_repeats(first_matches(hashes, [](Index, Index) { return true; }, team));
@@ -148,7 +96,7 @@ std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> ro
   const double row_cycles = 4 * static_cast<double>(data.stored()) / static_cast<double>(data.rows);
   sweep({0, std::ssize(rows)}, 10 + row_cycles, team, [&](Range piece) {
     for (Index t = piece.begin; t < piece.end; ++t)
-      hashes[t] = hash_of(data, rows[t], data.columns);
+      hashes[t] = hash_row(data, rows[t], data.columns);
   });
   const std::vector<Index> first = first_matches(
       hashes, [&](Index s, Index t) { return are_equal(data, rows[s], rows[t]); }, team);
@@ -165,7 +113,8 @@ MergedExamples::MergedExamples(std::vector<Example> examples, std::span<const In
     return std::pair{first_equal[examples_[t].sample], examples_[t].target};
   };
   std::vector<std::uint64_t> hashes(examples_.size());
-  for (Index t = 0; t < std::ssize(hashes); ++t) hashes[t] = mix(key(t).first, key(t).second);
+  for (Index t = 0; t < std::ssize(hashes); ++t)
+    hashes[t] = hash_entry(key(t).first, key(t).second);
   group_of_ = first_matches(hashes, [&](Index s, Index t) { return key(s) == key(t); }, team);
   std::vector<CompensatedSum> weights;
   for (Index t = 0; t < std::ssize(examples_); ++t) {
