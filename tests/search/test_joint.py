@@ -167,3 +167,24 @@ def test_threads_change_no_score(machine):
     options = {"cv": LeaveOneOut(), "scoring": ERROR}
     one, many = (PathSearchCV(machine, {}, n_jobs=n, **options).fit(*data(machine)) for n in (1, 5))
     assert_same_results(one, many, 0)
+
+
+@pytest.mark.parametrize(
+    ("machine", "labels", "scoring"),
+    [
+        (SVR(), [0, 1], "accuracy"),
+        (
+            SVC(),
+            [0, 1],
+            metrics.make_scorer(metrics.accuracy_score, response_method="decision_function"),
+        ),
+        (SVC(), ["a", "b"], metrics.make_scorer(metrics.roc_auc_score)),
+        (SVR(), [0.5, 1.5], metrics.make_scorer(metrics.roc_auc_score)),
+    ],
+)
+def test_a_metric_refuses_what_it_would_in_a_fold_by_itself(machine, labels, scoring):
+    X, y = mixed_blobs(2, 20)
+    cv = KFold(2, shuffle=True, random_state=0)
+    search = PathSearchCV(machine, {"C": [1]}, scoring=scoring, cv=cv, error_score="raise")
+    with pytest.raises(ValueError, match=r"continuous|string"):
+        search.fit(X, np.take(labels, y))

@@ -76,10 +76,12 @@ def _score_each(metric: Metric, inputs: SearchInputs, tests: list[Ints], respons
 def _by_columns(function: Any, y: Any, response: Any) -> Any:
     """The metric for folds that stand side by side like so many targets; None if it cannot."""
     if function is sklearn.metrics.accuracy_score:
+        function(np.concatenate(y), np.concatenate(response))  # for its checks of the types
         return np.atleast_3d(y == response).all(axis=2).mean(axis=0)
     if y.ndim == 2 and "multioutput" in signature(function).parameters:
         return function(y, response, multioutput="raw_values")
     if y.ndim == 2 and function is sklearn.metrics.roc_auc_score and len(both := np.unique(y)) == 2:
+        function(y.ravel(), response.ravel())
         # The fraction of pairs of a positive and a negative row that are in order; a tie is half.
         count = (positive := y == both[1]).sum(axis=0)
         in_order = (rankdata(response, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
