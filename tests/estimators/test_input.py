@@ -1,5 +1,7 @@
 """Forms of input that must work, and bad input that must be named."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -187,3 +189,12 @@ def test_integer_labels_keep_their_values_and_type(names):
     model = SVC().fit(X, names[y])
     np.testing.assert_array_equal(model.classes_, names, strict=True)
     np.testing.assert_array_equal(model.predict(X), names[SVC().fit(X, y).predict(X)])
+
+
+def test_integer_labels_that_look_like_a_quantity_warn_as_a_list_does():
+    X, seen = np.random.default_rng(0).normal(size=(30, 2)), []
+    for y in np.arange(30), list(range(30)):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            SVC().fit(X, y)
+        seen.append([str(warning.message) for warning in caught])
+    assert seen[0] == seen[1]

@@ -80,12 +80,13 @@ def _is_vector(y: Any, kinds: str) -> bool:
 
 def check_labels(estimator: Any, y: Any) -> tuple[Labels, Ints]:
     """The sorted classes, and each row's index among them. Call it before the check of X."""
-    if not _is_vector(y, "biu"):
-        y = validate_data(estimator, y=y)
-        try:
-            check_classification_targets(y)
-        except TypeError as error:
-            raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
+    if _is_vector(y, "biu") and 2 * len((encoded := encode_labels(y))[0]) <= len(y):
+        return encoded  # with more classes, scikit-learn warns that y may be a quantity
+    y = validate_data(estimator, y=y)
+    try:
+        check_classification_targets(y)
+    except TypeError as error:
+        raise ValueError(f"y has missing labels, or labels of mixed types: {error}") from None
     return encode_labels(y)
 
 
