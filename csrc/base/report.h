@@ -12,7 +12,7 @@ enum class Status : std::uint8_t {
   max_iter,
   max_time,
   stalled,    // progress stopped, or slowed past any use, short of the tolerance
-  imprecise,  // float64 rounding at this scale exceeds the tolerance
+  imprecise,  // float64 rounding at this scale may exceed the tolerance
   no_margin,  // nu classification: the best w is zero, or too near it to find
   unbounded,  // C is infinite and no model fits every row
   skipped,    // not attempted, as another problem of the fit is unbounded

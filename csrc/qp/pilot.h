@@ -22,8 +22,9 @@ bool wants_pilot(const Workspace& work, bool arbitrary_start);
 template <class T>
 Pilot solve_pilot(const Workspace& work);
 
-// Takes the gradient to be the pilot's. Gives each group's sum to the variables with the best
-// slopes, and leaves the gradient of b = 0.
+// Takes the gradient to be the pilot's, and leaves that of b = 0. From zero, the variables whose
+// slopes lie beyond the pilot's `multiplier` go to their bounds. What a group's sum then lacks goes
+// to those with the best slopes.
 void follow_pilot(State& state, double multiplier, Team& team);
 
 }  // namespace widemargin::qp

@@ -1,7 +1,9 @@
 #include "qp/rounding.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <functional>
 
 #include "dense/vector.h"
 #include "simd/tiles.h"
@@ -19,6 +21,9 @@ constexpr double kLargestSquaredMoves64 = 1e200;
 // perturb the problem, so float32 makes useful steps well below them.
 constexpr double kNoiseFraction32 = 1.0 / 16;
 constexpr double kNoiseFraction64 = 1.0 / 2;
+// A violation lies between the two worst of many slopes. So the typical errors of this many are
+// added in squares, which leaves that of a single far row as it is.
+constexpr int kWorstSlopes = 6;
 // Below this fraction of the tolerance, a bound on the residual error stands in for it.
 constexpr double kNegligibleResidual = 1e-4;
 
@@ -134,18 +139,22 @@ double residual_error(const Workspace& work, const GroupExtremes& extremes) {
   double largest = state.target_scale() + state.epsilon();
   for (const Extremes& e : extremes) largest += std::abs(e.low()) + std::abs(e.high());
   const double most = error_of(state.worst_rounding(), largest);
-  if (most < kNegligibleResidual * state.tolerance(extremes)) return most;
+  if (most < kNegligibleResidual * state.tolerance(extremes)) return most * std::sqrt(kWorstSlopes);
   const Thresholds thresholds = thresholds_of(extremes).widened(2 * most);
-  // How far past the extremes of its group any slope might really lie.
-  double noise = 0;
+  // How far past the extremes of its group any slope might really lie: the largest, falling.
+  std::array<double, kWorstSlopes> worst{};
   for (const Index p : state.beyond(thresholds, state.size())) {
     const Extremes& e = extremes[state.group(p)];
     const double inside =
         std::max(std::min(state.raise_slope(p) - e.high(), e.low() - state.lower_slope(p)), 0.0);
     const double size = std::abs(state.gradient()[p]) + std::abs(state[p].target);
     const double error = error_of(work.source.rounding(state[p].sample), size);
-    if (error > inside) noise = std::max(noise, error - inside);
+    if (!(error - inside > worst.back())) continue;
+    worst.back() = error - inside;
+    std::ranges::sort(worst, std::greater());
   }
+  double noise = 0;
+  for (const double error : worst) noise = std::hypot(noise, error);
   return std::isfinite(squared_terms) ? noise : kInfinity;
 }
 

@@ -9,8 +9,8 @@ namespace {
 // Fractions of the tolerance.
 constexpr double kAim32 = 0.9;
 constexpr double kAim64 = 0.99;
-// A violation lies between the two worst of many slopes, so it errs by this many typical errors.
-constexpr double kViolationSpread = 2.5;
+// Steps are of no use once the violation is this fraction of its own error.
+constexpr double kLostFraction = 0.4;
 // The largest rounding error among many rows is about this many times DescentError::noise.
 constexpr double kStartNoise = 256;
 // Rounds in a row that may fail to lower the objective.
@@ -77,7 +77,7 @@ double StoppingRules::aim(const GroupExtremes& extremes) const {
 // An error that takes all of the tolerance leaves nothing to aim for.
 bool StoppingRules::has_met_aim(const GroupExtremes& extremes) {
   if (!is_float32() && extremes.violation() <= aim(extremes)) {
-    const double error = kViolationSpread * residual_error(work_, extremes);
+    const double error = residual_error(work_, extremes);
     reserve_ = error < work_.state.tolerance(extremes) ? error : 0;
   }
   return extremes.violation() <= aim(extremes);
@@ -125,7 +125,7 @@ bool StoppingRules::is_out_of_time() const {
 bool StoppingRules::is_lost_in_rounding(const GroupExtremes& extremes) const {
   constexpr Index kRoundsBetween = 32;
   if (is_float32() || work_.counters.rounds % kRoundsBetween != kRoundsBetween - 1) return false;
-  return extremes.violation() <= residual_error(work_, extremes);
+  return extremes.violation() <= kLostFraction * residual_error(work_, extremes);
 }
 
 bool is_past_grace(const Team& team, double seconds_ahead) {
@@ -147,7 +147,7 @@ bool is_conclusive(Status status, Precision precision) {
 std::optional<Status> status_after(const Workspace& work, Status status) {
   const GroupExtremes extremes = work.state.extremes(work.state.size());
   if (const double tolerance = work.state.tolerance(extremes); extremes.violation() <= tolerance) {
-    const double error = kViolationSpread * residual_error(work, extremes);
+    const double error = residual_error(work, extremes);
     if (extremes.violation() + error <= tolerance) return Status::optimal;
     if (!(error < tolerance)) return Status::imprecise;
   }

@@ -31,7 +31,7 @@ INFEASIBLE_NU = dict.fromkeys(
     [machine(tol=1e-12) for machine in MACHINES],
     expected_failed_checks=lambda model: INFEASIBLE_NU if isinstance(model, NuSVC) else {},
 )
-@pytest.mark.filterwarnings("ignore:.*(no margin|rounding in float64 exceeds tol)")
+@pytest.mark.filterwarnings("ignore:.*(no margin|rounding in float64 may exceed tol)")
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 

@@ -27,7 +27,7 @@ STATUS_HINTS = {
         "Scale the features, lower C, or raise tol"
     ),
     Status.imprecise: (
-        "rounding in float64 exceeds tol at this scale ({values} reach {scale:.1g}). "
+        "rounding in float64 may exceed tol at this scale ({values} reach {scale:.1g}). "
         "Scale the features and targets, lower C or the weights, or raise tol"
     ),
     Status.no_margin: (
