@@ -1,5 +1,7 @@
 """These tests run on a GPU, or with TRITON_INTERPRET=1. With neither, none is collected."""
 
+from threading import get_ident
+
 import pytest
 
 from widemargin._common import devices
@@ -30,15 +32,17 @@ def launches(monkeypatch):
     from widemargin._gpu import scorer, sources, tile
 
     seen, evaluate, check = [], tile.Tile.evaluate, sources.check_tile
+    checking = set()  # threads
 
     def spy(self, terms, weights, positions, float32=False, side=None):
-        seen.append((weights is not None, float32))
+        if get_ident() not in checking:
+            seen.append((weights is not None, float32))
         return evaluate(self, terms, weights, positions, float32, side)
 
     def unseen_check(*arguments):
-        before = len(seen)
+        checking.add(get_ident())
         check(*arguments)
-        del seen[before:]
+        checking.remove(get_ident())
 
     monkeypatch.setattr(tile.Tile, "evaluate", spy)
     monkeypatch.setattr(sources, "check_tile", unseen_check)
