@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn import datasets
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize, scale
+from sklearn.preprocessing import minmax_scale, normalize, scale
 
 DEBIAN_FASHION = Path("/usr/share/datasets/fashion-mnist")  # package dataset-fashion-mnist
 
@@ -52,7 +52,7 @@ def terrain(rows=150_000, kinds=20):
     return np.c_[X, np.eye(kinds)[kind]], waves > 0
 
 
-def pixels(rows=30_000, features=784):
+def pixels(rows=60_000, features=784):
     """Bytes that depend on a few hidden causes, as the label does."""
     rng = np.random.default_rng(0)
     causes = rng.normal(size=(rows, 12))
@@ -76,9 +76,9 @@ def openml(name, rows=None):
     return X[:rows], y[:rows]
 
 
-def covtype():
+def covtype(rows=None):
     X, y = datasets.fetch_covtype(return_X_y=True, shuffle=True, random_state=0)
-    return X[:50_000], y[:50_000]
+    return X[:rows], y[:rows]
 
 
 def news20():
@@ -104,10 +104,12 @@ SOURCES = {
     "casp": lambda: openml("physicochemical-protein"),
     "california": lambda: datasets.fetch_california_housing(return_X_y=True),
     "covtype": covtype,
+    "covtype_50k": lambda: covtype(50_000),
     "news20": news20,
     "fashion": fashion,
 }
 SPARSE = {"documents", "a9a", "news20"}
+SCALINGS = {"covtype": minmax_scale}
 REGRESSION = {"friedman", "casp", "california"}
 
 
@@ -133,5 +135,5 @@ def load(name, folder=None):
         X.indices, X.indptr = X.indices.astype(np.int32), X.indptr.astype(np.int32)  # for the peers
     else:
         X = (X.toarray() if sp.issparse(X) else X).astype(np.float64)
-        X = X / 255 if name in ("fashion", "pixels") else scale(X)
+        X = X / 255 if name in ("fashion", "pixels") else SCALINGS.get(name, scale)(X)
     return X, scale(y.astype(float)) if name in REGRESSION else np.unique(y, return_inverse=True)[1]

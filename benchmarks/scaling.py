@@ -14,11 +14,16 @@ from widemargin import _core
 from widemargin._common.context import usable_cores
 
 ROWS = (50_000, 100_000, 200_000, 500_000)
-# Single problems that take seconds: under a wide kernel, a narrow one, and on many features.
+# Single problems: under a wide kernel, a narrow one, on many features, and with equal rows.
 JOBS = JOBS | {
     "noisy": Job("noisy", "SVC", {}),
     "terrain": Job("terrain", "SVC", {"C": 10, "gamma": 4}),
-    "pixels": Job("pixels", "SVC", {"C": 10}),
+    "pixels": Job("pixels", "SVC", {"C": 10}, 48_000),
+    "covtype-465k": Job("covtype", "SVC", {"C": 32, "gamma": 32}, 464_809, positive=1),
+    "covtype-40k": JOBS["covtype"]._replace(rows=40_000),
+    "casp-narrow": Job("casp", "SVR", {"C": 3, "gamma": 4}, 36_584),
+    "flights": Job("flights", "SVC", {}, 219_082),
+    "skin": Job("skin", "OneClassSVM", {}, 196_045),
 }
 
 
@@ -82,7 +87,9 @@ def threads_study(arguments):
     counts = sorted({*(2**k for k in range(cores.bit_length())), cores})
     for name in arguments.names:
         job = JOBS[name]
-        X, y = load(job, arguments.folder)
+        X, y = load(job._replace(rows=None), arguments.folder)
+        rows = np.random.default_rng(0).permutation(len(y))[: job.rows]  # as some files are sorted
+        X, y = X[rows], y[rows]
         models = [getattr(widemargin, job.estimator)(**job.params, n_jobs=n) for n in counts]
         # In turns, so that a slow spell of the machine falls on all.
         turns = [[time_phases(model, X, y) for model in models] for _ in range(arguments.turns)]
