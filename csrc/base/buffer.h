@@ -9,6 +9,8 @@
 
 namespace widemargin {
 
+constexpr std::size_t kCacheLine = 64;
+
 struct AlignedDelete {
   void* allocation = nullptr;  // which the aligned memory lies in
   void operator()(void* memory) const;

@@ -7,7 +7,7 @@
 
 namespace widemargin {
 
-// Dense and row-major in either precision, or CSR in float64 with sorted, distinct columns.
+// Dense in either precision, or CSR in float64 with sorted, distinct columns.
 struct Matrix {
   Index rows = 0;
   Index columns = 0;
@@ -15,12 +15,24 @@ struct Matrix {
   const float* float32 = nullptr;
   const std::int32_t* column_of = nullptr;  // CSR only
   const Index* row_start = nullptr;         // CSR only
+  // Dense values lie row after row, but for the two callers that take either order: the linear
+  // machines' prediction, and a kernel fit on data that suits slices.
+  bool by_columns = false;
 
   [[nodiscard]] bool is_sparse() const { return row_start != nullptr; }
   [[nodiscard]] Index stored() const {
     return is_sparse() ? row_start[rows] - row_start[0] : rows * columns;
   }
 
+  // Among dense values.
+  [[nodiscard]] Index place_of(Index row, Index column) const {
+    return by_columns ? column * rows + row : row * columns + column;
+  }
+  [[nodiscard]] double at(Index place) const {
+    return float32 != nullptr ? float32[place] : float64[place];
+  }
+
+  // Not by columns.
   [[nodiscard]] Matrix slice(Range range) const {
     Matrix part = *this;
     part.rows = range.size();
@@ -53,6 +65,8 @@ struct Matrix {
     if (is_sparse()) {
       const Index end = row_start[row + 1];
       for (Index at = row_start[row]; at < end; ++at) visit(Index{column_of[at]}, float64[at]);
+    } else if (by_columns) [[unlikely]] {
+      for (Index column = 0; column < width; ++column) visit(column, at(column * rows + row));
     } else if (float32 != nullptr) {
       const float* values = float32 + row * width;
       for (Index column = 0; column < width; ++column) visit(column, double{values[column]});

@@ -10,26 +10,26 @@ class Nonzeros {
  public:
   Nonzeros(const Matrix& data, Index row)
       : data_(data),
-        begin_(data.is_sparse() ? data.row_start[row] : row * data.columns),
-        end_(data.is_sparse() ? data.row_start[row + 1] : begin_ + data.columns),
-        at_(begin_) {}
+        row_(row),
+        at_(data.is_sparse() ? data.row_start[row] : 0),
+        end_(data.is_sparse() ? data.row_start[row + 1] : data.columns) {}
 
   // The next column and value, or a value of zero at the end.
   std::pair<Index, double> next() {
     for (; at_ < end_; ++at_) {
-      const double value = data_.float32 != nullptr ? data_.float32[at_] : data_.float64[at_];
+      const double value = data_.at(data_.is_sparse() ? at_ : data_.place_of(row_, at_));
       if (value == 0) continue;
       const Index at = at_++;
-      return {data_.is_sparse() ? data_.column_of[at] : at - begin_, value};
+      return {data_.is_sparse() ? data_.column_of[at] : at, value};
     }
     return {0, 0};
   }
 
  private:
   const Matrix& data_;
-  Index begin_;
-  Index end_;
+  Index row_;
   Index at_;
+  Index end_;
 };
 
 }  // namespace

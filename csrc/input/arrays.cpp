@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/buffer.h"
 #include "base/parallel.h"
 
 namespace widemargin {
@@ -52,15 +53,30 @@ void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, 
         std::copy_n(row(t), columns, out + t * columns);
     });
   }
-  team.for_each_piece({0, std::ssize(rows)}, round_up(grain, kLeastBandRows), [&](Range piece) {
-    for (Index first = 0; first < columns; first += kBand) {
-      const Index end = std::min(first + kBand, columns);
-      for (Index t = piece.begin; t < piece.end; ++t) {
+  // If most rows of a matrix in Fortran order are wanted, each fetches its share of the next band.
+  const Index count = std::ssize(rows);
+  const bool is_wide = count > 0 && count < columns;
+  const Index share =
+      is_wide && matrix.row_step == 1 && step <= 2 * count ? kBand * step / count : 0;
+  const auto copy = [&](Range some_rows, Range some_columns) {
+    for (Index first = some_columns.begin; first < some_columns.end; first += kBand) {
+      const Index end = std::min(first + kBand, some_columns.end);
+      for (Index t = some_rows.begin; t < some_rows.end; ++t) {
+        for (Index k = 0; k < share && end + kBand < columns; k += kCacheLine / sizeof(T))
+          __builtin_prefetch(matrix.first + end * step + t * share + k);
         const T* values = row(t);
         for (Index j = first; j < end; ++j) out[t * columns + j] = values[j * step];
       }
     }
-  });
+  };
+  // Tasks divide the longer side, so that each cache line of the matrix is read by few of them.
+  if (is_wide) {
+    team.for_each_piece({0, columns}, round_up(ceil_div(kValuesATask, count), kBand),
+                        [&](Range piece) { copy({0, count}, piece); });
+  } else {
+    team.for_each_piece({0, count}, round_up(grain, kLeastBandRows),
+                        [&](Range piece) { copy(piece, {0, columns}); });
+  }
 }
 
 std::vector<Index> encode_labels(std::span<const Index> labels, Index* places) {

@@ -117,8 +117,7 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     }
   }
 
-  // Writes the first samples' rows, as many as a tile has, from rows[t][first] on. A tile of no
-  // features, seeded with the base, applies the link alone.
+  // Writes the first samples' rows, as many as a tile has, from rows[t][first] on.
   void fill_tile(std::span<const Index> samples, Range range, double* const* rows, Index first,
                  const simd::Tiles<double>& tiles) const {
     const Index count = std::min(std::ssize(samples), tiles.height);
@@ -161,16 +160,8 @@ class KernelBlock::BlockColumns final : public Columns<double> {
     if (formula_.link == Link::identity) return;
     std::array<double, simd::kTermChunk> own_biases{};
     for (Index t = 0; t < count; ++t) own_biases[t] = bias(place_of_[samples[t]]);
-    const double no_features = 0;
-    simd::Terms<double> terms{};
-    terms.count = count;
-    terms.values = &no_features;
-    terms.biases = own_biases.data();
-    simd::Panels<double> panels{};
-    panels.values = &no_features;
-    panels.biases = biases_.data() + range.begin;
-    tiles.fill_rows({formula_.metric, formula_.link, formula_.scale, formula_.kernel.degree}, terms,
-                    panels, 0, range.size(), to.data(), true);
+    formula_.apply_link(std::span(to).first(count), own_biases.data(),
+                        std::span(biases_).subspan(range.begin, range.size()), tiles);
   }
 
   const KernelBlock& block_;

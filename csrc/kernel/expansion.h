@@ -13,6 +13,13 @@ struct Expansion {
   std::vector<double> weights;
 
   [[nodiscard]] Index size() const { return std::ssize(samples); }
+
+  // The sum over t of weights[t] * by_sample[samples[t]].
+  [[nodiscard]] double sum_of(const std::vector<double>& by_sample) const {
+    double sum = 0;
+    for (Index t = 0; t < size(); ++t) sum += weights[t] * by_sample[samples[t]];
+    return sum;
+  }
 };
 
 struct Term {

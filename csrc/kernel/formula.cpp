@@ -37,6 +37,21 @@ KernelFormula KernelFormula::expanded() const {
   return {kernel, Metric::dot, link, -2 * scale, centring};
 }
 
+// A tile of no features, seeded with the metric, applies the link alone.
+void KernelFormula::apply_link(std::span<double* const> rows, const double* row_biases,
+                               std::span<const double> column_biases,
+                               const simd::Tiles<double>& tiles) const {
+  if (link == Link::identity) return;
+  const double no_features = 0;
+  simd::Terms<double> terms{};
+  terms.count = std::ssize(rows);
+  terms.values = &no_features;
+  terms.biases = row_biases;
+  tiles.fill_rows({metric, link, scale, kernel.degree}, terms,
+                  {0, &no_features, column_biases.data()}, 0, std::ssize(column_biases),
+                  rows.data(), true);
+}
+
 bool KernelFormula::sizes_are_l1() const {
   switch (metric) {
     case Metric::dot:

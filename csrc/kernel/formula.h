@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "kernel/kernel.h"
 #include "simd/tiles.h"
@@ -55,6 +56,10 @@ struct KernelFormula {
   // With |x - z|^2 as |x|^2 + |z|^2 - 2 x.z, which is twice as fast and less accurate. Other
   // metrics stay as they are.
   [[nodiscard]] KernelFormula expanded() const;
+
+  // Turns rows of the metric into rows of K. The biases are padded to whole tiles.
+  void apply_link(std::span<double* const> rows, const double* row_biases,
+                  std::span<const double> column_biases, const simd::Tiles<double>& tiles) const;
 };
 
 // Throws std::invalid_argument for a kernel that the core does not compute.

@@ -74,10 +74,8 @@ class Outputs {
 
 class Scorer {
  public:
-  Scorer(const OrderedMatrix& queries, Index outputs, const double* intercepts, double* scores,
-         Team& team)
-      : queries_(queries.matrix),
-        by_columns_(queries.by_columns),
+  Scorer(const Matrix& queries, Index outputs, const double* intercepts, double* scores, Team& team)
+      : queries_(queries),
         outputs_(outputs),
         intercepts_(intercepts),
         scores_(scores),
@@ -88,7 +86,8 @@ class Scorer {
   bool run(const Outputs& outputs, const double* by_feature) const {
     const Index stride = round_up(outputs.size(), simd::kOutputPadding);
     const Index products = (queries_.stored() / queries_.rows + 1) * stride / simd::kOutputPadding;
-    const Index wanted = by_columns_ ? kSlabRows : static_cast<Index>(kTaskCycles) / products;
+    const Index wanted =
+        queries_.by_columns ? kSlabRows : static_cast<Index>(kTaskCycles) / products;
     const Index grain = round_up(std::min(wanted, kMostSums / stride) + 1, kLeastRows);
     std::atomic<bool> sound = true;
     team_.for_each_piece({0, queries_.rows}, grain, [&](Range rows) {
@@ -133,7 +132,7 @@ class Scorer {
   void add_dense(const T* values, Tiles tiles, Range rows, simd::FeatureWeights weights,
                  double* sums, Index stride) const {
     const Index width = queries_.columns;
-    if (!by_columns_) {
+    if (!queries_.by_columns) {
       return tiles({values + rows.begin * width, rows.size(), width, width, 1}, weights, sums,
                    stride);
     }
@@ -171,7 +170,6 @@ class Scorer {
   }
 
   const Matrix& queries_;
-  bool by_columns_;
   Index outputs_;
   const double* intercepts_;
   double* scores_;
@@ -193,22 +191,22 @@ bool copying_pays(const Matrix& queries, const Matrix& coefficients, Index outpu
 
 }  // namespace
 
-bool score(const OrderedMatrix& queries, const OrderedMatrix& coefficients,
-           const double* intercepts, double* scores, Team& team) {
-  if (queries.matrix.rows == 0) return true;
-  if (!has_ordered_rows(queries.matrix)) return false;
-  const Matrix& model = coefficients.matrix;
-  const Scorer scorer(queries, model.rows, intercepts, scores, team);
-  if (!model.is_sparse() && (coefficients.by_columns || model.rows == 1)) {
-    return scorer.run({model, {0, model.rows}}, model.float64);
+bool score(const Matrix& queries, const Matrix& coefficients, const double* intercepts,
+           double* scores, Team& team) {
+  if (queries.rows == 0) return true;
+  if (!has_ordered_rows(queries)) return false;
+  const Scorer scorer(queries, coefficients.rows, intercepts, scores, team);
+  if (!coefficients.is_sparse() && (coefficients.by_columns || coefficients.rows == 1)) {
+    return scorer.run({coefficients, {0, coefficients.rows}}, coefficients.float64);
   }
   Buffer<double> packed;
-  for (Index first = 0; first < model.rows; first += kPackedOutputs) {
-    const Outputs outputs(model, {first, std::min(first + kPackedOutputs, model.rows)});
-    const bool copies = copying_pays(queries.matrix, model, outputs.size());
+  for (Index first = 0; first < coefficients.rows; first += kPackedOutputs) {
+    const Outputs outputs(coefficients,
+                          {first, std::min(first + kPackedOutputs, coefficients.rows)});
+    const bool copies = copying_pays(queries, coefficients, outputs.size());
     if (copies) {
-      packed.reserve(model.columns * outputs.size());
-      sweep({0, model.columns}, 2.0 * kPackedOutputs, team, [&](Range features) {
+      packed.reserve(coefficients.columns * outputs.size());
+      sweep({0, coefficients.columns}, 2.0 * kPackedOutputs, team, [&](Range features) {
         outputs.copy(features, packed.data() + features.begin * outputs.size());
       });
     }

@@ -6,19 +6,13 @@
 
 namespace widemargin::linear {
 
-// A dense matrix may lie in memory column after column.
-struct OrderedMatrix {
-  Matrix matrix;
-  bool by_columns = false;
-};
-
 // scores = queries * coefficients' + intercepts, rows by outputs. The coefficients are float64, and
 // are read in place if they are dense and by columns. Sparse queries need not be sorted, and have
 // row_start[rows] entries.
 //
 // False if the indices of sparse queries are out of range or a score is not finite, as it never is
 // for a row that is not. The scores are then of no use.
-bool score(const OrderedMatrix& queries, const OrderedMatrix& coefficients,
-           const double* intercepts, double* scores, Team& team);
+bool score(const Matrix& queries, const Matrix& coefficients, const double* intercepts,
+           double* scores, Team& team);
 
 }  // namespace widemargin::linear

@@ -34,7 +34,7 @@ StoredSamples::StoredSamples(const Matrix& data, std::span<const Index> rows, bo
   if (centre) find_offsets(rows, team);
   const Index values = data.rows * data.columns;
   const bool dense = !data.is_sparse() || values <= std::max(kSmallValues, data.stored() * 3 / 2);
-  if (!offsets_.empty() || dense == data.is_sparse()) copy(rows, dense, team);
+  if (!offsets_.empty() || dense == data.is_sparse() || data.by_columns) copy(rows, dense, team);
   measure(rows, team);
 }
 

@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "linear/newton.h"
-#include "linear/stored_design.h"
 #include "linear/stored_samples.h"
 #include "qp/checkpoint.h"
 #include "train/primal.h"
@@ -306,12 +305,15 @@ DecisionFunction train_linear_kernel(const Machine& machine, const Matrix& data,
 
 std::vector<double> score_by_weights(const DecisionFunction& function, const Matrix& data,
                                      std::span<const Index> samples, Team& team) {
-  Vector model(data.columns + 1);
+  Vector model(data.columns);
   for (const auto& [column, weight] : function.weights) model[column] = weight;
-  model.back() = function.intercept;
   std::vector<double> scores(samples.size());
-  linear::StoredDesign(data, {samples.begin(), samples.end()}, 1, team)
-      .multiply(model.data(), scores.data());
+  for (Index t = 0; t < std::ssize(samples); ++t) {
+    team.check_now_and_then(t);
+    double sum = 0;
+    data.for_each_entry(samples[t], [&](Index column, double x) { sum += model[column] * x; });
+    scores[t] = sum + function.intercept;
+  }
   return scores;
 }
 

@@ -10,7 +10,6 @@
 #include "kernel/reuse/class_rows.h"
 #include "kernel/reuse/group_tables.h"
 #include "kernel/reuse/pair_source.h"
-#include "kernel/reuse/sliced_source.h"
 #include "kernel/reuse/stored_source.h"
 #include "simd/tiles.h"
 #include "train/capped.h"
@@ -105,12 +104,6 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
   }
   source_ = source_with(kernel, team);
   if (!kernel.is_given()) first_equal_ = find_equal_rows(set_.data, members_.rows(), team);
-  if (suits_slices(*source_, set_.data, std::ssize(members_.rows()), kernel)) {
-    source_ = make_sliced_source(std::move(source_), set_.data, kernel, needs_);
-    rows64_ = std::make_unique<RowStore<double>>(*source_);
-    rows64_->tabulate(members_.rows(), team);
-    stored_ = make_stored_source(*rows64_);
-  }
 }
 
 // In this order, a pair of classes reads two stretches of each row of K.
@@ -179,7 +172,7 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
   if (sharing != Sharing::none) share_between_repeats(problems, request, team);
   const bool by_class = sharing == Sharing::own_samples && set_.outputs.size() == 1;
   const SourceTraits traits = source_->traits();
-  Grouping grouping = kernel_.is_given() || rows64_ ? Grouping{} : kNativeGrouping;
+  Grouping grouping = kernel_.is_given() ? Grouping{} : kNativeGrouping;
   if (traits.is_remote || (rows64_ && !rows64_->is_complete() &&
                            (!rows64_->has_room_for_all() || is_asked_by_groups(set_, members_))))
     grouping = kCallbackGrouping;

@@ -3,12 +3,11 @@
 //
 //   values shared                  by                              when
 //   a table for each job           the pairs of many small classes always
-//   a table of all the rows        any problems                    few rows are very wide
 //   ClassRows                      the pairs of larger classes     a value is dear
 //   a RowStore over all the rows   outputs and folds               a value is dear
 //                                  any problems                    a callback gives the values
 //
-// The first two depend on sizes alone, and the others change no bit.
+// The first depends on sizes alone, and the others change no bit.
 #pragma once
 
 #include <cstdint>

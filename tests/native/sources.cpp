@@ -92,6 +92,21 @@ const Check wide("wide sparse sources", [](Team& team) {
   for (const KernelKind kind : kNativeKernels) check_native({kind, 0.1, 0.5, 3}, data, csr, team);
 });
 
+// The last slice is short, and the row counts lie around the edges of tiles.
+const Check sliced("sources of very wide rows, in either memory order", [](Team& team) {
+  for (const Index rows : {1, 7, 33}) {
+    const Data data(rows, 4096 + rows, rows == 7 ? 15 : 100);
+    std::vector<double> transposed(data.values.size());
+    const Matrix by_columns{rows, data.features, transposed.data(), {}, {}, {}, true};
+    for (Index at = 0; at < std::ssize(transposed); ++at)
+      transposed[at] = data.values[at % rows * data.features + at / rows];
+    for (const KernelKind kind : kNativeKernels) {
+      check_native({kind, 1e-4, 0.5, 3}, data, data.view(), team);
+      check_native({kind, 1e-4, 0.5, 3}, data, by_columns, team);
+    }
+  }
+});
+
 // Two regions, of clusters that are far apart on a feature that is constant within each.
 const Check skipping("sources that skip far values", [](Team& team) {
   Data data(530, 3, 100);

@@ -178,7 +178,7 @@ class DeviceSource final : public Source {
   }
 
   [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
-    return relies_on_zero_sum_ ? embedding_.at_centre(expansion) : 0;
+    return relies_on_zero_sum_ ? expansion.sum_of(embedding_.at_centre()) : 0;
   }
 
  private:

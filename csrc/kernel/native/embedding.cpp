@@ -30,7 +30,16 @@ constexpr double kFloat32Range = 1e12;
 constexpr double kLinkCost = 0.7;
 constexpr double kCompressedCost = 0.2;
 
+double entries_a_row(const Matrix& data) {
+  return static_cast<double>(data.stored()) / static_cast<double>(std::max<Index>(data.rows, 1));
+}
+
 }  // namespace
+
+bool is_wide_sparse(const Matrix& data) {
+  return data.is_sparse() && data.columns > kNarrowColumns &&
+         entries_a_row(data) < kFullDensity * static_cast<double>(data.columns);
+}
 
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
                      SourceNeeds needs, Team& team)
@@ -53,10 +62,7 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
 
 void Embedding::choose_features(std::span<const Index> samples, bool dense, Team& team) {
   const Matrix& data = own_rows_.matrix;
-  const double row_entries =
-      static_cast<double>(data.stored()) / static_cast<double>(std::max<Index>(data.rows, 1));
-  wide_ = !dense && data.is_sparse() && data.columns > kNarrowColumns &&
-          row_entries < kFullDensity * static_cast<double>(data.columns);
+  wide_ = !dense && is_wide_sparse(data);
   Index features = data.columns;
   if (wide_) {
     std::vector<Index> counts(data.columns);
@@ -80,7 +86,7 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
   }
   centre_.assign(features, 0);
   origin_.assign(features, 0);
-  sum_error_ = 4 + std::sqrt(wide_ ? row_entries : static_cast<double>(features));
+  sum_error_ = 4 + std::sqrt(wide_ ? entries_a_row(data) : static_cast<double>(features));
 }
 
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
@@ -148,13 +154,6 @@ std::vector<double> Embedding::weighted_sum(std::span<const Index> samples,
     load(own_rows_.matrix, samples[t], row.data());
     for (Index k = 0; k < std::ssize(sum); ++k) sum[k] += weights[t] * row[k];
   }
-  return sum;
-}
-
-double Embedding::at_centre(const Expansion& expansion) const {
-  double sum = 0;
-  for (Index t = 0; t < expansion.size(); ++t)
-    sum += expansion.weights[t] * at_centre_[expansion.samples[t]];
   return sum;
 }
 

@@ -26,6 +26,9 @@ struct SizedRows {
   std::vector<double> sizes;
 };
 
+// Whether the data is too wide and too sparse for dense panels.
+bool is_wide_sparse(const Matrix& data);
+
 class Embedding {
  public:
   // Fits the embedding to `samples` of `data`, and measures those rows.
@@ -56,8 +59,8 @@ class Embedding {
   [[nodiscard]] std::vector<double> weighted_sum(std::span<const Index> samples,
                                                  std::span<const double> weights) const;
 
-  // Under the linear kernel, w.centre: what centring takes from an expansion that sums to zero.
-  [[nodiscard]] double at_centre(const Expansion& expansion) const;
+  // By row, if the linear kernel is centred: (x - centre).centre.
+  [[nodiscard]] const std::vector<double>& at_centre() const { return at_centre_; }
 
   // `scratch` has room for features() values, and is left with the centred row.
   double size_of(const Matrix& matrix, Index row, double* scratch) const;
@@ -108,11 +111,11 @@ class Embedding {
   std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
   std::vector<Index> frequent_;
   std::vector<double> centre_;
-  std::vector<double> at_centre_;  // by row, if the linear kernel is centred: (x - centre).centre
-  std::vector<double> origin_;     // zeros
-  double nonzero_features_ = 0;    // in a typical centred row
-  double rare_matches_ = 0;        // rare columns that two typical rows share
-  double sum_error_ = 0;           // of a sum over one row's entries, in units of roundoff
+  std::vector<double> at_centre_;
+  std::vector<double> origin_;   // zeros
+  double nonzero_features_ = 0;  // in a typical centred row
+  double rare_matches_ = 0;      // rare columns that two typical rows share
+  double sum_error_ = 0;         // of a sum over one row's entries, in units of roundoff
   Bias bias_{};
   double input_scale32_ = 1;  // see simd::kIsPrescaled
   bool fits_float32_ = false;

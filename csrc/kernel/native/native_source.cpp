@@ -61,7 +61,7 @@ class NativeSource final : public Source {
 
   // w.x = w.(x - centre) + w.centre
   [[nodiscard]] double lost_constant(const Expansion& expansion) const override {
-    return relies_on_zero_sum_ ? embedding_.at_centre(expansion) : 0;
+    return relies_on_zero_sum_ ? expansion.sum_of(embedding_.at_centre()) : 0;
   }
 
   void fill_square(std::span<const Index> samples, float* const* rows, Team& team) const override {

@@ -10,6 +10,7 @@ cdef extern from "base/matrix.h" namespace "widemargin" nogil:
         const float* float32
         const int32_t* column_of
         const Index* row_start
+        cpp_bool by_columns
 
 
 cdef object ascontiguousarray = np.ascontiguousarray
@@ -80,6 +81,13 @@ cdef class Pins:
             view.float32 = <const float*>self.pointer(data, FLOAT32, view.rows * view.columns)
         else:
             view.float64 = self.floats(data, view.rows * view.columns)
+        return view
+
+    cdef Matrix in_either_order(self, data) except *:
+        if not (isinstance(data, ndarray) and data.flags.fnc):
+            return self.matrix(data)
+        cdef Matrix view = self.matrix(data.T)
+        view.rows, view.columns, view.by_columns = view.columns, view.rows, True
         return view
 
 

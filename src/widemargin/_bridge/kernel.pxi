@@ -102,9 +102,24 @@ cdef Kernel as_kernel(kernel) except *:
     return converted
 
 
+cdef extern from "kernel/native/sliced_source.h" namespace "widemargin" nogil:
+    cpp_bool suits_slices(Index rows, Index columns)
+
+
+def is_read_by_columns(data):
+    """Whether `data` is in Fortran order, and a kernel fit reads it in place all the same."""
+    if not (isinstance(data, ndarray) and data.flags.fnc):
+        return False
+    return suits_slices(data.shape[0], data.shape[1])
+
+
+cdef Matrix training_matrix(Pins pins, data) except *:
+    return pins.in_either_order(data) if is_read_by_columns(data) else pins.matrix(data)
+
+
 def weighted_variance(data, weights, context):
     cdef Call call = Call(context)
-    cdef Matrix view = call.matrix(data)
+    cdef Matrix view = training_matrix(call, data)
     cdef const double* row_weights = call.floats(weights, view.rows)
     cdef double variance = 0
     with call, nogil:

@@ -56,12 +56,8 @@ cdef extern from "linear/train.h" namespace "widemargin::linear" nogil:
 
 
 cdef extern from "linear/predict.h" namespace "widemargin::linear" nogil:
-    cdef cppclass OrderedMatrix:
-        Matrix matrix
-        cpp_bool by_columns
-
     cpp_bool score_linear "widemargin::linear::score"(
-        const OrderedMatrix&, const OrderedMatrix&, const double*, double*, Team&
+        const Matrix&, const Matrix&, const double*, double*, Team&
     ) except +
 
 
@@ -127,28 +123,20 @@ def train_linear(objective, data, jobs, start, options, context):
     return coef.T, intercept, multipliers, as_reports(trained.reports)
 
 
-cdef OrderedMatrix as_ordered(Pins pins, data) except *:
-    cdef OrderedMatrix view
-    view.by_columns = isinstance(data, ndarray) and data.flags.fnc
-    view.matrix = pins.matrix(data.T if view.by_columns else data)
-    view.matrix.rows, view.matrix.columns = data.shape
-    return view
-
-
 def linear_scores(queries, coef, intercept, context):
     """None if the queries are malformed or not finite, or the scores overflow."""
     cdef Call call = Call(context)
-    cdef OrderedMatrix rows = as_ordered(call, queries)
+    cdef Matrix rows = call.in_either_order(queries)
     if isinstance(coef, ndarray):
         coef = (coef if coef.ndim == 2 else coef.reshape(1, -1)).astype(FLOAT64, copy=False)
-    cdef OrderedMatrix weights = as_ordered(call, coef)
-    features, functions = weights.matrix.columns, weights.matrix.rows
-    if features != rows.matrix.columns:
-        raise ValueError(f"X has {rows.matrix.columns} features, but coef_ has {features}.")
+    cdef Matrix weights = call.in_either_order(coef)
+    features, functions = weights.columns, weights.rows
+    if features != rows.columns:
+        raise ValueError(f"X has {rows.columns} features, but coef_ has {features}.")
     if not (isinstance(intercept, ndarray) and intercept.size == functions):
         intercept = np.full(functions, intercept)
     cdef const double* constants = call.floats(intercept, functions)
-    scores = empty((rows.matrix.rows, functions))
+    scores = empty((rows.rows, functions))
     cdef double* out = <double*>address(scores)
     cdef cpp_bool sound
     with call, nogil:

@@ -97,7 +97,7 @@ cdef class Session(Pins):
         if callable(data):
             formula.callback, formula.host = kernel_block, <void*>self
             self.function, data = data, self.rows
-        examples.data, examples.classes = self.matrix(data), self.classes
+        examples.data, examples.classes = training_matrix(self, data), self.classes
         examples.has_folds, self.columns = settings.options.has_folds, examples.data.columns
         if examples.data.rows != self.rows:
             raise ValueError(f"Expected {self.rows} rows, but got {examples.data.rows}.")

@@ -19,7 +19,9 @@ from widemargin._kernel.kernels import check_domain
 FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
-def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -> Matrix:
+def check_matrix(
+    estimator: Any, X: Data, *, reset: bool, finite: bool = True, kernel_fit: bool = False
+) -> Matrix:
     """X as the core takes it. `reset` records its width and names; otherwise they must match.
 
     `finite=False` is for a caller that finds bad values and bad sparse indices by itself. X then
@@ -36,9 +38,10 @@ def check_matrix(estimator: Any, X: Data, *, reset: bool, finite: bool = True) -
     if not finite:
         return rows
     context = Context.start(getattr(estimator, "n_jobs", None)) if rows.size > SMALL_ARRAY else None
-    if not (is_sparse(rows) or rows.flags.c_contiguous):
+    by_columns = kernel_fit and _core.is_read_by_columns(rows)
+    if not (by_columns or is_sparse(rows) or rows.flags.c_contiguous):
         rows = _core.copy_rows(rows, np.arange(len(rows)), rows.dtype, context or Context.start(1))
-    if not _core.are_finite(stored_values(rows), context):
+    if not _core.are_finite(rows.T if by_columns else stored_values(rows), context):
         assert_all_finite(rows, estimator_name=type(estimator).__name__, input_name="X")
     return rows
 
@@ -66,7 +69,7 @@ def check_kernel_input(estimator: Any, name: str, X: Data, *, reset: bool) -> Da
         raise ValueError("Sparse precomputed kernels are not supported: pass X.toarray().")
     if name == "precomputed" and reset:
         return _check_gram(estimator, X)
-    X = check_matrix(estimator, X, reset=reset)
+    X = check_matrix(estimator, X, reset=reset, kernel_fit=reset)
     check_domain(name, X)
     return X
 
