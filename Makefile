@@ -50,7 +50,7 @@ test-native: .venv/has-native
 stress-quick: export WIDEMARGIN_EXAMPLES ?= 15
 stress-quick: .venv/has-stress
 	tests/stress/sanitize.sh address -n auto \
-	    tests/kernel/test_{solver,tiles,warm_start,sparse,prediction,given_kernels}.py \
+	    tests/kernel/test_{solver,tiles,warm_start,sparse,prediction,given_kernels,wide_rows}.py \
 	    tests/linear/test_{solvers,classes}.py tests/estimators/test_margins.py \
 	    tests/stress/test_hostile.py tests/cli/test_text.py tests/io/test_bad_libsvm.py \
 	    tests/distributed/test_{kernel,linear}.py

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <stdexcept>
 
 #include "base/index.h"
 
@@ -15,8 +16,8 @@ struct Matrix {
   const float* float32 = nullptr;
   const std::int32_t* column_of = nullptr;  // CSR only
   const Index* row_start = nullptr;         // CSR only
-  // Dense values lie row after row, but for the two callers that take either order: the linear
-  // machines' prediction, and a kernel fit on data that suits slices.
+  // Whether dense values lie column after column. That is so only in a linear machine's prediction,
+  // and in a kernel fit on very wide rows. for_each_entry is then right, but slow.
   bool by_columns = false;
 
   [[nodiscard]] bool is_sparse() const { return row_start != nullptr; }
@@ -32,8 +33,8 @@ struct Matrix {
     return float32 != nullptr ? float32[place] : float64[place];
   }
 
-  // Not by columns.
   [[nodiscard]] Matrix slice(Range range) const {
+    if (by_columns) throw std::logic_error("rows that lie by columns have no slice");
     Matrix part = *this;
     part.rows = range.size();
     if (is_sparse()) {
@@ -51,7 +52,7 @@ struct Matrix {
 
   // Starts loading the first two cache lines of a dense row; the hardware follows from there.
   void prefetch(Index row) const {
-    if (is_sparse()) return;
+    if (is_sparse() || by_columns) return;
     const void* start = float32 != nullptr ? static_cast<const void*>(float32 + row * columns)
                                            : float64 + row * columns;
     __builtin_prefetch(start);

@@ -53,7 +53,8 @@ void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, 
         std::copy_n(row(t), columns, out + t * columns);
     });
   }
-  // If most rows of a matrix in Fortran order are wanted, each fetches its share of the next band.
+  // In Fortran order, the next band is one stretch of kBand * step values. If half of the rows or
+  // more are copied, nearly all of it will be read, so each row fetches a share of it ahead.
   const Index count = std::ssize(rows);
   const bool is_wide = count > 0 && count < columns;
   const Index share =

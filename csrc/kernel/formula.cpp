@@ -10,6 +10,8 @@ namespace widemargin {
 using simd::Link;
 using simd::Metric;
 
+double error_of_sum(double terms) { return 4 + std::sqrt(terms); }
+
 KernelFormula formula_of(const Kernel& kernel) {
   const double decay = -kernel.gamma * std::numbers::log2e;
   switch (kernel.kind) {

@@ -19,6 +19,9 @@ struct Rounding {
   double error_scale64;
 };
 
+// The relative error of a sum of so many products, in units of roundoff.
+double error_of_sum(double terms);
+
 // When the same vector may be taken from every row without changing the solution.
 enum class Centring : std::uint8_t { never, if_weights_sum_to_zero, always };
 
@@ -50,7 +53,7 @@ struct KernelFormula {
   [[nodiscard]] bool decays_with_distance() const;
   // In cycles, for one feature of one value.
   [[nodiscard]] double feature_cost() const;
-  // `sum_error` is the relative error of a sum over one row's features, in units of roundoff.
+  // `sum_error` is that of a sum over one row's features.
   [[nodiscard]] Rounding rounding(double size, double sum_error) const;
 
   // With |x - z|^2 as |x|^2 + |z|^2 - 2 x.z, which is twice as fast and less accurate. Other

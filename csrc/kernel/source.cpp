@@ -7,7 +7,6 @@
 
 #include "base/buffer.h"
 #include "kernel/given/given_source.h"
-#include "kernel/native/embedding.h"
 #include "kernel/native/native_source.h"
 #include "kernel/native/sliced_source.h"
 #include "kernel/row_sums.h"
@@ -76,9 +75,8 @@ template class Columns<double>;
 std::unique_ptr<Source> make_cpu_source(const Matrix& data, std::span<const Index> samples,
                                         const Kernel& kernel, SourceNeeds needs, Team& team) {
   if (kernel.is_given()) return make_given_source(data, samples, kernel, needs, team);
-  return suits_slices(data.rows, data.columns) && !is_wide_sparse(data)
-             ? make_sliced_source(data, samples, kernel, needs, team)
-             : make_native_source(data, samples, kernel, needs, team);
+  return suits_slices(data, kernel, team) ? make_sliced_source(data, samples, kernel, needs, team)
+                                          : make_native_source(data, samples, kernel, needs, team);
 }
 
 std::unique_ptr<Source> make_skipping_source(const Matrix& data, std::span<const Index> samples,

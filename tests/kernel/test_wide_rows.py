@@ -102,6 +102,15 @@ def test_a_cap_and_a_search_take_fortran_order():
     assert_allclose(ours, plain, atol=1e-6)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_a_fit_resumes_in_another_memory_order():
+    X, y = subjects(300, 4096)
+    same, mixed = (SVC(C=1e3, warm_start=True, max_time=1e-9) for _ in range(2))
+    for rows in X, np.asfortranarray(X), X:
+        oracle.assert_identical(same.fit(X, y), mixed.fit(rows, y))
+    assert same.fit_status_ == 1
+
+
 @pytest.mark.parametrize("value", [np.nan, np.inf])
 def test_a_bad_value_is_named_even_in_a_row_without_weight(value):
     X, y = subjects()

@@ -8,6 +8,7 @@
 #include "data.h"
 #include "kernel/block.h"
 #include "kernel/conformance.h"
+#include "kernel/native/sliced_source.h"
 #include "kernel/reuse/group_tables.h"
 #include "kernel/reuse/pair_source.h"
 #include "kernel/reuse/row_cache.h"
@@ -105,6 +106,14 @@ const Check sliced("sources of very wide rows, in either memory order", [](Team&
       check_native({kind, 1e-4, 0.5, 3}, data, by_columns, team);
     }
   }
+});
+
+const Check hurried("a short time limit rules out a long table", [](Team& team) {
+  const Matrix shape{512, 100'000};
+  const Team in_a_hurry({.max_seconds = 1});
+  expect(suits_slices(shape, {KernelKind::chi2}, team), "without a limit");
+  expect(!suits_slices(shape, {KernelKind::chi2}, in_a_hurry), "with one");
+  expect(suits_slices({50, 100'000}, {KernelKind::chi2}, in_a_hurry), "but not a quick one");
 });
 
 // Two regions, of clusters that are far apart on a feature that is constant within each.

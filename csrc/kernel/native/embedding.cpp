@@ -86,7 +86,7 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
   }
   centre_.assign(features, 0);
   origin_.assign(features, 0);
-  sum_error_ = 4 + std::sqrt(wide_ ? entries_a_row(data) : static_cast<double>(features));
+  sum_error_ = error_of_sum(wide_ ? entries_a_row(data) : static_cast<double>(features));
 }
 
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {

@@ -22,10 +22,13 @@ namespace {
 
 // A slice is wide enough to bury the cost of joining its block to the others.
 constexpr Index kSliceFeatures = 256;
-// From this width a float64 panel fills L2. Most such rows are support vectors, so all of K is
-// wanted; but beyond this many rows, float32 and a cache do better.
+// From this width a float64 panel fills L2. Beyond this many rows, all of K gains little if most
+// are support vectors, and loses up to three times if few are.
 constexpr Index kLeastFeatures = 4096;
-constexpr Index kMostRows = 1024;
+constexpr Index kMostRows = 512;
+// K is of no use until it is whole, so it may take only this long and half of any time limit.
+constexpr double kFreeSeconds = 0.1;
+constexpr double kCyclesASecond = 3e9;
 // Runs of slices that go side by side, each into a block of its own.
 constexpr Index kRuns = 4;
 
@@ -34,15 +37,19 @@ bool multiplies(const Kernel& kernel) { return formula_of(kernel).link == simd::
 // What some of the features give, by place among the samples.
 struct Part {
   std::vector<double> block;      // in rows padded to simd::kPadding
-  std::vector<double> squares;    // |x|^2, or for a product the square of its error scale
+  std::vector<double> sizes;      // see SizedRows
+  std::vector<double> variances;  // the squares of Rounding::error_scale64
   std::vector<double> at_centre;  // see Source::lost_constant
 
   Part() = default;
   explicit Part(Index count)
-      : block(count * round_up(count, simd::kPadding)), squares(count), at_centre(count) {}
+      : block(count * round_up(count, simd::kPadding)),
+        sizes(count),
+        variances(count),
+        at_centre(count) {}
 
   std::vector<double*> rows() {
-    std::vector<double*> rows(squares.size());
+    std::vector<double*> rows(sizes.size());
     for (std::size_t t = 0; t < rows.size(); ++t) rows[t] = &block[t * block.size() / rows.size()];
     return rows;
   }
@@ -53,7 +60,8 @@ struct Part {
       std::ranges::transform(total, more, total.begin(), operation);
     };
     is_product ? fold(block, next.block, std::multiplies()) : fold(block, next.block, std::plus());
-    fold(squares, next.squares, std::plus());
+    fold(sizes, next.sizes, std::plus());
+    fold(variances, next.variances, std::plus());
     fold(at_centre, next.at_centre, std::plus());
   }
 };
@@ -81,7 +89,6 @@ Part part_of(const Matrix& data, std::span<const Index> samples, Range slices, c
              SourceNeeds needs, Team& team) {
   const Index count = std::ssize(samples);
   const bool is_product = multiplies(kernel);
-  needs.weights_sum_to_zero &= kernel.kind == KernelKind::linear;
   std::vector<Index> places(count);
   std::iota(places.begin(), places.end(), 0);
   Buffer<double> values(count * kSliceFeatures);
@@ -97,8 +104,8 @@ Part part_of(const Matrix& data, std::span<const Index> samples, Range slices, c
                               is_product ? kernel : Kernel{KernelKind::linear}, needs, team);
     DenseColumns<double>(embedding, places, team).fill_square(places, rows.data(), team);
     for (const Index t : places) {
-      const double size = embedding.own_rows().sizes[t];
-      part.squares[t] = is_product ? squared(embedding.rounding(size).error_scale64) : size;
+      part.sizes[t] = embedding.own_rows().sizes[t];
+      part.variances[t] = squared(embedding.rounding(part.sizes[t]).error_scale64);
     }
     std::ranges::copy(embedding.at_centre(), part.at_centre.begin());
     if (slice == slices.begin) {
@@ -129,15 +136,15 @@ Table table_of(Part whole, const Matrix& data, std::span<const Index> samples, c
     formula.apply_link(rows, biases.data(), std::span(biases).first(padded),
                        tiles_for<double>(team.isa()));
   }
-  const double sum_error = 4 + std::sqrt(static_cast<double>(data.columns));
+  const double sum_error = error_of_sum(static_cast<double>(data.columns));
   Table table{std::vector<double>(data.rows * data.rows), std::vector<Rounding>(data.rows),
               std::vector<double>(data.rows)};
   for (Index t = 0; t < count; ++t) {
     const Index sample = samples[t];
     for (Index p = 0; p < count; ++p) table.values[sample * data.rows + samples[p]] = rows[t][p];
-    const double error = std::sqrt(whole.squares[t]);
+    const double error = std::sqrt(whole.variances[t]);
     table.roundings[sample] =
-        is_product ? Rounding{1, error, error} : formula.rounding(whole.squares[t], sum_error);
+        is_product ? Rounding{1, error, error} : formula.rounding(whole.sizes[t], sum_error);
     table.at_centre[sample] = whole.at_centre[t];
   }
   return table;
@@ -172,12 +179,21 @@ class SlicedSource final : public SourceProxy {
 
 }  // namespace
 
-bool suits_slices(Index rows, Index columns) {
+bool is_very_wide(Index rows, Index columns) {
   return rows <= kMostRows && columns >= kLeastFeatures;
+}
+
+bool suits_slices(const Matrix& data, const Kernel& kernel, const Team& team) {
+  if (!is_very_wide(data.rows, data.columns) || is_wide_sparse(data)) return false;
+  const double cycles = formula_of(kernel).expanded().feature_cost() *
+                        static_cast<double>(data.rows * data.rows * data.columns) / 2;
+  return cycles / kCyclesASecond <= kFreeSeconds + team.max_seconds() / 2;
 }
 
 std::unique_ptr<Source> make_sliced_source(const Matrix& data, std::span<const Index> samples,
                                            const Kernel& kernel, SourceNeeds needs, Team& team) {
+  // The slices of other kernels' dot products must not be centred.
+  needs.weights_sum_to_zero &= kernel.kind == KernelKind::linear;
   const Index slices = ceil_div(data.columns, kSliceFeatures);
   Part whole = reduce(
       {0, slices}, ceil_div(slices, kRuns), team,
@@ -186,8 +202,8 @@ std::unique_ptr<Source> make_sliced_source(const Matrix& data, std::span<const I
   Table table = table_of(std::move(whole), data, samples, kernel, team);
   auto lookup = make_given_source({data.rows, data.rows, table.values.data()}, samples,
                                   {KernelKind::precomputed}, needs, team);
-  const bool is_shifted = kernel.kind == KernelKind::linear && needs.weights_sum_to_zero;
-  return std::make_unique<SlicedSource>(std::move(lookup), std::move(table), is_shifted);
+  return std::make_unique<SlicedSource>(std::move(lookup), std::move(table),
+                                        needs.weights_sum_to_zero);
 }
 
 }  // namespace widemargin

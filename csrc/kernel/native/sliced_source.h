@@ -11,8 +11,10 @@
 
 namespace widemargin {
 
-// For data of this shape, unless it is mostly zeros and sparse.
-bool suits_slices(Index rows, Index columns);
+// Without a time limit, dense data of such a shape suits slices.
+bool is_very_wide(Index rows, Index columns);
+
+bool suits_slices(const Matrix& data, const Kernel& kernel, const Team& team);
 
 std::unique_ptr<Source> make_sliced_source(const Matrix& data, std::span<const Index> samples,
                                            const Kernel& kernel, SourceNeeds needs, Team& team);

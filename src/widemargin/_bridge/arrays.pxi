@@ -39,6 +39,10 @@ cdef object copy_out(const void* values, size_t count, dtype):
     return array
 
 
+cdef bint lies_by_columns(data) except *:
+    return isinstance(data, ndarray) and data.flags.fnc
+
+
 cdef class Pins:
     """Hands out pointers into arrays, and keeps the arrays alive."""
 
@@ -84,7 +88,7 @@ cdef class Pins:
         return view
 
     cdef Matrix in_either_order(self, data) except *:
-        if not (isinstance(data, ndarray) and data.flags.fnc):
+        if not lies_by_columns(data):
             return self.matrix(data)
         cdef Matrix view = self.matrix(data.T)
         view.rows, view.columns, view.by_columns = view.columns, view.rows, True

@@ -103,14 +103,12 @@ cdef Kernel as_kernel(kernel) except *:
 
 
 cdef extern from "kernel/native/sliced_source.h" namespace "widemargin" nogil:
-    cpp_bool suits_slices(Index rows, Index columns)
+    cpp_bool is_very_wide(Index rows, Index columns)
 
 
 def is_read_by_columns(data):
     """Whether `data` is in Fortran order, and a kernel fit reads it in place all the same."""
-    if not (isinstance(data, ndarray) and data.flags.fnc):
-        return False
-    return suits_slices(data.shape[0], data.shape[1])
+    return lies_by_columns(data) and is_very_wide(data.shape[0], data.shape[1])
 
 
 cdef Matrix training_matrix(Pins pins, data) except *:

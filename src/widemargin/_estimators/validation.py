@@ -20,12 +20,13 @@ FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
 def check_matrix(
-    estimator: Any, X: Data, *, reset: bool, finite: bool = True, kernel_fit: bool = False
+    estimator: Any, X: Data, *, reset: bool, finite: bool = True, for_slices: bool = False
 ) -> Matrix:
     """X as the core takes it. `reset` records its width and names; otherwise they must match.
 
     `finite=False` is for a caller that finds bad values and bad sparse indices by itself. X then
-    keeps its memory order, and its indices may be unsorted.
+    keeps its memory order, and its indices may be unsorted. `for_slices` leaves very wide rows in
+    Fortran order.
     """
     X = on_host(X)
     if _is_plain(X, or_csr=not finite) and _has_width(estimator, X.shape[1], reset=reset):
@@ -38,7 +39,7 @@ def check_matrix(
     if not finite:
         return rows
     context = Context.start(getattr(estimator, "n_jobs", None)) if rows.size > SMALL_ARRAY else None
-    by_columns = kernel_fit and _core.is_read_by_columns(rows)
+    by_columns = for_slices and _core.is_read_by_columns(rows)
     if not (by_columns or is_sparse(rows) or rows.flags.c_contiguous):
         rows = _core.copy_rows(rows, np.arange(len(rows)), rows.dtype, context or Context.start(1))
     if not _core.are_finite(rows.T if by_columns else stored_values(rows), context):
@@ -69,7 +70,9 @@ def check_kernel_input(estimator: Any, name: str, X: Data, *, reset: bool) -> Da
         raise ValueError("Sparse precomputed kernels are not supported: pass X.toarray().")
     if name == "precomputed" and reset:
         return _check_gram(estimator, X)
-    X = check_matrix(estimator, X, reset=reset, kernel_fit=reset)
+    # A time limit may rule out slices, and a checkpoint knows X by its bytes.
+    for_slices = reset and estimator.max_time is None and not estimator.warm_start
+    X = check_matrix(estimator, X, reset=reset, for_slices=for_slices)
     check_domain(name, X)
     return X
 
