@@ -24,6 +24,9 @@ struct Matrix {
   [[nodiscard]] Index stored() const {
     return is_sparse() ? row_start[rows] - row_start[0] : rows * columns;
   }
+  [[nodiscard]] double entries_a_row() const {
+    return rows == 0 ? 0 : static_cast<double>(stored()) / static_cast<double>(rows);
+  }
 
   // Among dense values.
   [[nodiscard]] Index place_of(Index row, Index column) const {
@@ -67,7 +70,7 @@ struct Matrix {
       const Index end = row_start[row + 1];
       for (Index at = row_start[row]; at < end; ++at) visit(Index{column_of[at]}, float64[at]);
     } else if (by_columns) [[unlikely]] {
-      for (Index column = 0; column < width; ++column) visit(column, at(column * rows + row));
+      for (Index column = 0; column < width; ++column) visit(column, at(place_of(row, column)));
     } else if (float32 != nullptr) {
       const float* values = float32 + row * width;
       for (Index column = 0; column < width; ++column) visit(column, double{values[column]});

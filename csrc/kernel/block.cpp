@@ -225,8 +225,7 @@ KernelBlock::KernelBlock(const Matrix& data, std::span<const Index> order, Kerne
       stride_(round_up(data.rows, simd::kPadding)),
       values_(data.rows * stride_),
       sizes_(data.rows),
-      sum_error_(
-          error_of_sum(static_cast<double>(data.stored()) / static_cast<double>(data.rows))) {
+      sum_error_(error_of_sum(data.entries_a_row())) {
   std::vector<double*> rows(data.rows);
   for (Index place = 0; place < data.rows; ++place) {
     place_[order[place]] = place;

@@ -84,7 +84,7 @@ void band_sums(const Matrix& data, Range band, const Term& term, double* out) {
 template <class Term>
 double mean_of(const Matrix& data, const double* weights, Team& team, const Term& term) {
   std::vector<double> row_sums(data.rows);
-  const double row_cost = 2 * static_cast<double>(data.stored()) / static_cast<double>(data.rows);
+  const double row_cost = 2 * data.entries_a_row();
   if (data.by_columns) {
     const Index grain = std::min(kBandRows, ceil_div(data.rows, team.threads()));
     team.for_each_piece({0, data.rows}, grain,

@@ -93,7 +93,7 @@ double bound_of(const Machine& machine, double largest) {
 std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team) {
   if (!sample_has_repeats(data, rows, team)) return {};
   std::vector<std::uint64_t> hashes(rows.size());
-  const double row_cycles = 4 * static_cast<double>(data.stored()) / static_cast<double>(data.rows);
+  const double row_cycles = 4 * data.entries_a_row();
   sweep({0, std::ssize(rows)}, 10 + row_cycles, team, [&](Range piece) {
     for (Index t = piece.begin; t < piece.end; ++t)
       hashes[t] = hash_row(data, rows[t], data.columns);

@@ -30,15 +30,11 @@ constexpr double kFloat32Range = 1e12;
 constexpr double kLinkCost = 0.7;
 constexpr double kCompressedCost = 0.2;
 
-double entries_a_row(const Matrix& data) {
-  return static_cast<double>(data.stored()) / static_cast<double>(std::max<Index>(data.rows, 1));
-}
-
 }  // namespace
 
 bool is_wide_sparse(const Matrix& data) {
   return data.is_sparse() && data.columns > kNarrowColumns &&
-         entries_a_row(data) < kFullDensity * static_cast<double>(data.columns);
+         data.entries_a_row() < kFullDensity * static_cast<double>(data.columns);
 }
 
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
@@ -86,7 +82,7 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
   }
   centre_.assign(features, 0);
   origin_.assign(features, 0);
-  sum_error_ = error_of_sum(wide_ ? entries_a_row(data) : static_cast<double>(features));
+  sum_error_ = error_of_sum(wide_ ? data.entries_a_row() : static_cast<double>(features));
 }
 
 void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
