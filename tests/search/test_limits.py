@@ -145,7 +145,7 @@ def test_max_time_ends_the_fits_in_progress_and_the_refit(n_jobs):
 
 
 SCRIPT = """
-import os, signal, threading, numpy as np
+import os, signal, threading, time, numpy as np
 from sklearn.calibration import CalibratedClassifierCV
 from widemargin import SVC, PathSearchCV
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
@@ -176,12 +176,15 @@ def test_a_script_ends_with_a_traceback_and_the_usual_status(before, arguments, 
 
 @linux_only
 def test_a_search_on_a_thread_outlives_the_main_thread_unless_it_is_a_daemon():
+    """The exit must meet the fits, not the splitter, whose `np.unique` aborts a daemon itself."""
     script = f"""{SCRIPT}
 def search(rows, C):
     threading.main_thread().join(timeout=None if rows < 100 else 0)
     search = PathSearchCV(SVC(C=C), {{}}, n_jobs=2, scoring=lambda *_: 1)
     print(search.fit(X[:rows], y[:rows]).n_splits_)
 threading.Thread(target=search, args=(len(X), 1e7), daemon=True).start()
+while threading.active_count() < 3:  # until the daemon has a helper for its fits
+    time.sleep(0.01)
 threading.Thread(target=search, args=(50, 1)).start()
 """
     ended = subprocess.run(
