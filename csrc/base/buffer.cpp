@@ -9,7 +9,6 @@
 namespace widemargin {
 namespace {
 
-constexpr std::size_t kHugePage = std::size_t{2} << 20;
 // Twice the largest block of K, which is the most that a solver allocates once it is under way.
 constexpr std::size_t kHeadroom = std::size_t{64} << 20;
 

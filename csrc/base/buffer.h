@@ -10,6 +10,7 @@
 namespace widemargin {
 
 constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kHugePage = std::size_t{2} << 20;
 
 struct AlignedDelete {
   void* allocation = nullptr;  // which the aligned memory lies in
@@ -28,6 +29,12 @@ class Buffer {
  public:
   Buffer() = default;
   explicit Buffer(Index size) { reserve(size); }
+
+  // Small pages overflow the TLB from about a quarter of a huge one, so that much gets a whole one.
+  static Buffer for_scattered_reads(Index size) {
+    constexpr auto kPageValues = static_cast<Index>(kHugePage / sizeof(T));
+    return Buffer(4 * size < kPageValues ? size : round_up(size, kPageValues));
+  }
 
   // Makes room for `size` values. Growing discards the contents.
   void reserve(Index size) {

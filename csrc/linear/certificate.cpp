@@ -49,37 +49,7 @@ PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector
           norm - problem.inner(model, dual_weights) + sums.dual_term - scaled_term};
 }
 
-// Repairs are for a gap that is nearly all mismatch, and not yet lost in rounding.
-bool needs_repair(const Bounds& bounds, double tol) {
-  constexpr double kNearlyAll = 0.9;
-  constexpr double kLeastGap = 1e-10;
-  return !bounds.within(tol) &&
-         bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
-}
-
-// Completes a proof that has its residuals and duals.
-void measure(const Problem& problem, const Loss& loss, const Vector& model, Certificate& proof) {
-  if (problem.free_intercept) loss.balance(proof.duals);
-  proof.dual_weights = problem.dual_weights(proof.duals);
-  double* duals = proof.duals.data();
-  const LossSums sums = loss.measure({proof.residuals.data(), duals, duals, nullptr, nullptr, 0});
-  proof.bounds = bound(problem, sums, model, proof.dual_weights);
-  if (problem.hard && sums.dual_term > 0) {
-    proof.norm_bound =
-        sums.dual_term / std::sqrt(problem.inner(proof.dual_weights, proof.dual_weights));
-  }
-}
-
-}  // namespace
-
-double Bounds::gap() const {
-  return std::max(std::abs(primal_objective - dual_objective), rounding);
-}
-
-Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
-             const Vector& dual_weights) {
-  const PenaltyTerms penalty = problem.l1 ? l1_terms(problem, sums, model, dual_weights)
-                                          : l2_terms(problem, model, dual_weights);
+Bounds bounds_of(const Problem& problem, const LossSums& sums, const PenaltyTerms& penalty) {
   Bounds bounds{problem.hard ? kInfinity : penalty.primal + sums.loss,
                 sums.dual_term - penalty.dual, 2 * kRoundoff<double> * sums.dual_term_size,
                 penalty.mismatch};
@@ -96,9 +66,69 @@ Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
   return bounds;
 }
 
+LossSums sums_of(const Loss& loss, Vector& residuals, Vector& duals) {
+  return loss.measure({residuals.data(), duals.data(), duals.data(), nullptr, nullptr, 0});
+}
+
+// Repairs are for a gap that is nearly all mismatch, and not yet lost in rounding.
+bool needs_repair(const Bounds& bounds, double tol) {
+  constexpr double kNearlyAll = 0.9;
+  constexpr double kLeastGap = 1e-10;
+  return !bounds.within(tol) &&
+         bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
+}
+
+// Completes a proof that has its residuals and duals.
+void measure(const Problem& problem, const Loss& loss, const Vector& model, Certificate& proof) {
+  if (problem.free_intercept) loss.balance(proof.duals);
+  proof.dual_weights = problem.dual_weights(proof.duals);
+  const LossSums sums = sums_of(loss, proof.residuals, proof.duals);
+  proof.bounds = bound(problem, sums, model, proof.dual_weights);
+  if (problem.hard && sums.dual_term > 0) {
+    proof.norm_bound =
+        sums.dual_term / std::sqrt(problem.inner(proof.dual_weights, proof.dual_weights));
+  }
+}
+
+}  // namespace
+
+double Bounds::gap() const {
+  return std::max(std::abs(primal_objective - dual_objective), rounding);
+}
+
+Bounds bound(const Problem& problem, const LossSums& sums, const Vector& model,
+             const Vector& dual_weights) {
+  return bounds_of(problem, sums,
+                   problem.l1 ? l1_terms(problem, sums, model, dual_weights)
+                              : l2_terms(problem, model, dual_weights));
+}
+
+// For dual weights v, |v|^2 / 2 is w.v - |w|^2 / 2 plus the mismatch, and w.v is the sum of the
+// multipliers times the scores.
+Bounds best_case(const Problem& problem, const Loss& loss, std::span<const double> model,
+                 Vector& residuals, Vector& duals) {
+  double product = 0;
+  for (Index first = 0; first < std::ssize(residuals); first += problem.stride()) {
+    for (Index at = first; at < first + problem.rows(); ++at) {
+      const double score = problem.target[at] - residuals[at];
+      product += problem.cost[at - first] * duals[at] * score;
+    }
+  }
+  const double penalty = problem.inner(model, model) / 2;
+  Bounds bounds =
+      bounds_of(problem, sums_of(loss, residuals, duals), {penalty, product - penalty, 0});
+  bounds.dual_objective = std::max(bounds.dual_objective, 0.0);
+  return bounds;
+}
+
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
                     const Vector& duals, double tol) {
-  Certificate proof{{}, problem.residuals(model), {}, problem.copy_of(duals)};
+  return certify(problem, loss, model, problem.residuals(model), duals, tol);
+}
+
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector residuals,
+                    const Vector& duals, double tol) {
+  Certificate proof{{}, std::move(residuals), {}, problem.copy_of(duals)};
   measure(problem, loss, model, proof);
   for (int round = 0;
        round < kMostRepairs && can_repair(problem) && needs_repair(proof.bounds, tol); ++round) {

@@ -35,6 +35,14 @@ struct Certificate {
 // are the dual weights of columns on a very large scale, unless the gap is within `tol` anyway.
 Certificate certify(const Problem& problem, const Loss& loss, const Vector& model,
                     const Vector& duals, double tol = 0);
+// The same, given the model's residuals.
+Certificate certify(const Problem& problem, const Loss& loss, const Vector& model, Vector residuals,
+                    const Vector& duals, double tol);
+
+// The best that a certificate under the L2 penalty could show, without its pass over the rows for
+// the dual weights. This is no proof: it leaves out the mismatch.
+Bounds best_case(const Problem& problem, const Loss& loss, std::span<const double> model,
+                 Vector& residuals, Vector& duals);
 
 // Whether a hard margin is proved negligible beside the lengths of the rows.
 bool is_inseparable(const Problem& problem, double norm_bound);

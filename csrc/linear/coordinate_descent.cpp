@@ -82,6 +82,7 @@ class CoordinateDescent {
       if (is_check_due(pass.gap) && check(pass.gap)) return true;
     }
     passes_.write_duals();
+    passes_.write_model();
     return false;
   }
 
@@ -106,7 +107,7 @@ class CoordinateDescent {
   // Until a check gives the dual objective, the penalty stands in for it.
   void set_first_goals(double gap) {
     next_goal_ = kGapBetweenChecks * gap;
-    last_goal_ = tol_ * problem_.inner(iterate_.model, iterate_.model) / 2;
+    last_goal_ = tol_ * problem_.inner(passes_.model(), passes_.model()) / 2;
   }
 
   void consider_adapting(double gap) {
@@ -124,17 +125,22 @@ class CoordinateDescent {
   // True if the tolerance is reached. `gap` is that of the last pass.
   bool check(double gap) {
     passes_.write_duals();
-    const Certificate proof = certify(problem_, loss_, iterate_.model, iterate_.duals, tol_);
-    const Bounds& bounds = proof.bounds;
-    problem_.design.team().note_violation(std::min(bounds.gap() / bounds.primal_objective, 1.0));
-    deadline_.note_gap(bounds.gap());
-    if (bounds.within(tol_)) {
-      conclude(problem_, proof, tol_, Status::optimal, iterate_);
-      return true;
+    Vector residuals = problem_.residuals(passes_.model());
+    Bounds bounds = best_case(problem_, loss_, passes_.model(), residuals, iterate_.duals);
+    if (bounds.within(tol_) || deadline_.awaits_progress()) {
+      passes_.write_model();
+      Certificate proof =
+          certify(problem_, loss_, iterate_.model, std::move(residuals), iterate_.duals, tol_);
+      bounds = proof.bounds;
+      residuals = std::move(proof.residuals);
+      deadline_.note_gap(bounds.gap());
+      if (bounds.within(tol_)) conclude(problem_, proof, tol_, Status::optimal, iterate_);
     }
+    problem_.design.team().note_violation(std::min(bounds.gap() / bounds.primal_objective, 1.0));
+    if (bounds.within(tol_)) return true;
     next_goal_ = gap * kGapBetweenChecks;
     last_goal_ = gap * tol_ * bounds.dual_objective / bounds.gap();
-    passes_.unshrink(proof.residuals);
+    passes_.unshrink(residuals);
     momentum_.forget_gaps();
     checked_visits_ = passes_.visits();
     ++checks_;

@@ -23,9 +23,8 @@ class Deadline {
     if (gap <= required_gap_) required_gap_ = kInfinity;
   }
 
-  [[nodiscard]] bool has_passed() const {
-    return required_gap_ == kInfinity && team_.out_of_time();
-  }
+  [[nodiscard]] bool awaits_progress() const { return required_gap_ != kInfinity; }
+  [[nodiscard]] bool has_passed() const { return !awaits_progress() && team_.out_of_time(); }
 
  private:
   // The default tolerance is then reached in about 40 fits at worst.

@@ -11,6 +11,10 @@ namespace {
 // A dual is shrunk if the gradient holds it on a bound by this fraction of the last pass's worst
 // violation. Few rows come near the worst, and the checks bring mistakes back.
 constexpr double kShrinkingDepth = 0.03;
+// The first pass has only the worst violation so far to go by, and a rough model.
+constexpr double kFirstShrinkingDepth = 0.15;
+// A check brings back more than a pass would keep, as each row that it misses costs another check.
+constexpr double kUnshrinkingDepth = 0.1;
 // Of a row's duals that are zero, at most this many are made active at a time.
 constexpr Index kMostNewOutputs = 6;
 // A row's heat is its violation, or what is left of earlier ones after cooling by a factor each
@@ -31,6 +35,9 @@ DualPasses::DualPasses(const Problem& problem, const Loss& loss, Iterate& iterat
       design_(*problem.design.stored()),
       iterate_(iterate),
       preconditioner_(problem),
+      models_(Buffer<double>::for_scattered_reads(2 * problem.unknowns())),
+      model_(models_.data(), problem.unknowns()),
+      last_model_(models_.data() + problem.unknowns(), problem.unknowns()),
       residuals_(problem.outputs),
       scratch_(problem.outputs),
       all_outputs_(problem.outputs),
@@ -44,8 +51,9 @@ DualPasses::DualPasses(const Problem& problem, const Loss& loss, Iterate& iterat
     rows_.push_back({i, 0, 0});
     if (problem.outputs == 1) admit(rows_.back());
   }
-  preconditioner_.restart(problem.dual_weights(iterate.duals), iterate.model);
-  last_model_ = iterate.model;
+  std::ranges::copy(iterate.model, model_.begin());
+  preconditioner_.restart(problem.dual_weights(iterate.duals), model_);
+  std::ranges::copy(model_, last_model_.begin());
 }
 
 PassResult DualPasses::run(double momentum, double shortening) {
@@ -69,7 +77,7 @@ PassResult DualPasses::run(double momentum, double shortening) {
   std::erase_if(rows_, [](const Row& row) { return row.count == 0; });
   violation_ = worst;
   revisit_hot_rows();
-  result.gap += preconditioner_.recentre(iterate_.model, last_model_);
+  result.gap += preconditioner_.recentre(model_, last_model_);
   return result;
 }
 
@@ -88,14 +96,16 @@ void DualPasses::prefetch(const Row& row) const {
 
 void DualPasses::visit(Row& row, PassResult& result, double& worst) {
   if (row.count == 0) {
-    design_.multiply_row(row.i, iterate_.model.data(), all_outputs_, residuals_.data());
+    design_.multiply_row(row.i, model_.data(), all_outputs_, residuals_.data());
     for (Index m = 0; m < problem_.outputs; ++m) {
       residuals_[m] = problem_.target[m * problem_.stride() + row.i] - residuals_[m];
     }
     admit(row);
   }
   const RowOptimality optimality = assess(row);
-  if (optimality.violation < -kShrinkingDepth * violation_) {
+  const double depth = std::isinf(violation_) && worst > 0 ? kFirstShrinkingDepth * worst
+                                                           : kShrinkingDepth * violation_;
+  if (optimality.violation < -depth) {
     while (row.count > 0) retire(row, --row.count);
     return;
   }
@@ -135,8 +145,8 @@ void DualPasses::admit(Row& row) {
 }
 
 RowOptimality DualPasses::assess(const Row& row) {
-  design_.multiply_row(row.i, iterate_.model.data(),
-                       std::span(pool_.outputs).subspan(row.first, row.count), residuals_.data());
+  design_.multiply_row(row.i, model_.data(), std::span(pool_.outputs).subspan(row.first, row.count),
+                       residuals_.data());
   residuals_[0] = problem_.target[place_of(row, 0)] - residuals_[0];
   for (Index k = 1; k < row.count; ++k) residuals_[k] = -residuals_[k];
   return loss_.assess(row.i, std::span(residuals_).first(row.count), duals_of(row));
@@ -159,7 +169,7 @@ double DualPasses::update(const Row& row) {
     if (change == 0) continue;
     agreement += stiffness * change * (wanted[k] - pool_.last_duals[row.first + k]);
     duals[k] = wanted[k];
-    preconditioner_.add_row(row.i, change, weights_of(iterate_.model, row.first + k));
+    preconditioner_.add_row(row.i, change, weights_of(model_, row.first + k));
   }
   return agreement;
 }
@@ -204,7 +214,7 @@ void DualPasses::revisit_hot_rows() {
 // Nesterov's momentum. The model is linear in the duals, so it is extrapolated by itself, and only
 // rows that would cross a bound or zero are read.
 void DualPasses::extrapolate(double momentum) {
-  widemargin::extrapolate(iterate_.model, last_model_, momentum);
+  widemargin::extrapolate(model_, last_model_, momentum);
   widemargin::extrapolate(pool_.duals, pool_.last_duals, momentum);
   if (momentum == 0) return;
   const double bound = problem_.largest_dual();
@@ -223,8 +233,7 @@ void DualPasses::extrapolate(double momentum) {
     for (Index k = 0; k < row.count; ++k) {
       const double change = problem_.cost[row.i] * (scratch_[k] - duals[k]);
       duals[k] = scratch_[k];
-      if (change != 0)
-        preconditioner_.add_row(row.i, change, weights_of(iterate_.model, row.first + k));
+      if (change != 0) preconditioner_.add_row(row.i, change, weights_of(model_, row.first + k));
     }
   }
 }
@@ -234,6 +243,8 @@ void DualPasses::write_duals() {
     for (Index k = 0; k < row.count; ++k) iterate_.duals[place_of(row, k)] = duals_of(row)[k];
   }
 }
+
+void DualPasses::write_model() { std::ranges::copy(model_, iterate_.model.begin()); }
 
 // The duals that were active stay so, and keep their momentum.
 void DualPasses::unshrink(const Vector& residuals) {
@@ -262,7 +273,7 @@ void DualPasses::unshrink(const Vector& residuals) {
     for (Index k = 0; k < row.count; ++k) residuals_[k] = residuals[place_of(row, k)];
     const RowOptimality optimality =
         loss_.assess(i, std::span(residuals_).first(row.count), duals_of(row));
-    if (earlier[i].count > 0 || optimality.violation >= -kShrinkingDepth * violation_) {
+    if (earlier[i].count > 0 || optimality.violation >= -kUnshrinkingDepth * violation_) {
       shrink_outputs(row, optimality.level);
       rows_.push_back(row);
     } else {
@@ -285,7 +296,7 @@ bool DualPasses::adapt() {
   }
   if (!preconditioner_.adapt(loads)) return false;
   write_duals();
-  preconditioner_.restart(problem_.dual_weights(iterate_.duals), iterate_.model);
+  preconditioner_.restart(problem_.dual_weights(iterate_.duals), model_);
   return true;
 }
 

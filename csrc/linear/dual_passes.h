@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/buffer.h"
 #include "base/random.h"
 #include "linear/loss.h"
 #include "linear/preconditioner.h"
@@ -17,7 +18,7 @@ struct PassResult {
   double agreement;  // the inner product of the pass's moves and their sum with its extrapolation
 };
 
-// Keeps the iterate's model up to date, and its duals on request.
+// Works on copies of the iterate's model and duals, and writes them back on request.
 class DualPasses {
  public:
   DualPasses(const Problem& problem, const Loss& loss, Iterate& iterate);
@@ -30,7 +31,9 @@ class DualPasses {
   // Fits the preconditioner to the rows that can move. True if that ends the momentum.
   bool adapt();
   void write_duals();
+  void write_model();
 
+  [[nodiscard]] std::span<const double> model() const { return model_; }
   [[nodiscard]] Index active_rows() const { return std::ssize(rows_); }
   [[nodiscard]] Index visits() const { return visits_; }
 
@@ -62,7 +65,7 @@ class DualPasses {
   [[nodiscard]] std::span<double> duals_of(const Row& row) {
     return std::span(pool_.duals).subspan(row.first, row.count);
   }
-  [[nodiscard]] double* weights_of(Vector& model, Index variable) const {
+  [[nodiscard]] double* weights_of(std::span<double> model, Index variable) const {
     return &model[pool_.outputs[variable] * design_.width()];
   }
   [[nodiscard]] Index place_of(const Row& row, Index k) const {
@@ -78,8 +81,10 @@ class DualPasses {
   std::vector<Row> rows_;
   std::vector<Row> hot_;
   Pool pool_;
-  Vector last_model_;  // to go with the last duals
-  Vector residuals_;   // of the row in hand
+  Buffer<double> models_;
+  std::span<double> model_;
+  std::span<double> last_model_;  // to go with the last duals
+  Vector residuals_;              // of the row in hand
   Vector scratch_;
   std::vector<Index> all_outputs_;
   std::vector<std::pair<double, Index>> candidates_;

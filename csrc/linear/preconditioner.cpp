@@ -105,7 +105,7 @@ double Preconditioner::scale_of(Index column) const {
   return column + 1 == design_.width() ? constant_scale_ : 1;
 }
 
-void Preconditioner::restart(const Vector& dual_weights, Vector& model) {
+void Preconditioner::restart(const Vector& dual_weights, std::span<double> model) {
   scaled_.clear();
   centres_.clear();
   const Index width = design_.width();
@@ -115,7 +115,7 @@ void Preconditioner::restart(const Vector& dual_weights, Vector& model) {
   for (Index first = 0; first < problem_.unknowns(); first += width) {
     for (const Index j : scaled_) centres_.push_back(model[first + j]);
   }
-  model = dual_weights;
+  std::ranges::copy(dual_weights, model.begin());
   for (Index first = 0, at = 0; first < problem_.unknowns(); first += width) {
     for (const Index j : scaled_) {
       const double s = scale_of(j);
@@ -124,7 +124,7 @@ void Preconditioner::restart(const Vector& dual_weights, Vector& model) {
   }
 }
 
-double Preconditioner::recentre(Vector& model, Vector& last_model) {
+double Preconditioner::recentre(std::span<double> model, std::span<double> last_model) {
   double distance = 0;
   for (Index first = 0, at = 0; first < problem_.unknowns(); first += design_.width()) {
     for (const Index j : scaled_) {

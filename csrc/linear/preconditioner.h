@@ -28,11 +28,11 @@ class Preconditioner {
   // duals can move without meeting a bound. True if they have changed, so that restart() is due.
   bool adapt(const Vector& loads);
   // Centres the proximal term on the model, and then sets the model from the dual weights.
-  void restart(const Vector& dual_weights, Vector& model);
+  void restart(const Vector& dual_weights, std::span<double> model);
   // Centres the proximal term on the model, and moves the model to suit. `last_model` moves too, as
   // momentum on the centres would make them oscillate. Returns half the squared distance from the
   // model to the dual weights, which is part of the duality gap.
-  double recentre(Vector& model, Vector& last_model);
+  double recentre(std::span<double> model, std::span<double> last_model);
 
   [[nodiscard]] double squared_length(Index i);
   // Moves one output's weights as a change in the multiplier of row i does.

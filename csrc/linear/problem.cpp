@@ -29,16 +29,16 @@ Vector Problem::copy_of(const Vector& by_row) const {
   return values;
 }
 
-double Problem::inner(const Vector& a, const Vector& b) const {
+double Problem::inner(std::span<const double> a, std::span<const double> b) const {
   const Index penalised = design.width() - (free_intercept ? 1 : 0);
   double sum = 0;
   for (Index first = 0; first < unknowns(); first += design.width()) {
-    sum += dot(std::span(a).subspan(first, penalised), std::span(b).subspan(first, penalised));
+    sum += dot(a.subspan(first, penalised), b.subspan(first, penalised));
   }
   return sum;
 }
 
-void Problem::multiply(const Vector& model, Vector& scores) const {
+void Problem::multiply(std::span<const double> model, Vector& scores) const {
   design.team().for_each(outputs, [&](Index output) {
     design.multiply(&model[output * design.width()], &scores[output * stride()]);
   });
@@ -50,7 +50,7 @@ void Problem::add_transposed(const Vector& weights, Vector& sum) const {
   });
 }
 
-Vector Problem::residuals(const Vector& model) const {
+Vector Problem::residuals(std::span<const double> model) const {
   Vector values = zeros();
   if (std::ranges::any_of(model, [](double weight) { return weight != 0; })) {
     multiply(model, values);

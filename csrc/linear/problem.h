@@ -17,6 +17,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "base/report.h"
 #include "dense/vector.h"
@@ -56,12 +57,12 @@ struct Problem {
   [[nodiscard]] Vector copy_of(const Vector& by_row) const;
 
   // The inner product of the penalty: that of two models without their free intercepts.
-  [[nodiscard]] double inner(const Vector& a, const Vector& b) const;
+  [[nodiscard]] double inner(std::span<const double> a, std::span<const double> b) const;
   // scores = A model, and sum += A' weights, for each output.
-  void multiply(const Vector& model, Vector& scores) const;
+  void multiply(std::span<const double> model, Vector& scores) const;
   void add_transposed(const Vector& weights, Vector& sum) const;
 
-  [[nodiscard]] Vector residuals(const Vector& model) const;
+  [[nodiscard]] Vector residuals(std::span<const double> model) const;
   [[nodiscard]] Vector dual_weights(const Vector& duals) const;
   // The mean of cost * squared_length: how far a row's score moves when its dual changes by 1.
   [[nodiscard]] double stiffness() const;

@@ -6,6 +6,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "linear/coefficient_table.h"
 #include "linear/far_targets.h"
 #include "linear/scales.h"
 #include "linear/stored_samples.h"
@@ -201,14 +202,10 @@ struct Job {
 // `multipliers` has a place for each output of all the tasks.
 Report run(const Job& job, const Formulation& formulation, const Samples& samples,
            const Start& start, const Options& options, const Destination& destination,
-           std::vector<Entries>& multipliers) {
-  const auto write = [&](Index m, const double* model) {
-    double* out = destination.coefficients + job.first_output + m;
-    for (Index j = 0; j < samples.features(); ++j) out[j * std::ssize(multipliers)] = model[j];
-  };
+           const CoefficientTable& coefficients, std::vector<Entries>& multipliers) {
   double* intercepts = destination.intercepts + job.first_output;
   if (const double side = formulation.only_side(); side != 0) {
-    write(0, Vector(samples.features()).data());
+    coefficients.write(job.first_output, Vector(samples.features()).data());
     *intercepts = side;
     return {.status = Status::optimal};
   }
@@ -217,7 +214,7 @@ Report run(const Job& job, const Formulation& formulation, const Samples& sample
   Iterate iterate = formulation.read(start, job.first_output, problem);
   solve_with_far_targets(problem, samples.nonzeros(), options, iterate);
   for (Index m = 0; m < problem.outputs; ++m) {
-    write(m, &iterate.model[m * design->width()]);
+    coefficients.write(job.first_output + m, &iterate.model[m * design->width()]);
     intercepts[m] = formulation.intercept(&iterate.model[m * design->width()]);
     if (!destination.wants_multipliers) continue;
     multipliers[job.first_output + m] =
@@ -245,12 +242,15 @@ Trained train(const Objective& objective, const Matrix& data, const std::vector<
   options.must_advance = &must_advance;
   Trained trained{std::vector<Report>(jobs.size()), {0}, {}, {}};
   std::vector<Entries> multipliers(outputs);
+  const CoefficientTable coefficients(destination.coefficients, samples.features(), outputs);
   team.for_each(std::ssize(jobs), [&](Index at) {
     const Job& job = jobs[at];
     const Formulation formulation(objective, job.task, job.index, data.rows, samples, team);
-    trained.reports[at] = run(job, formulation, samples, start, options, destination, multipliers);
+    trained.reports[at] =
+        run(job, formulation, samples, start, options, destination, coefficients, multipliers);
     team.note_problem_done();
   });
+  coefficients.finish(team);
   for (const Entries& entries : multipliers) {
     for (const auto& [sample, multiplier] : entries) {
       trained.samples.push_back(sample);
