@@ -1,6 +1,7 @@
 // A read-only view of the caller's data, one sample a row.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <stdexcept>
 
@@ -60,6 +61,19 @@ struct Matrix {
                                            : float64 + row * columns;
     __builtin_prefetch(start);
     if (columns >= 16) __builtin_prefetch(static_cast<const char*>(start) + 63);
+  }
+
+  // Starts loading a row that is read next, as far as a typical row goes: loops that followed its
+  // own length would be mispredicted. Past some hundreds of entries, the hardware takes over.
+  void prefetch_entries(Index row, Index typical) const {
+    const Index first = is_sparse() ? row_start[row] : place_of(row, 0);
+    const Index end = first + std::min<Index>(typical, 256);
+    for (Index at = first; at < end; at += 8) {
+      __builtin_prefetch(float32 != nullptr ? static_cast<const void*>(float32 + at)
+                                            : float64 + at);
+    }
+    for (Index at = first; is_sparse() && at < end; at += 16) __builtin_prefetch(column_of + at);
+    asm volatile("");  // GCC drops the calls to a function that only prefetches
   }
 
   // Calls visit(column, value) for each stored entry of a row, from left to right.

@@ -170,20 +170,8 @@ void StoredDesign::prefetch_place(Index i) const {
   if (is_sparse()) __builtin_prefetch(data_.row_start + rows()[i]);
 }
 
-// The same length of every row, as loops that followed the rows' own would be mispredicted.
 void StoredDesign::prefetch_sample(Index sample) const {
-  const Index first = is_sparse() ? data_.row_start[sample] : sample * data_.columns;
-  constexpr Index kLead = 256;  // entries; the hardware takes over from there
-  const Index end = first + std::min(is_sparse() ? entries_a_row_ : data_.columns, kLead);
-  for (Index at = first; at < end; at += 8) {
-    if (data_.float32 != nullptr) {
-      __builtin_prefetch(data_.float32 + at);
-    } else {
-      __builtin_prefetch(data_.float64 + at);
-    }
-  }
-  for (Index at = first; is_sparse() && at < end; at += 16)
-    __builtin_prefetch(data_.column_of + at);
+  data_.prefetch_entries(sample, entries_a_row_ - 1);
 }
 
 }  // namespace widemargin::linear

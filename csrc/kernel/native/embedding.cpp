@@ -1,5 +1,6 @@
 #include "kernel/native/embedding.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -66,19 +67,19 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
       team.check_now_and_then(p);
       data.for_each_entry(samples[p], [&](Index column, double) { ++counts[column]; });
     }
-    feature_of_.assign(data.columns, -1);
-    features = 0;
+    features_ = ColumnSet(data.columns);
     for (Index column = 0; column < data.columns; ++column) {
       if (counts[column] == 0) continue;
       const auto density =
           static_cast<double>(counts[column]) / static_cast<double>(samples.size());
       if (density >= kFrequentDensity) {
-        feature_of_[column] = static_cast<std::int32_t>(features++);
+        features_.insert(column);
         frequent_.push_back(column);
       } else {
         rare_matches_ += density * density;
       }
     }
+    features = features_.number();
   }
   centre_.assign(features, 0);
   origin_.assign(features, 0);

@@ -7,14 +7,12 @@
 // outliers, and it turns a standardised indicator column back into zeros, which tiles can skip.
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
 #include <span>
 #include <vector>
 
 #include "base/matrix.h"
 #include "kernel/formula.h"
+#include "kernel/native/column_set.h"
 #include "kernel/source.h"
 #include "simd/tiles.h"
 
@@ -51,9 +49,7 @@ class Embedding {
   [[nodiscard]] double bias(double size) const { return bias_.of(size); }
   [[nodiscard]] const KernelFormula& kernel_formula() const { return formula_; }
 
-  [[nodiscard]] bool is_rare(Index column) const {
-    return wide_ && (column >= std::ssize(feature_of_) || feature_of_[column] < 0);
-  }
+  [[nodiscard]] bool is_rare(Index column) const { return wide_ && !features_.contains(column); }
 
   // Of the embedding's own rows, as they stand in the panels.
   [[nodiscard]] std::vector<double> weighted_sum(std::span<const Index> samples,
@@ -92,12 +88,8 @@ class Embedding {
           row, [=](Index k, double x) { out[k] = static_cast<T>((x - centre[k]) * scale); });
       return;
     }
-    // Rare and frequent entries alternate unpredictably, so the rare are written to a dummy.
-    T dummy;
-    matrix.for_each_entry(row, [&](Index column, double x) {
-      const Index k = column < std::ssize(feature_of_) ? feature_of_[column] : -1;
-      const std::array<T*, 2> to{&dummy, out + std::max<Index>(k, 0)};
-      *to[k >= 0 ? 1 : 0] = static_cast<T>((x - centre[std::max<Index>(k, 0)]) * scale);
+    features_.for_each_batch(matrix, row, [=](std::span<const ColumnSet::Entry> entries) {
+      for (const auto [k, x] : entries) out[k] = static_cast<T>((x - centre[k]) * scale);
     });
   }
 
@@ -108,7 +100,7 @@ class Embedding {
   KernelFormula formula_;
   SizedRows own_rows_;
   bool wide_ = false;
-  std::vector<std::int32_t> feature_of_;  // by column, if wide; -1 for a rare one
+  ColumnSet features_;  // if wide: the frequent columns, which are listed next
   std::vector<Index> frequent_;
   std::vector<double> centre_;
   std::vector<double> at_centre_;

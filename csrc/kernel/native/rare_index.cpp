@@ -9,6 +9,7 @@ namespace widemargin {
 namespace {
 
 using simd::Metric;
+using Batch = std::span<const ColumnSet::Entry>;
 using Entries = std::vector<std::pair<Index, double>>;
 
 // A distance this far below the terms that it came from has lost digits, and is summed afresh.
@@ -52,25 +53,30 @@ double merged_distance(const Entries& left, const Entries& right, const Distance
 
 template <class T>
 RareIndex<T>::RareIndex(const Embedding& embedding, std::span<const Index> samples, Team& team)
-    : embedding_(&embedding), samples_(samples.begin(), samples.end()) {
+    : embedding_(&embedding),
+      samples_(samples.begin(), samples.end()),
+      columns_(embedding.own_rows().matrix.columns) {
   const Matrix& data = embedding.own_rows().matrix;
-  // Counts become ends; filling backwards turns the ends into starts. Frequent columns are counted
-  // too and then cleared, which is faster than a test of each entry.
-  column_start_.assign(data.columns + 1, 0);
   for (Index p = 0; p < std::ssize(samples); ++p) {
     team.check_now_and_then(p);
-    data.for_each_entry(samples[p], [&](Index column, double) { ++column_start_[column]; });
+    data.for_each_entry(samples[p], [&](Index column, double) { columns_.insert(column); });
   }
-  for (const Index column : embedding.frequent_columns()) column_start_[column] = 0;
-  std::partial_sum(column_start_.begin(), column_start_.end(), column_start_.begin());
-  const Index spare = column_start_.back();
-  postings_.reserve(spare + 1);
+  for (const Index column : embedding.frequent_columns()) columns_.erase(column);
+  // Counts become ends; filling backwards turns the ends into starts.
+  list_start_.assign(columns_.number() + 1, 0);
+  for (Index p = 0; p < std::ssize(samples); ++p) {
+    team.check_now_and_then(p);
+    columns_.for_each_batch(data, samples[p], [&](Batch batch) {
+      for (const auto& entry : batch) ++list_start_[entry.place];
+    });
+  }
+  std::partial_sum(list_start_.begin(), list_start_.end(), list_start_.begin());
+  postings_.reserve(list_start_.back());
   for (Index p = std::ssize(samples) - 1; p >= 0; --p) {
     team.check_now_and_then(p);
-    data.for_each_entry(samples[p], [&](Index column, double x) {
-      const Index rare = embedding.is_rare(column) ? 1 : 0;
-      const Index at = column_start_[column] -= rare;
-      postings_[spare + rare * (at - spare)] = {static_cast<std::int32_t>(p), static_cast<T>(x)};
+    columns_.for_each_batch(data, samples[p], [&](Batch batch) {
+      for (const auto [list, x] : batch)
+        postings_[--list_start_[list]] = {static_cast<std::int32_t>(p), static_cast<T>(x)};
     });
   }
   if (embedding.metric() == Metric::dot) return;
@@ -95,36 +101,23 @@ void RareIndex<T>::measure(const Matrix& matrix, Index row, Range range, T* out)
   }
 }
 
-// Frequent columns have empty lists, so they need no test.
 template <class T>
 template <class Term>
 void RareIndex<T>::add_shared(const Matrix& matrix, Index row, Range range, T* out,
                               const Term& term) const {
-  const Index columns = std::ssize(column_start_) - 1;
   const Posting* postings = postings_.data();
-  // The lists are short and scattered, so all are located, and their loads begun, before any is
-  // read.
-  struct List {
-    Index begin;
-    Index end;
-    T x;
-  };
-  std::vector<List> lists(matrix.slice({row, row + 1}).stored() + 1);
-  Index count = 0;
-  matrix.for_each_entry(row, [&](Index column, double x) {
-    if (column >= columns || x == 0) return;
-    const List list{column_start_[column], column_start_[column + 1], static_cast<T>(x)};
-    __builtin_prefetch(postings + list.begin);
-    lists[count] = list;
-    count += list.begin < list.end ? 1 : 0;
+  columns_.for_each_batch(matrix, row, [&](Batch shared) {
+    // The lists are short and scattered, so all their loads are begun before any is read.
+    for (const auto& entry : shared) __builtin_prefetch(postings + list_start_[entry.place]);
+    for (const auto [list, value] : shared) {
+      const Posting* at = postings + list_start_[list];
+      const Posting* last = postings + list_start_[list + 1];
+      const auto x = static_cast<T>(value);
+      if (range.begin > 0)
+        at = std::ranges::lower_bound(at, last, range.begin, {}, &Posting::position);
+      for (; at < last && at->position < range.end; ++at) out[at->position] += term(x, at->value);
+    }
   });
-  for (const auto [begin, end, x] : std::span(lists).first(count)) {
-    const Posting* at = postings + begin;
-    const Posting* last = postings + end;
-    if (range.begin > 0)
-      at = std::ranges::lower_bound(at, last, range.begin, {}, &Posting::position);
-    for (; at < last && at->position < range.end; ++at) out[at->position] += term(x, at->value);
-  }
 }
 
 // d(x, z) = d(x, 0) + d(0, z) + a correction for each column that the two share.

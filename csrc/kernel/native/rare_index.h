@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "base/matrix.h"
+#include "kernel/native/column_set.h"
 #include "kernel/native/embedding.h"
 
 namespace widemargin {
@@ -34,7 +35,8 @@ class RareIndex {
 
   const Embedding* embedding_;
   std::vector<Index> samples_;
-  std::vector<Index> column_start_;
+  ColumnSet columns_;                // the rare ones that some position has
+  std::vector<Index> list_start_;    // by their place in that set
   Buffer<Posting> postings_;         // by position within a column
   std::vector<double> from_origin_;  // by position: the rare part of the distance to zero
 };

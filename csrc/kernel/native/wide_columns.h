@@ -48,7 +48,9 @@ class WideColumns final : public Columns<T> {
   // fill_rows on one thread, for rows of any matrix.
   void fill_rows_of(const SizedRows& data, std::span<const Index> samples, Range range,
                     T* const* rows) const {
+    const auto typical = static_cast<Index>(data.matrix.entries_a_row());
     for (Index t = 0; t < std::ssize(samples); ++t) {
+      if (t + 1 < std::ssize(samples)) data.matrix.prefetch_entries(samples[t + 1], typical);
       index_.measure(data.matrix, samples[t], range, rows[t]);
     }
     PackedTerms<T> terms;
