@@ -22,16 +22,15 @@ inline Index sweep_grain(double cycles_per_position) {
   return round_up(grain + 1, kSweepUnit);
 }
 
-// Calls task(piece) for pieces that cover `range`. A sweep of few tasks for its threads is cut
-// finer, so no result may depend on the pieces.
+// Calls task(piece) for pieces that cover `range`. A sweep of few tasks is cut finer for the
+// threads that are already at hand, so no result may depend on the pieces.
 template <class Task>
 void sweep(Range range, double cycles_per_position, Team& team, const Task& task) {
   constexpr Index kTasksAThread = 4;
   constexpr double kMostParts = 8;  // of a task
   Index grain = sweep_grain(cycles_per_position);
-  if (range.size() > grain) {
-    const Index even =
-        round_up(range.size() / (kTasksAThread * team.threads_at_hand()), kSweepUnit);
+  if (const int threads = team.threads_at_hand(); range.size() > grain || threads > 1) {
+    const Index even = round_up(range.size() / (kTasksAThread * threads), kSweepUnit);
     grain = std::clamp(even, sweep_grain(kMostParts * cycles_per_position), grain);
   }
   team.for_each_piece(range, grain, task);

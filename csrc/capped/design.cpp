@@ -35,12 +35,23 @@ struct Weighted {
   }
 };
 
+// Which rows have weight is hard to predict, so they are counted and listed without a branch.
 Weighted nonzeros(const linear::Design& design, const double* weights) {
-  Weighted kept;
-  for (Index i = 0; i < design.size(); ++i) {
-    design.team().check_now_and_then(i);
-    kept.add(design.rows()[i], weights[i]);
-  }
+  constexpr Index kGrain = 16384;
+  std::vector<Index> starts(ceil_div(design.size(), kGrain) + 1);
+  design.team().for_each_piece({0, design.size()}, kGrain, [&](Range piece) {
+    starts[piece.begin / kGrain + 1] =
+        piece.size() - std::count(weights + piece.begin, weights + piece.end, 0.0);
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  Weighted kept{std::vector<Index>(starts.back()), Vector(starts.back())};
+  design.team().for_each(std::ssize(starts) - 1, [&](Index piece) {
+    for (Index i = piece * kGrain, at = starts[piece]; at < starts[piece + 1]; ++i) {
+      kept.rows[at] = design.rows()[i];
+      kept.weights[at] = weights[i];
+      at += weights[i] != 0 ? 1 : 0;
+    }
+  });
   return kept;
 }
 
@@ -78,11 +89,11 @@ class SampledSystem final : public linear::NewtonSystem {
       out = vector;
       factor_.solve(out);
     };
-    span_.multiply_transposed_factor(downhill);
+    span_.multiply_transposed_factor(downhill, team_);
     linear::Direction direction =
         linear::conjugate_gradients(multiply, precondition, std::move(downhill),
                                     std::max(accuracy, kTightestAccuracy), quadratic.deadline);
-    span_.multiply_factor(direction.values);
+    span_.multiply_factor(direction.values, team_);
     return direction;
   }
 

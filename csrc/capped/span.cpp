@@ -39,18 +39,24 @@ Span::Span(const Source& source, std::span<const Index> rows, Team& team,
   }
 }
 
-void Span::multiply_factor(std::span<double> values) const {
-  for (Index j = 0; j < features(); ++j) {
-    values[j] = dot(std::span(factor_[j] + j, features() - j), values.subspan(j));
-  }
+void Span::multiply_factor(std::span<double> values, Team& team) const {
+  const Vector before(values.begin(), values.end());
+  sweep({0, features()}, static_cast<double>(features()), team, [&](Range piece) {
+    for (Index j = piece.begin; j < piece.end; ++j)
+      values[j] = dot(std::span(factor_[j] + j, features() - j), std::span(before).subspan(j));
+  });
 }
 
-void Span::multiply_transposed_factor(std::span<double> values) const {
-  for (Index j = features() - 1; j >= 0; --j) {
-    const Index later = features() - j - 1;
-    add_scaled(values.subspan(j + 1, later), values[j], std::span(factor_[j] + j + 1, later));
-    values[j] *= factor_[j][j];
-  }
+void Span::multiply_transposed_factor(std::span<double> values, Team& team) const {
+  const Vector before(values.begin(), values.end());
+  sweep({0, features()}, static_cast<double>(features()), team, [&](Range piece) {
+    for (Index j = piece.end - 1; j >= 0; --j) {
+      const Range later{std::max(j + 1, piece.begin), piece.end};
+      add_scaled(values.subspan(later.begin, later.size()), before[j],
+                 std::span(factor_[j] + later.begin, later.size()));
+      if (j >= piece.begin) values[j] *= factor_[j][j];
+    }
+  });
 }
 
 void Span::add_kernel_product(const Vector& coefficients, Vector& sum, Team& team) const {
@@ -76,8 +82,9 @@ void Span::for_each_slab(Index rows, Index slab, Team& team, const Task& task) c
 template <class Part>
 Vector Span::sum_over(Index rows, Team& team, const Part& part) const {
   const Index slab = std::max(slab_rows(), ceil_div(rows, kMostSums));
-  std::vector<Vector> sums(ceil_div(rows, slab), Vector(padded() + 1));
-  for_each_slab(rows, slab, team, [&](Range piece) { part(piece, sums[piece.begin / slab]); });
+  std::vector<Vector> sums(ceil_div(rows, slab));
+  for_each_slab(rows, slab, team,
+                [&](Range piece) { part(piece, sums[piece.begin / slab] = Vector(padded() + 1)); });
   Vector total(padded() + 1);
   for (const Vector& sum : sums) add_scaled(total, 1, sum);
   total[features()] = total.back();

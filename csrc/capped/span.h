@@ -37,8 +37,8 @@ class Span final : public linear::Samples {
   void allow_error(double error) { allowed_error_ = error; }
 
   // values = U values, and values = U' values.
-  void multiply_factor(std::span<double> values) const;
-  void multiply_transposed_factor(std::span<double> values) const;
+  void multiply_factor(std::span<double> values, Team& team) const;
+  void multiply_transposed_factor(std::span<double> values, Team& team) const;
 
   // sum += K_ZZ coefficients.
   void add_kernel_product(const Vector& coefficients, Vector& sum, Team& team) const;

@@ -11,7 +11,8 @@
 namespace widemargin::dense {
 namespace {
 
-constexpr Index kBlock = 2 * simd::kStripPadding;  // rows of U between updates of the rest
+constexpr Index kBlock = 2 * simd::kStripPadding;         // rows of U between updates of the rest
+constexpr Index kColumnsATask = 4 * simd::kStripPadding;  // of a block: they stay in L1
 
 constexpr auto kInOrder = [] {
   std::array<Index, kBlock> numbers{};
@@ -36,27 +37,41 @@ bool Cholesky::factorise(BadPivot policy, Team& team) {
     const double noise = 8 * kRoundoff<double> * std::sqrt(static_cast<double>(size_));
     for (Index j = 0; j < size_; ++j) least[j] = noise * u[j][j];
   }
-  std::array<double, kBlock> weights;
+  std::array<double, kBlock> scales;
   Buffer<double> packed(size_ > kBlock ? kBlock * u.stride() : 0);
 
   for (Index first = 0; first < size_; first += kBlock) {
     const Index end = std::min(first + kBlock, size_);
-    for (Index j = first; j < end; ++j) {
+    // Takes the block's earlier rows out of row j, in some columns.
+    const auto eliminate = [&](Index j, Range some) {
+      std::array<double, kBlock> weights;
       for (Index k = first; k < j; ++k) weights[k - first] = -u[k][j];
-      sums_->combine({u[first] + j, u.stride(), columns - j, kInOrder.data(), j - first},
-                     weights.data(), u[j] + j);
+      sums_->combine({u[first] + some.begin, u.stride(), some.size(), kInOrder.data(), j - first},
+                     weights.data(), u[j] + some.begin);
+    };
+    // The columns from here on hold no pivot, and are enough to be shared among threads.
+    const Index far = columns - end > kLargestSerialSquare ? end : columns;
+    for (Index j = first; j < end; ++j) {
+      eliminate(j, {j, far});
       const bool lost = !(u[j][j] > least[j]);
       if (lost && policy == BadPivot::fail) return false;
       // Beside a lost pivot the row is only rounding, which dividing by the pivot would magnify.
       u[j][j] = std::sqrt(lost ? least[j] : u[j][j]);
-      scale(std::span(u[j] + j + 1, columns - j - 1), lost ? 0 : 1 / u[j][j]);
+      scales[j - first] = lost ? 0 : 1 / u[j][j];
+      scale(std::span(u[j] + j + 1, far - j - 1), scales[j - first]);
     }
-    if (end == size_) break;
-    double* out = packed.data();
-    for (Index column = end; column < columns; column += width) {
-      for (Index k = first; k < end; ++k) out = std::copy_n(u[k] + column, width, out);
-    }
-    u.add_square(packed.data(), kBlock, -1, end, team);
+    team.for_each_piece({end, columns}, far == end ? kColumnsATask : columns, [&](Range piece) {
+      for (Index j = first; j < end && far == end; ++j) {
+        eliminate(j, piece);
+        scale(std::span(u[j] + piece.begin, piece.size()), scales[j - first]);
+      }
+      if (end == size_) return;
+      double* out = packed.data() + (piece.begin - end) * kBlock;
+      for (Index column = piece.begin; column < piece.end; column += width) {
+        for (Index k = first; k < end; ++k) out = std::copy_n(u[k] + column, width, out);
+      }
+    });
+    if (end < size_) u.add_square(packed.data(), kBlock, -1, end, team);
   }
   return true;
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/parallel.h"
+#include "dense/vector.h"
 #include "qp/stopping.h"
 #include "simd/tiles.h"
 
@@ -32,6 +34,25 @@ Index slab_size(const SourceTraits& traits, Index terms) {
   const double row_cycles = traits.value_cost * static_cast<double>(terms + 1);
   return std::min(fitting,
                   std::max(static_cast<Index>(traits.batches.cycles / row_cycles), kLeastForClock));
+}
+
+// Few rows cannot be shared among threads, so the terms are, in pieces that the data alone sets.
+// That suits the sources that float32 speeds up, as they pay for each term.
+Vector evaluate(const Workspace& work, const Expansion& expansion, std::span<const Index> samples) {
+  constexpr Index kFewRows = 256;
+  constexpr Index kTermsATask = 32 * simd::kTermChunk;
+  const SourceTraits traits = work.source.traits();
+  const bool by_terms = std::ssize(samples) < kFewRows && traits.wants_float32 && !traits.is_remote;
+  const auto part = [&](Range terms) {
+    Vector sums(round_up(std::ssize(samples), simd::kPadding));
+    work.source.columns<double>(samples, work.team)
+        ->accumulate(std::span(expansion.samples).subspan(terms.begin, terms.size()),
+                     std::span(expansion.weights).subspan(terms.begin, terms.size()),
+                     {0, std::ssize(sums)}, sums.data(), work.team);
+    return sums;
+  };
+  return reduce({0, expansion.size()}, by_terms ? kTermsATask : expansion.size(), work.team, part,
+                [](Vector& total, const Vector& next) { add_scaled(total, 1, next); });
 }
 
 // `is_near(p, extremes of its group, error)` says whether that error in p's slope would matter.
@@ -122,10 +143,7 @@ std::optional<double> recompute(Workspace& work, std::span<const Index> position
     const auto some = positions.subspan(first, std::min(slab, std::ssize(positions) - first));
     std::vector<Index> samples(some.size());
     std::ranges::transform(some, samples.begin(), [&](Index p) { return state[p].sample; });
-    std::vector<double> sums(round_up(std::ssize(some), simd::kPadding));
-    work.source.columns<double>(samples, work.team)
-        ->accumulate(expansion.samples, expansion.weights, {0, std::ssize(sums)}, sums.data(),
-                     work.team);
+    const Vector sums = evaluate(work, expansion, samples);
     for (Index k = 0; k < std::ssize(some); ++k) {
       const Index p = some[k];
       const double gradient = sums[k] - state[p].target;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/parallel.h"
 #include "kernel/row_sums.h"
 
 namespace widemargin::qp {
@@ -23,6 +24,8 @@ constexpr double kOverRelaxation = 0.55;
 constexpr Index kExactSteps = 16;
 // Steps between pauses, for each slot.
 constexpr Index kStepsBetweenPauses = 2;
+// To load a slot: its variable and its diagonal value are seldom in the cache.
+constexpr double kLoadCycles = 80;
 
 // Keeps a step finite where the objective is flat or concave along it.
 template <class T>
@@ -109,24 +112,29 @@ void Smo<T>::load(const State& state, const GroupExtremes& extremes) {
   diagonal_ = lower_offset_ + slots;
   const std::array<double, kMostGroups> multiplier{extremes[0].multiplier(),
                                                    extremes[1].multiplier()};
+  sweep({0, slots}, kLoadCycles, team_, [&](Range piece) {
+    for (Index slot = piece.begin; slot < piece.end; ++slot) {
+      const Index p = block_->position_of(slot);
+      if (p == Block<T>::kEmpty) {
+        variables_[slot] = {};
+        starts_[slot] = {};
+        gradient_[slot] = diagonal_[slot] = 0;
+        raise_offset_[slot] = static_cast<T>(kInfinity);
+        lower_offset_[slot] = static_cast<T>(-kInfinity);
+        continue;
+      }
+      const simd::Slopes<const double> own = state.slopes(state.group(p));
+      variables_[slot] = state[p];
+      starts_[slot] = {state[p].value, own.gradient[p] - multiplier[state.group(p)]};
+      gradient_[slot] = static_cast<T>(starts_[slot].gradient);
+      raise_offset_[slot] = static_cast<T>(own.raise_offset[p]);
+      lower_offset_[slot] = static_cast<T>(own.lower_offset[p]);
+      diagonal_[slot] = block_->row(slot)[slot];
+    }
+  });
   double least_diagonal = kInfinity;
   for (Index slot = 0; slot < slots; ++slot) {
-    const Index p = block_->position_of(slot);
-    if (p == Block<T>::kEmpty) {
-      variables_[slot] = {};
-      starts_[slot] = {};
-      gradient_[slot] = diagonal_[slot] = 0;
-      raise_offset_[slot] = static_cast<T>(kInfinity);
-      lower_offset_[slot] = static_cast<T>(-kInfinity);
-      continue;
-    }
-    const simd::Slopes<const double> own = state.slopes(state.group(p));
-    variables_[slot] = state[p];
-    starts_[slot] = {state[p].value, own.gradient[p] - multiplier[state.group(p)]};
-    gradient_[slot] = static_cast<T>(starts_[slot].gradient);
-    raise_offset_[slot] = static_cast<T>(own.raise_offset[p]);
-    lower_offset_[slot] = static_cast<T>(own.lower_offset[p]);
-    diagonal_[slot] = block_->row(slot)[slot];
+    if (block_->position_of(slot) == Block<T>::kEmpty) continue;
     least_diagonal = std::min<double>(least_diagonal, std::abs(diagonal_[slot]));
   }
   least_curvature_ = static_cast<T>(4 * kRoundoff<T> * least_diagonal + kTinyCurvature<T>);

@@ -23,9 +23,9 @@ Index list_near(const T* distances, Index count, T reach, std::int32_t* places) 
 
 // The least box that holds `count` rows.
 template <class T>
-void bound(const T* rows, Index count, Index features, std::vector<T>& low, std::vector<T>& high) {
-  low.assign(rows, rows + features);
-  high = low;
+void bound(const T* rows, Index count, Index features, T* low, T* high) {
+  std::copy_n(rows, features, low);
+  std::copy_n(rows, features, high);
   for (const T* row = rows; row < rows + count * features; row += features) {
     for (Index k = 0; k < features; ++k) {
       low[k] = std::min(low[k], row[k]);
@@ -68,7 +68,9 @@ BoxedPanels<T>::BoxedPanels(const Embedding& embedding, std::span<const Index> s
       squares_(!embedding.kernel_formula().sizes_are_l1()),
       rate_(rate_of(embedding.formula<T>())),
       reach_(kCutoffExponent<T> / rate_),
+      in_order_(embedding.features()),
       regions_(ceil_div(std::ssize(samples), kRegionSize)) {
+  std::iota(in_order_.begin(), in_order_.end(), 0);
   team.for_each_piece({0, std::ssize(samples)}, kRegionSize, [&](Range piece) {
     pack_region(samples.subspan(piece.begin, piece.size()), regions_[piece.begin / kRegionSize]);
   });
@@ -84,8 +86,8 @@ void BoxedPanels<T>::pack_region(std::span<const Index> samples, Region& region)
     if (p + Matrix::kPrefetchRows < count) matrix.prefetch(samples[p + Matrix::kPrefetchRows]);
     embedding_.load(matrix, samples[p], rows.data() + p * features);
   }
-  Bounds all;
-  bound(rows.data(), count, features, all.low, all.high);
+  Bounds all{{}, std::vector<T>(features), std::vector<T>(features)};
+  bound(rows.data(), count, features, all.low.data(), all.high.data());
   for (std::int32_t k = 0; k < features; ++k) {
     Bounds& bounds = all.low[k] == all.high[k] ? region.constant : region.varying;
     bounds.features.push_back(k);
@@ -99,7 +101,8 @@ void BoxedPanels<T>::pack_region(std::span<const Index> samples, Region& region)
     region.origin.push_back(
         expanded_ ? std::clamp(T{0}, region.varying.low[k], region.varying.high[k]) : 0);
   }
-  region.leaves.resize(ceil_div(count, kLeafSize));
+  region.leaves = ceil_div(count, kLeafSize);
+  region.leaf_bounds.reserve(2 * region.leaves * width);
   region.values.reserve(round_up(count, kLeafSize) * width);
   region.biases.reserve(round_up(count, kLeafSize));
   Buffer<T> leaf_rows(kLeafSize * width);
@@ -114,10 +117,8 @@ void BoxedPanels<T>::pack_region(std::span<const Index> samples, Region& region)
       }
       region.biases[first + lane] = expanded_ ? -rate_ * size : 0;
     }
-    Bounds& leaf = region.leaves[first / kLeafSize];
-    leaf.features.resize(width);
-    std::iota(leaf.features.begin(), leaf.features.end(), 0);
-    bound(leaf_rows.data(), kLeafSize, width, leaf.low, leaf.high);
+    T* low = region.leaf_bounds.data() + first / kLeafSize * 2 * width;
+    bound(leaf_rows.data(), kLeafSize, width, low, low + width);
     for (Index lane = 0; lane < kLeafSize; lane += tiles_.width) {
       tiles_.transpose(leaf_rows.data() + lane * width, width,
                        region.values.data() + (first + lane) * width);
@@ -187,13 +188,13 @@ void BoxedPanels<T>::meet_batch(Index number, const TermsByFeature<T>& terms,
              .stride = stride},
             {},
             0};
-  for (Index first = 0; first < std::ssize(region.leaves) * kLeafSize; first += kLeafSize) {
-    const Bounds& leaf = region.leaves[first / kLeafSize];
+  for (Index first = 0; first < region.leaves * kLeafSize; first += kLeafSize) {
+    const T* low = region.leaf_bounds.data() + first / kLeafSize * 2 * width;
     near.panels = {width, region.values.data() + first * width, region.biases.data() + first};
     near.first = number * kRegionSize + first;
     std::copy_n(constant.data(), padded, distances.data());
-    tiles_.add_box_distances(leaf.view(), squares_, values.data(), stride, padded,
-                             distances.data());
+    tiles_.add_box_distances({width, in_order_.data(), low, low + width}, squares_, values.data(),
+                             stride, padded, distances.data());
     near.terms.count = list_near(distances.data(), count, reach_, chosen.data());
     std::fill_n(chosen.data() + near.terms.count, tiles_.height, static_cast<std::int32_t>(count));
     if (near.terms.count > 0) visit(near);

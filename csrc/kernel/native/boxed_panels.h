@@ -76,8 +76,9 @@ class BoxedPanels {
   struct Region {
     Bounds constant;
     Bounds varying;
-    std::vector<T> origin;       // taken from the varying features, in the panels and the terms
-    std::vector<Bounds> leaves;  // of the panels' features
+    std::vector<T> origin;  // taken from the varying features, in the panels and the terms
+    Index leaves = 0;
+    Buffer<T> leaf_bounds;  // for each, the lows of the panels' features and then their highs
     Buffer<T> values;
     Buffer<T> biases;
   };
@@ -92,6 +93,7 @@ class BoxedPanels {
   bool squares_;
   T rate_;   // K = 2^(-rate * distance), for features as the embedding loads them
   T reach_;  // the distance at which K falls to kCutoff
+  std::vector<std::int32_t> in_order_;  // 0, 1, 2 ...: the features of a leaf's box
   std::vector<Region> regions_;
 };
 
