@@ -89,7 +89,8 @@ def encode_labels(labels):
             <Index*>address(places),
         )
     if distinct.empty():
-        classes = np.unique(labels)
+        # Objects are slow to sort, so their repeats go first.
+        classes = np.unique(np.fromiter(set(labels), object) if labels.dtype == object else labels)
         return classes, classes.searchsorted(labels)
     classes = copy_out(distinct.data(), distinct.size(), INDEX)
     return classes.astype(labels.dtype, copy=False), places

@@ -15,6 +15,7 @@ from widemargin._common.sparse import dense
 from widemargin._common.task import Classes, Task
 from widemargin._common.types import Data, Floats, Ints, Labels
 from widemargin._core import are_finite, encode_labels
+from widemargin._estimators.plain import plain_labels, plain_vector
 
 
 def indicator_tasks(
@@ -74,14 +75,10 @@ def check_indicators(y: Any) -> tuple[Labels, Ints]:
     return values, np.asfortranarray(y == values[1], np.intp)
 
 
-def _is_vector(y: Any, kinds: str) -> bool:
-    return type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in kinds and len(y) > 0
-
-
 def check_labels(estimator: Any, y: Any) -> tuple[Labels, Ints]:
     """The sorted classes, and each row's index among them. Call it before the check of X."""
-    if _is_vector(y, "biu") and 2 * len((encoded := encode_labels(y))[0]) <= len(y):
-        return encoded  # with more classes, scikit-learn warns that y may be a quantity
+    if encoded := plain_labels(y):
+        return encoded
     y = validate_data(estimator, y=y)
     try:
         check_classification_targets(y)
@@ -92,8 +89,8 @@ def check_labels(estimator: Any, y: Any) -> tuple[Labels, Ints]:
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:
     """Regression targets. Call it before the check of X."""
-    if _is_vector(y, "fiu") and are_finite(y):
-        return np.asarray(y, np.float64)
+    if (plain := plain_vector(y)) is not None and plain.dtype.kind in "fiu" and are_finite(plain):
+        return np.asarray(plain, np.float64)
     y = validate_data(estimator, y=y, y_numeric=True)
     targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return targets

@@ -13,10 +13,9 @@ from widemargin._common.devices import on_host
 from widemargin._common.rows import SMALL_ARRAY, row_count
 from widemargin._common.sparse import canonical_csr, is_sparse, stored_values
 from widemargin._common.types import Data, Matrix
+from widemargin._estimators.plain import FLOATS, plain_matrix
 from widemargin._kernel.given import check_gram
 from widemargin._kernel.kernels import check_domain
-
-FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
 def check_matrix(
@@ -29,9 +28,7 @@ def check_matrix(
     Fortran order.
     """
     X = on_host(X)
-    if _is_plain(X, or_csr=not finite) and _has_width(estimator, X.shape[1], reset=reset):
-        rows = X
-    else:
+    if (rows := plain_matrix(estimator, X, reset=reset, or_csr=not finite)) is None:
         X = canonical_csr(X) if sp.issparse(X) else X
         rows = validate_data(
             estimator, X, reset=reset, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False
@@ -45,22 +42,6 @@ def check_matrix(
     if not _core.are_finite(rows.T if by_columns else stored_values(rows), context):
         assert_all_finite(rows, estimator_name=type(estimator).__name__, input_name="X")
     return rows
-
-
-def _is_plain(X: Any, *, or_csr: bool) -> bool:
-    """Whether X can do without scikit-learn's checks, which take longer than a small fit."""
-    if type(X) is not np.ndarray:
-        is_csr = or_csr and type(X) in (sp.csr_matrix, sp.csr_array)
-        if not (is_csr and X.indices.dtype == np.int32 and X.data.size == X.indptr[-1]):
-            return False
-    return X.dtype in FLOATS and len(X.shape) == 2 and 0 not in X.shape
-
-
-def _has_width(estimator: Any, width: int, *, reset: bool) -> bool:
-    if reset:
-        estimator.n_features_in_ = width
-    known = getattr(estimator, "n_features_in_", None)
-    return width == known and not hasattr(estimator, "feature_names_in_")
 
 
 def check_kernel_input(estimator: Any, name: str, X: Data, *, reset: bool) -> Data:
