@@ -41,6 +41,20 @@ bool are_finite(std::span<const T> values, Team& team) {
   return reduce({0, std::ssize(values)}, kValuesATask, team, faults, add) == 0;
 }
 
+bool is_canonical(const Matrix& matrix, Index stored) {
+  const std::span starts(matrix.row_start, matrix.rows + 1);
+  if (starts.front() != 0 || starts.back() != stored || !std::ranges::is_sorted(starts))
+    return false;
+  for (Index row = 0; row < matrix.rows; ++row) {
+    const std::span columns(matrix.column_of + starts[row], matrix.column_of + starts[row + 1]);
+    if (columns.empty()) continue;
+    int faults = columns.front() < 0 || columns.back() >= matrix.columns ? 1 : 0;
+    for (std::size_t k = 1; k < columns.size(); ++k) faults |= columns[k - 1] >= columns[k] ? 1 : 0;
+    if (faults != 0) return false;
+  }
+  return true;
+}
+
 template <class T, class Out>
 void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, Team& team) {
   const Index columns = matrix.columns;

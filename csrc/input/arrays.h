@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/index.h"
+#include "base/matrix.h"
 #include "base/team.h"
 
 namespace widemargin {
@@ -15,6 +16,9 @@ bool are_finite(std::span<const T> values);
 
 template <class T>
 bool are_finite(std::span<const T> values, Team& team);
+
+// Whether CSR rows lie within its `stored` entries, and have rising columns within its width.
+bool is_canonical(const Matrix& matrix, Index stored);
 
 // A dense matrix in any memory order. The steps count values, and may be negative.
 template <class T>

@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from widemargin import SVC, SVR, LinearSVC
 from widemargin._estimators import targets, validation
@@ -14,7 +15,15 @@ Y = np.arange(24) % 3
 FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 WORDS = np.array(["one", "three", "two"])[Y]
 
+
+def csr_with(part, place, value):
+    matrix = sp.csr_array(X + 1)
+    getattr(matrix, part)[place] = value
+    return matrix
+
+
 USUAL_X = {
+    "sparse": sp.csr_array(X),
     "array": X,
     "integers": X.astype(np.uint8),
     "booleans": X > 4,
@@ -28,6 +37,14 @@ USUAL_X = {
     "narrow mixed frame": FRAME.astype({"a": bool, "b": np.int8, "c": np.float32}),
 }
 OTHER_X = {
+    "float32 sparse": sp.csr_array(X.astype(np.float32)),
+    "sparse vector": sp.csr_array(X[:, 0]),
+    "unsorted columns": csr_with("indices", [3, 4], [1, 0]),
+    "repeated column": csr_with("indices", 4, 0),
+    "negative column": csr_with("indices", 3, -1),
+    "column too far": csr_with("indices", -1, 3),
+    "row too far": csr_with("indptr", 1, 10**6),
+    "late first row": csr_with("indptr", 0, 1),
     "other order": FRAME[["b", "a", "c"]],
     "fewer columns": FRAME[["a", "b"]],
     "repeated name": FRAME.set_axis(["a", "a", "c"], axis=1),
@@ -36,7 +53,7 @@ OTHER_X = {
     "sparse frame": FRAME.astype(pd.SparseDtype(float, 0)),
     "dates": FRAME.assign(a=pd.Timestamp("2020-01-01")),
     "words": FRAME.assign(a=WORDS),
-    "gap": FRAME.where(FRAME != X[0, 0]),
+    "gap": FRAME.where(X[0, 0] != FRAME),
     "no rows": FRAME[:0],
     "no columns": FRAME[[]],
     "ragged": [[1.0], *X[1:].tolist()],
@@ -82,7 +99,7 @@ def outcome(call):
 def assert_same_under_the_full_checks(call, monkeypatch):
     quick = outcome(call)
     monkeypatch.setattr(validation, "plain_matrix", lambda *_, **__: None)
-    for name in "plain_labels", "plain_vector":
+    for name in "plain_labels", "plain_numbers":
         monkeypatch.setattr(targets, name, lambda _: None)
     assert quick == outcome(call)
 
@@ -97,7 +114,8 @@ def test_x_is_read_as_the_full_checks_read_it(form, seen, monkeypatch):
         if seen is not None:
             validation.check_matrix(model, USUAL_X[seen], reset=True)
         rows = validation.check_matrix(model, given, reset=seen is None)
-        return rows, model.n_features_in_, getattr(model, "feature_names_in_", None)
+        parts = (rows.data, rows.indices) if sp.issparse(rows) else ()
+        return rows, *parts, model.n_features_in_, getattr(model, "feature_names_in_", None)
 
     assert_same_under_the_full_checks(call, monkeypatch)
 

@@ -9,15 +9,18 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from widemargin._common.types import Ints, Labels, Matrix
-from widemargin._core import encode_labels
+from widemargin._common.types import Floats, Ints, Labels, Matrix
+from widemargin._core import are_finite, encode_labels, is_canonical
 
 FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 
 
-def plain_matrix(estimator: Any, X: Any, *, reset: bool, or_csr: bool) -> Matrix | None:
-    """`reset` records the width and names of X; otherwise they must match."""
-    rows, names = (X, None) if type(X) is np.ndarray else _rows_and_names(X, or_csr=or_csr)
+def plain_matrix(estimator: Any, X: Any, *, reset: bool, canonical: bool) -> Matrix | None:
+    """`reset` records the width and names of X; otherwise they must match.
+
+    `canonical=False` lets through CSR whose indices have not been looked at.
+    """
+    rows, names = (X, None) if type(X) is np.ndarray else _rows_and_names(X, canonical=canonical)
     if rows is None or rows.dtype.kind not in "biuf" or rows.ndim != 2 or 0 in rows.shape:
         return None
     if reset:
@@ -31,9 +34,29 @@ def plain_matrix(estimator: Any, X: Any, *, reset: bool, or_csr: bool) -> Matrix
     return rows if rows.dtype in FLOATS else rows.astype(np.float64)
 
 
-def _rows_and_names(X: Any, *, or_csr: bool) -> tuple[Any, list[str] | None]:
-    if or_csr and type(X) in (sp.csr_matrix, sp.csr_array):
-        if X.dtype in FLOATS and X.indices.dtype == np.int32 and X.data.size == X.indptr[-1]:
+def plain_numbers(y: Any) -> Floats | None:
+    """A vector of finite ones."""
+    y = _vector(y)
+    is_plain = y is not None and y.dtype.kind in "iuf" and are_finite(y)
+    return np.asarray(y, np.float64) if is_plain else None
+
+
+def plain_labels(y: Any) -> tuple[Labels, Ints] | None:
+    """The sorted classes, and each row's index among them."""
+    if (y := _vector(y)) is None:
+        return None
+    classes, indices = encode_labels(y)
+    is_whole = y.dtype.kind != "f" or all(
+        x.is_integer() and abs(x) < 2**53 for x in classes.tolist()
+    )
+    # With more classes, scikit-learn warns that y may be a quantity.
+    return (classes, indices) if is_whole and 2 * len(classes) <= len(y) else None
+
+
+def _rows_and_names(X: Any, *, canonical: bool) -> tuple[Any, list[str] | None]:
+    if type(X) in (sp.csr_matrix, sp.csr_array):
+        is_usual = X.dtype in FLOATS and X.indices.dtype == np.int32 and X.data.size == X.indptr[-1]
+        if is_usual and (not canonical or (X.dtype == np.float64 and is_canonical(X))):
             return X, None
     elif type(X) is list:
         rows = np.array(X)
@@ -48,7 +71,7 @@ def _rows_and_names(X: Any, *, or_csr: bool) -> tuple[Any, list[str] | None]:
     return None, None
 
 
-def plain_vector(y: Any) -> Any:
+def _vector(y: Any) -> Any:
     """Of numbers or of strings."""
     if type(y) is list or _is_pandas(y, "Series"):
         given, y = y, np.asarray(y)
@@ -58,18 +81,6 @@ def plain_vector(y: Any) -> Any:
         return None
     is_text = y.dtype == object and set(map(type, y.tolist())) == {str}
     return y if is_text or y.dtype.kind in "biufU" else None
-
-
-def plain_labels(y: Any) -> tuple[Labels, Ints] | None:
-    """The sorted classes, and each row's index among them."""
-    if (y := plain_vector(y)) is None:
-        return None
-    classes, indices = encode_labels(y)
-    is_whole = y.dtype.kind != "f" or all(
-        x.is_integer() and abs(x) < 2**53 for x in classes.tolist()
-    )
-    # With more classes, scikit-learn warns that y may be a quantity.
-    return (classes, indices) if is_whole and 2 * len(classes) <= len(y) else None
 
 
 def _is_pandas(data: Any, kind: str) -> bool:

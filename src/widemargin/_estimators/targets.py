@@ -14,8 +14,8 @@ from widemargin._common.rows import row_count
 from widemargin._common.sparse import dense
 from widemargin._common.task import Classes, Task
 from widemargin._common.types import Data, Floats, Ints, Labels
-from widemargin._core import are_finite, encode_labels
-from widemargin._estimators.plain import plain_labels, plain_vector
+from widemargin._core import encode_labels
+from widemargin._estimators.plain import plain_labels, plain_numbers
 
 
 def indicator_tasks(
@@ -89,8 +89,8 @@ def check_labels(estimator: Any, y: Any) -> tuple[Labels, Ints]:
 
 def check_targets(estimator: Any, y: ArrayLike | None) -> Floats:
     """Regression targets. Call it before the check of X."""
-    if (plain := plain_vector(y)) is not None and plain.dtype.kind in "fiu" and are_finite(plain):
-        return np.asarray(plain, np.float64)
+    if (plain := plain_numbers(y)) is not None:
+        return plain
     y = validate_data(estimator, y=y, y_numeric=True)
     targets: Floats = check_array(y, ensure_2d=False, dtype=np.float64, input_name="y")
     return targets
@@ -103,12 +103,10 @@ def check_weights(sample_weight: ArrayLike | None, X: Data, y: Any = None) -> Fl
         check_consistent_length(X, y)
     if sample_weight is None:
         return np.ones(rows)
-    weights: Floats = check_array(
-        np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight,
-        ensure_2d=False,
-        dtype=np.float64,
-        input_name="sample_weight",
-    )
+    given = np.full(rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights: Floats | None = plain_numbers(given)
+    if weights is None:
+        weights = check_array(given, ensure_2d=False, dtype=np.float64, input_name="sample_weight")
     if weights.shape != (rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
     if (weights < 0).any():

@@ -28,7 +28,7 @@ def check_matrix(
     Fortran order.
     """
     X = on_host(X)
-    if (rows := plain_matrix(estimator, X, reset=reset, or_csr=not finite)) is None:
+    if (rows := plain_matrix(estimator, X, reset=reset, canonical=finite)) is None:
         X = canonical_csr(X) if sp.issparse(X) else X
         rows = validate_data(
             estimator, X, reset=reset, accept_sparse="csr", dtype=FLOATS, ensure_all_finite=False
