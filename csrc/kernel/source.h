@@ -165,6 +165,7 @@ struct SourceNeeds {
   bool all_values = false;   // so a callback is asked for all of K at the start
   bool always_skip = false;  // see make_skipping_source
   bool dense = false;        // so sparse rows are spread out, however wide
+  bool indexed = false;      // so all their columns go into an index, however frequent
 };
 
 // Makes a source for `samples`, the rows of `data` that will be used. Both outlive the source.

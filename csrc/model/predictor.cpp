@@ -43,7 +43,8 @@ Predictor::Predictor(const Model& model, Team& team)
     exact_ = make_given_scorer(model_);
     return;
   }
-  const SourceNeeds needs{.weights_sum_to_zero = false, .last_digits = false};
+  const SourceNeeds needs{
+      .weights_sum_to_zero = false, .last_digits = false, .indexed = model.sparse_queries};
   const Embedding& embedding =
       embedding_.emplace(model.vectors, vectors_, model.kernel, needs, team);
   exact_ = make_near_scorer(model_, embedding, vectors_, team);

@@ -18,6 +18,7 @@ struct Model {
   Matrix vectors;
   Matrix coefficients;  // CSR, functions by vectors
   const double* intercepts = nullptr;
+  bool sparse_queries = false;  // they are expected to have far fewer entries than the vectors
 };
 
 // Scores rows in one precision.

@@ -162,7 +162,13 @@ class Readout:
 
 class Predictor:
     def __init__(
-        self, kernel: Any, vectors: Any, coefficients: Any, intercepts: _Floats, context: Any
+        self,
+        kernel: Any,
+        vectors: Any,
+        coefficients: Any,
+        intercepts: _Floats,
+        context: Any,
+        sparse_queries: bool = False,
     ) -> None: ...
     def evaluate(
         self, rows: Any, readout: Readout, context: Any, fading: _Floats | None = None

@@ -99,6 +99,17 @@ def test_an_offset_column_in_wide_data_changes_nothing(kernel):
     )
 
 
+@pytest.mark.parametrize("classes", [2, 5])
+def test_the_linear_kernel_scores_text_by_its_weights(classes):
+    X, y = documents(400, 3000, classes)
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(X[:250], y[:250])
+    expected = (X @ model.coef_.T).toarray() + model.intercept_
+    for rows in X, X.toarray():
+        found = model.decision_function(rows).reshape(expected.shape)
+        np.testing.assert_allclose(found, expected, rtol=0, atol=1e-13)
+    np.testing.assert_array_equal(model.predict(X)[-9:], model.predict(X[-9:]))
+
+
 def test_an_all_zero_matrix_gives_a_constant():
     X, y = sp.csr_array((30, 1000)), np.arange(30) % 3 == 0
     assert not SVC().fit(X, y).predict(X).any()

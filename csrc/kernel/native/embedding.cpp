@@ -41,7 +41,7 @@ bool is_wide_sparse(const Matrix& data) {
 Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const Kernel& kernel,
                      SourceNeeds needs, Team& team)
     : formula_(formula_of(kernel)), own_rows_{data, std::vector<double>(data.rows)} {
-  choose_features(samples, needs.dense, team);
+  choose_features(samples, needs, team);
   choose_centre(samples, formula_.centring == Centring::always ||
                              (formula_.centring == Centring::if_weights_sum_to_zero &&
                               needs.weights_sum_to_zero));
@@ -57,9 +57,9 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
   choose_formula(samples, needs.last_digits);
 }
 
-void Embedding::choose_features(std::span<const Index> samples, bool dense, Team& team) {
+void Embedding::choose_features(std::span<const Index> samples, SourceNeeds needs, Team& team) {
   const Matrix& data = own_rows_.matrix;
-  wide_ = !dense && is_wide_sparse(data);
+  wide_ = needs.indexed || (!needs.dense && is_wide_sparse(data));
   Index features = data.columns;
   if (wide_) {
     std::vector<Index> counts(data.columns);
@@ -72,7 +72,7 @@ void Embedding::choose_features(std::span<const Index> samples, bool dense, Team
       if (counts[column] == 0) continue;
       const auto density =
           static_cast<double>(counts[column]) / static_cast<double>(samples.size());
-      if (density >= kFrequentDensity) {
+      if (density >= kFrequentDensity && !needs.indexed) {
         features_.insert(column);
         frequent_.push_back(column);
       } else {

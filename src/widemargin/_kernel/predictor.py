@@ -11,12 +11,23 @@ from widemargin._common.calibration import Calibration
 from widemargin._common.context import Context
 from widemargin._common.devices import Card
 from widemargin._common.rows import row_batches, row_count, take_rows
-from widemargin._common.sparse import Csr, UsedColumns, squares_beyond, stored_values, with_width
+from widemargin._common.sparse import (
+    Csr,
+    UsedColumns,
+    is_sparse,
+    squares_beyond,
+    stored_values,
+    with_width,
+)
 from widemargin._common.types import Data, Floats, Ints, Matrix
 from widemargin._core import Readout, ReadoutKind
 from widemargin._kernel.device import card_for, scorer_on
 from widemargin._kernel.given import needs_all_rows
 from widemargin._kernel.kernels import Kernel
+
+# To look up an entry costs as much as this many columns of a tile, and one more for each function.
+# Many functions make the tiles dearer too.
+LOOKUP_COST, MOST_LOOKUP_COST = 3, 50
 
 
 @dataclass(eq=False)
@@ -131,6 +142,13 @@ class Predictor:
             return self._compact(self.linear_weights), Csr.identity(len(self.intercept))
         return self._compact(self.vectors), coefficients
 
+    def _looks_up(self, weights: Matrix) -> bool:
+        """Whether rows like the support vectors should look up their few columns in each w."""
+        if self.kernel.name != "linear" or not (is_sparse(weights) and is_sparse(self.vectors)):
+            return False
+        cost = min(len(self.intercept) + LOOKUP_COST, MOST_LOOKUP_COST)
+        return bool(cost * self.vectors.nnz < len(self.support) * weights.shape[1])
+
     def _core(self, context: Context) -> _core.Predictor:
         """One for each instruction set and card, as each packs the support vectors its own way."""
         if context.device != "cpu":
@@ -143,7 +161,7 @@ class Predictor:
         if context.isa not in self._packed:
             vectors, coefficients = self._terms()
             self._packed[context.isa] = _core.Predictor(
-                self.kernel, vectors, coefficients, self.intercept, context
+                self.kernel, vectors, coefficients, self.intercept, context, self._looks_up(vectors)
             )
         return self._packed[context.isa]
 
