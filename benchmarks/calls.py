@@ -17,6 +17,7 @@ from pathlib import Path
 import joblib
 import numpy as np
 import pandas as pd
+import scipy.sparse as sp
 from datasets import clusters, documents
 from measure import best_time
 from sklearn import svm
@@ -57,7 +58,11 @@ def estimators(X, y, _):
 
 
 def other_input(X, y, _):
-    yield "SVC.fit, a DataFrame", *fits(both("SVC"), pd.DataFrame(X).add_prefix("x"), y.astype(str))
+    for form, rows in ("a DataFrame", pd.DataFrame(X).add_prefix("x")), ("CSR", sp.csr_matrix(X)):
+        models = [model.fit(rows, y.astype(str)) for model in both("SVC")]
+        yield f"SVC.fit, {form}", *fits(models, rows, y.astype(str))
+        yield f"SVC.predict, one row of {form}", *(partial(m.predict, rows[:1]) for m in models)
+    yield "SVC.score", *(partial(model.fit(X, y).score, X, y) for model in both("SVC"))
     yield "SVC.fit, weights", *fits(both("SVC", class_weight="balanced"), X, y, 1.0 + y % 2)
     yield "SVC.fit, linear", *fits(both("SVC", kernel="linear", C=0.1), X, y)
     yield "SVC.fit, callable", *fits(both("SVC", kernel=rbf_kernel), X, y)

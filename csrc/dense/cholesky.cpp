@@ -49,8 +49,9 @@ bool Cholesky::factorise(BadPivot policy, Team& team) {
       sums_->combine({u[first] + some.begin, u.stride(), some.size(), kInOrder.data(), j - first},
                      weights.data(), u[j] + some.begin);
     };
-    // The columns from here on hold no pivot, and are enough to be shared among threads.
-    const Index far = columns - end > kLargestSerialSquare ? end : columns;
+    // The columns past the block hold no pivot, so where they are many, threads do them afterwards.
+    const bool shared = columns - end > kLargestSerialSquare;
+    const Index far = shared ? end : columns;
     for (Index j = first; j < end; ++j) {
       eliminate(j, {j, far});
       const bool lost = !(u[j][j] > least[j]);
@@ -60,10 +61,12 @@ bool Cholesky::factorise(BadPivot policy, Team& team) {
       scales[j - first] = lost ? 0 : 1 / u[j][j];
       scale(std::span(u[j] + j + 1, far - j - 1), scales[j - first]);
     }
-    team.for_each_piece({end, columns}, far == end ? kColumnsATask : columns, [&](Range piece) {
-      for (Index j = first; j < end && far == end; ++j) {
-        eliminate(j, piece);
-        scale(std::span(u[j] + piece.begin, piece.size()), scales[j - first]);
+    team.for_each_piece({end, columns}, shared ? kColumnsATask : columns, [&](Range piece) {
+      if (shared) {
+        for (Index j = first; j < end; ++j) {
+          eliminate(j, piece);
+          scale(std::span(u[j] + piece.begin, piece.size()), scales[j - first]);
+        }
       }
       if (end == size_) return;
       double* out = packed.data() + (piece.begin - end) * kBlock;

@@ -41,10 +41,9 @@ bool are_finite(std::span<const T> values, Team& team) {
   return reduce({0, std::ssize(values)}, kValuesATask, team, faults, add) == 0;
 }
 
-bool is_canonical(const Matrix& matrix, Index stored) {
+bool is_canonical(const Matrix& matrix) {
   const std::span starts(matrix.row_start, matrix.rows + 1);
-  if (starts.front() != 0 || starts.back() != stored || !std::ranges::is_sorted(starts))
-    return false;
+  if (starts.front() != 0 || !std::ranges::is_sorted(starts)) return false;
   for (Index row = 0; row < matrix.rows; ++row) {
     const std::span columns(matrix.column_of + starts[row], matrix.column_of + starts[row + 1]);
     if (columns.empty()) continue;

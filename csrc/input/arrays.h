@@ -17,8 +17,8 @@ bool are_finite(std::span<const T> values);
 template <class T>
 bool are_finite(std::span<const T> values, Team& team);
 
-// Whether CSR rows lie within its `stored` entries, and have rising columns within its width.
-bool is_canonical(const Matrix& matrix, Index stored);
+// Whether CSR rows follow one another from the first entry on, and have rising columns in range.
+bool is_canonical(const Matrix& matrix);
 
 // A dense matrix in any memory order. The steps count values, and may be negative.
 template <class T>

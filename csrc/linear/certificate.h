@@ -40,7 +40,7 @@ Certificate certify(const Problem& problem, const Loss& loss, const Vector& mode
                     const Vector& duals, double tol);
 
 // The best that a certificate under the L2 penalty could show, without its pass over the rows for
-// the dual weights. This is no proof: it leaves out the mismatch.
+// the dual weights. This is no proof: it leaves out the mismatch. It only reads its arguments.
 Bounds best_case(const Problem& problem, const Loss& loss, std::span<const double> model,
                  Vector& residuals, Vector& duals);
 

@@ -40,7 +40,7 @@ class CoefficientTable {
   }
 
  private:
-  static constexpr Index kBand = kSweepUnit;
+  static constexpr Index kBand = kSweepUnit;  // so the pieces of a sweep are whole bands
 
   [[nodiscard]] double* band(Index first) const { return values_ + first * outputs_; }
   [[nodiscard]] Index width(Index first) const { return std::min(kBand, features_ - first); }

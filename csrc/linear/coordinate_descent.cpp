@@ -127,15 +127,8 @@ class CoordinateDescent {
     passes_.write_duals();
     Vector residuals = problem_.residuals(passes_.model());
     Bounds bounds = best_case(problem_, loss_, passes_.model(), residuals, iterate_.duals);
-    if (bounds.within(tol_) || deadline_.awaits_progress()) {
-      passes_.write_model();
-      Certificate proof =
-          certify(problem_, loss_, iterate_.model, std::move(residuals), iterate_.duals, tol_);
-      bounds = proof.bounds;
-      residuals = std::move(proof.residuals);
-      deadline_.note_gap(bounds.gap());
-      if (bounds.within(tol_)) conclude(problem_, proof, tol_, Status::optimal, iterate_);
-    }
+    // The deadline takes only a proven gap for progress.
+    if (bounds.within(tol_) || deadline_.awaits_progress()) bounds = prove(residuals);
     problem_.design.team().note_violation(std::min(bounds.gap() / bounds.primal_objective, 1.0));
     if (bounds.within(tol_)) return true;
     next_goal_ = gap * kGapBetweenChecks;
@@ -145,6 +138,16 @@ class CoordinateDescent {
     checked_visits_ = passes_.visits();
     ++checks_;
     return false;
+  }
+
+  // Concludes the iterate if the proof holds.
+  Bounds prove(const Vector& residuals) {
+    passes_.write_model();
+    const Certificate proof =
+        certify(problem_, loss_, iterate_.model, problem_.copy_of(residuals), iterate_.duals, tol_);
+    deadline_.note_gap(proof.bounds.gap());
+    if (proof.bounds.within(tol_)) conclude(problem_, proof, tol_, Status::optimal, iterate_);
+    return proof.bounds;
   }
 
   const Problem& problem_;

@@ -171,7 +171,7 @@ void StoredDesign::prefetch_place(Index i) const {
 }
 
 void StoredDesign::prefetch_sample(Index sample) const {
-  data_.prefetch_entries(sample, entries_a_row_ - 1);
+  data_.prefetch_entries(sample, entries_a_row_ - 1);  // without the constant
 }
 
 }  // namespace widemargin::linear

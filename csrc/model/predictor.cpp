@@ -44,7 +44,7 @@ Predictor::Predictor(const Model& model, Team& team)
     return;
   }
   const SourceNeeds needs{
-      .weights_sum_to_zero = false, .last_digits = false, .indexed = model.sparse_queries};
+      .weights_sum_to_zero = false, .last_digits = false, .indexed = model.indexed};
   const Embedding& embedding =
       embedding_.emplace(model.vectors, vectors_, model.kernel, needs, team);
   exact_ = make_near_scorer(model_, embedding, vectors_, team);

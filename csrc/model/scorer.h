@@ -18,7 +18,7 @@ struct Model {
   Matrix vectors;
   Matrix coefficients;  // CSR, functions by vectors
   const double* intercepts = nullptr;
-  bool sparse_queries = false;  // they are expected to have far fewer entries than the vectors
+  bool indexed = false;  // as in SourceNeeds: for queries that are far sparser than these vectors
 };
 
 // Scores rows in one precision.

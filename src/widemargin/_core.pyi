@@ -168,7 +168,7 @@ class Predictor:
         coefficients: Any,
         intercepts: _Floats,
         context: Any,
-        sparse_queries: bool = False,
+        indexed: bool = False,
     ) -> None: ...
     def evaluate(
         self, rows: Any, readout: Readout, context: Any, fading: _Floats | None = None

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.feature_extraction.text import HashingVectorizer
 
 from tests.support import hooks, oracle
 from tests.support.samples import MACHINES, NATIVE_KERNELS, blobs, documents, targets_for
-from widemargin import SVC
+from widemargin import SVC, PathSearchCV
 from widemargin._kernel.settings import Overrides
 
 each_machine = pytest.mark.parametrize("machine", MACHINES)
@@ -101,7 +102,7 @@ def test_an_offset_column_in_wide_data_changes_nothing(kernel):
 
 @pytest.mark.parametrize("classes", [2, 5])
 def test_the_linear_kernel_scores_text_by_its_weights(classes):
-    X, y = documents(400, 3000, classes)
+    X, y = documents(400, 12_000, classes)
     model = SVC(kernel="linear", decision_function_shape="ovo").fit(X[:250], y[:250])
     expected = (X @ model.coef_.T).toarray() + model.intercept_
     for rows in X, X.toarray():
@@ -110,13 +111,27 @@ def test_the_linear_kernel_scores_text_by_its_weights(classes):
     np.testing.assert_array_equal(model.predict(X)[-9:], model.predict(X[-9:]))
 
 
+@pytest.mark.parametrize("classes", [2, 10])
+def test_a_long_document_may_have_hashed_words_that_the_fit_never_saw(classes):
+    rng, hashing = np.random.default_rng(0), HashingVectorizer(n_features=2**21)
+    X = hashing.transform(" ".join(map(str, rng.integers(10, 1000, 60))) for _ in range(300))
+    model = SVC(kernel="linear", decision_function_shape="ovo").fit(X, np.arange(300) % classes)
+    long = hashing.transform([" ".join(map(str, range(900, 9000)))])
+    expected = (long @ model.coef_.T).toarray() + model.intercept_
+    np.testing.assert_allclose(model.decision_function(long).ravel(), expected[0], atol=1e-13)
+
+
 def test_an_all_zero_matrix_gives_a_constant():
     X, y = sp.csr_array((30, 1000)), np.arange(30) % 3 == 0
     assert not SVC().fit(X, y).predict(X).any()
 
 
-def test_a_bad_index_never_reaches_the_core():
+@pytest.mark.parametrize("part", ["indices", "indptr"])
+@pytest.mark.parametrize(
+    "model", [SVC(), PathSearchCV(SVC(), {"C": [1, 2]})], ids=["fit", "search"]
+)
+def test_a_bad_index_is_never_followed(model, part):
     X, y = documents()
-    X.indices[3] = X.shape[1] + 5
+    getattr(X, part)[3] = 10**8
     with pytest.raises(ValueError, match="ind"):
-        SVC().fit(X, y)
+        model.fit(X, y)

@@ -51,6 +51,7 @@ class ColumnSet {
       visit(entries);
     };
     // Members and others alternate unpredictably, so all are written and only members are counted.
+    // Until the flush, an entry's place is its column.
     matrix.for_each_entry(row, [&](Index column, double x) {
       *end = {column, x};
       end += static_cast<int>(contains(column)) & static_cast<int>(x != 0);

@@ -19,7 +19,7 @@ cdef extern from "input/arrays.h" namespace "widemargin" nogil:
     cpp_bool finite64 "widemargin::are_finite"(Span64)
     cpp_bool finite32_on "widemargin::are_finite"(Span32, Team&) except +
     cpp_bool finite64_on "widemargin::are_finite"(Span64, Team&) except +
-    cpp_bool is_canonical_core "widemargin::is_canonical"(const Matrix&, Index)
+    cpp_bool is_canonical_core "widemargin::is_canonical"(const Matrix&)
     void gather "widemargin::copy_rows"[T, Out](Strided[T]&, IndexSpan, Out*, Team&) except +
     vector[Index] encode_core_labels "widemargin::encode_labels"(IndexSpan, Index*) except +
 
@@ -48,10 +48,9 @@ def are_finite(values, context=None):
 def is_canonical(X):
     """Whether CSR with 32-bit indices is well formed, with sorted, distinct columns."""
     cdef Pins pins = Pins()
-    cdef Index stored = len(X.data)
-    if X.ndim != 2 or len(X.indptr) != X.shape[0] + 1 or len(X.indices) != stored:
+    if X.ndim != 2 or len(X.indptr) != X.shape[0] + 1:
         return False
-    return X.indptr[-1] == stored and is_canonical_core(pins.matrix(X), stored)
+    return len(X.data) == len(X.indices) == X.indptr[-1] and is_canonical_core(pins.matrix(X))
 
 
 def copy_rows(matrix, rows, dtype, context):

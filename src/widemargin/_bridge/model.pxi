@@ -29,7 +29,7 @@ cdef extern from "model/predictor.h" namespace "widemargin" nogil:
         Matrix vectors
         Matrix coefficients
         const double* intercepts
-        cpp_bool sparse_queries
+        cpp_bool indexed
 
     cdef cppclass Queries:
         Matrix rows
@@ -87,9 +87,9 @@ cdef class Predictor(Pins):
     cdef unique_ptr[CorePredictor] predictor
     cdef Index functions
 
-    def __init__(self, kernel, vectors, coefficients, intercepts, context, sparse_queries=False):
+    def __init__(self, kernel, vectors, coefficients, intercepts, context, indexed=False):
         cdef Model model
-        model.sparse_queries = sparse_queries
+        model.indexed = indexed
         model.kernel = as_kernel(kernel)
         model.vectors = self.matrix(vectors)
         model.coefficients = self.matrix(coefficients)

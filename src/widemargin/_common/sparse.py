@@ -106,11 +106,9 @@ class UsedColumns:
         """Columns that were not in use follow the others, numbered afresh in each row."""
         X = scipy.sparse.csr_array(X)
         place_in_row = np.arange(X.nnz) - np.repeat(X.indptr[:-1], np.diff(X.indptr))
-        indices = np.where(
-            np.isin(X.indices, self.columns),
-            np.searchsorted(self.columns, X.indices),
-            len(self.columns) + place_in_row,
-        )
+        place = np.searchsorted(self.columns, X.indices)
+        in_use = np.searchsorted(self.columns, X.indices, "right") > place
+        indices = np.where(in_use, place, len(self.columns) + place_in_row)
         width = max(self.width, int(indices.max(initial=0)) + 1)
         return scipy.sparse.csr_array(
             (X.data, indices, X.indptr), (X.shape[0], width)

@@ -1,6 +1,6 @@
 """The usual forms of X and y, without scikit-learn's checks, which take longer than a small fit.
 
-Each function gives what those checks would, or None. It leaves the refusals and warnings to them.
+Each function gives what those checks would, or None where they must have their say.
 """
 
 import sys
@@ -18,10 +18,10 @@ FLOATS = [np.dtype(np.float64), np.dtype(np.float32)]
 def plain_matrix(estimator: Any, X: Any, *, reset: bool, canonical: bool) -> Matrix | None:
     """`reset` records the width and names of X; otherwise they must match.
 
-    `canonical=False` lets through CSR whose indices have not been looked at.
+    `canonical=False` is for a caller that checks the indices of CSR by itself.
     """
     rows, names = (X, None) if type(X) is np.ndarray else _rows_and_names(X, canonical=canonical)
-    if rows is None or rows.dtype.kind not in "biuf" or rows.ndim != 2 or 0 in rows.shape:
+    if rows is None or not _is_numeric(rows.dtype) or rows.ndim != 2 or 0 in rows.shape:
         return None
     if reset:
         estimator.n_features_in_ = rows.shape[1]
@@ -46,9 +46,8 @@ def plain_labels(y: Any) -> tuple[Labels, Ints] | None:
     if (y := _vector(y)) is None:
         return None
     classes, indices = encode_labels(y)
-    is_whole = y.dtype.kind != "f" or all(
-        x.is_integer() and abs(x) < 2**53 for x in classes.tolist()
-    )
+    floats = classes.tolist() if y.dtype.kind == "f" else []
+    is_whole = all(x.is_integer() and abs(x) < 2**53 for x in floats)
     # With more classes, scikit-learn warns that y may be a quantity.
     return (classes, indices) if is_whole and 2 * len(classes) <= len(y) else None
 
@@ -60,7 +59,8 @@ def _rows_and_names(X: Any, *, canonical: bool) -> tuple[Any, list[str] | None]:
             return X, None
     elif type(X) is list:
         rows = np.array(X)
-        return rows.astype(np.float64, copy=False) if rows.dtype.kind in "biuf" else None, None
+        if _is_numeric(rows.dtype):
+            return rows.astype(np.float64, copy=False), None
     elif _is_pandas(X, "DataFrame") and X.columns.is_unique:
         names, dtypes = X.columns.tolist(), set(X.dtypes.tolist())
         kinds = set(map(type, names))

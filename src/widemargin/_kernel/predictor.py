@@ -25,9 +25,10 @@ from widemargin._kernel.device import card_for, scorer_on
 from widemargin._kernel.given import needs_all_rows
 from widemargin._kernel.kernels import Kernel
 
-# To look up an entry costs as much as this many columns of a tile, and one more for each function.
-# Many functions make the tiles dearer too.
-LOOKUP_COST, MOST_LOOKUP_COST = 3, 50
+# Under the linear kernel, sparse rows look their entries up in an index of the w, at this cost in
+# columns of a tile and one more for each function. The choice must not depend on the batch, so it
+# is made only where full rows are unlikely, and where the w would leave a panel partly empty.
+LOOKUP_COST, LEAST_INDEXED_WIDTH, MOST_INDEXED_FUNCTIONS = 3, 10_000, 32
 
 
 @dataclass(eq=False)
@@ -124,7 +125,9 @@ class Predictor:
 
     @cached_property
     def _columns(self) -> UsedColumns | None:
-        return UsedColumns.if_needed(self.vectors if self.weights is None else self.weights)
+        return UsedColumns.if_needed(
+            self.linear_weights if self.kernel.name == "linear" else self.vectors
+        )
 
     def _compact(self, X: Matrix) -> Matrix:
         if self.any_width:
@@ -142,12 +145,15 @@ class Predictor:
             return self._compact(self.linear_weights), Csr.identity(len(self.intercept))
         return self._compact(self.vectors), coefficients
 
-    def _looks_up(self, weights: Matrix) -> bool:
-        """Whether rows like the support vectors should look up their few columns in each w."""
+    def _is_indexed(self, weights: Matrix) -> bool:
+        """Queries are taken to be about as sparse as the support vectors."""
         if self.kernel.name != "linear" or not (is_sparse(weights) and is_sparse(self.vectors)):
             return False
-        cost = min(len(self.intercept) + LOOKUP_COST, MOST_LOOKUP_COST)
-        return bool(cost * self.vectors.nnz < len(self.support) * weights.shape[1])
+        functions, width = weights.shape
+        suits = width >= LEAST_INDEXED_WIDTH and functions <= MOST_INDEXED_FUNCTIONS
+        return bool(
+            suits and (functions + LOOKUP_COST) * self.vectors.nnz < len(self.support) * width
+        )
 
     def _core(self, context: Context) -> _core.Predictor:
         """One for each instruction set and card, as each packs the support vectors its own way."""
@@ -161,7 +167,12 @@ class Predictor:
         if context.isa not in self._packed:
             vectors, coefficients = self._terms()
             self._packed[context.isa] = _core.Predictor(
-                self.kernel, vectors, coefficients, self.intercept, context, self._looks_up(vectors)
+                self.kernel,
+                vectors,
+                coefficients,
+                self.intercept,
+                context,
+                self._is_indexed(vectors),
             )
         return self._packed[context.isa]
 

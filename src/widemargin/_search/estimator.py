@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 from widemargin._common.devices import on_host
 from widemargin._common.progress import progress_bar
 from widemargin._common.rows import row_count
+from widemargin._common.sparse import canonical_csr, is_sparse
 from widemargin._common.types import Data
 from widemargin._estimators.base import BaseMachine
 from widemargin._search.auto_grid import Result, choose
@@ -196,6 +197,8 @@ class PathSearchCV(SearchBase):
         deadline = time.time() + seconds
         if y is None:
             raise ValueError("PathSearchCV requires y to be passed, but the target y is None.")
+        if is_sparse(X):
+            canonical_csr(X)  # refuses bad indices, which SciPy would follow as it cuts the folds
         X, y = indexable(on_host(X), on_host(y))
         params = {name: on_host(value) for name, value in params.items()}
         scorer, for_fit, for_scorer, for_splitter = self._route(X, params)
