@@ -11,7 +11,8 @@ namespace {
 // A dual is shrunk if the gradient holds it on a bound by this fraction of the last pass's worst
 // violation. Few rows come near the worst, and the checks bring mistakes back.
 constexpr double kShrinkingDepth = 0.03;
-// The first pass has only the worst violation so far to go by, and a rough model.
+// The first pass has only the worst violation so far to go by, and a rough model. With several
+// outputs, that is too rough to shrink by.
 constexpr double kFirstShrinkingDepth = 0.15;
 // A check brings back more than a pass would keep, as each row that it misses costs another check.
 constexpr double kUnshrinkingDepth = 0.1;
@@ -103,8 +104,8 @@ void DualPasses::visit(Row& row, PassResult& result, double& worst) {
     admit(row);
   }
   const RowOptimality optimality = assess(row);
-  const double depth = std::isinf(violation_) && worst > 0 ? kFirstShrinkingDepth * worst
-                                                           : kShrinkingDepth * violation_;
+  const bool shrinks_early = std::isinf(violation_) && worst > 0 && problem_.outputs == 1;
+  const double depth = shrinks_early ? kFirstShrinkingDepth * worst : kShrinkingDepth * violation_;
   if (optimality.violation < -depth) {
     while (row.count > 0) retire(row, --row.count);
     return;
