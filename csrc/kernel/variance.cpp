@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <numeric>
 #include <vector>
 
@@ -16,35 +17,52 @@ constexpr Index kChains = 4;        // independent sums, chosen by column
 constexpr Index kBandRows = 256;    // whose sums stay in L1
 constexpr Index kColumnsAhead = 8;  // a band's stretches are too short for the hardware to foresee
 
-// Sums of term(x) over rows. Zeros are counted rather than summed, so it makes no difference
-// whether they are stored.
-template <class Term, Index kRows>
+// A variance is a difference of two moments. If it is less than this fraction of the larger, so
+// many digits cancel that the moments are taken again, about the mean.
+constexpr double kLeastRemainder = 1.0 / 16;
+
+// Of x - anchor, and of its square.
+struct Moments {
+  double first = 0;
+  double second = 0;
+
+  [[nodiscard]] double variance() const {
+    return std::isinf(second) ? second : std::max(second - first * first, 0.0);
+  }
+};
+
+// Zeros are counted rather than summed, so it makes no difference whether they are stored.
+template <Index kRows>
 class RowSums {
  public:
-  explicit RowSums(const Term& term) : term_(term) {}
+  explicit RowSums(double anchor) : anchor_(anchor) {}
 
   void add(Index row, Index chain, double x) {
-    sums_[chain][row] += choose(x != 0, term_(x), 0);
+    const double offset = choose(x != 0, x - anchor_, 0);
+    first_[chain][row] += offset;
+    second_[chain][row] += offset * offset;
     nonzeros_[chain][row] += choose(x != 0, 1, 0);
   }
 
-  [[nodiscard]] double total(Index row, Index columns) const {
+  [[nodiscard]] Moments total(Index row, Index columns) const {
     auto zeros = static_cast<double>(columns);
     for (const auto& chain : nonzeros_) zeros -= chain[row];
-    double total = zeros > 0 ? zeros * term_(0) : 0;
-    for (const auto& chain : sums_) total += chain[row];
+    Moments total{-zeros * anchor_, zeros * anchor_ * anchor_};
+    for (const auto& chain : first_) total.first += chain[row];
+    for (const auto& chain : second_) total.second += chain[row];
     return total;
   }
 
  private:
-  Term term_;
-  std::array<std::array<double, kRows>, kChains> sums_{};
-  std::array<std::array<double, kRows>, kChains> nonzeros_{};
+  using Chains = std::array<std::array<double, kRows>, kChains>;
+  double anchor_;
+  Chains first_{};
+  Chains second_{};
+  Chains nonzeros_{};
 };
 
-template <class Term>
-double row_sum(const Matrix& data, Index row, const Term& term) {
-  RowSums<Term, 1> sums(term);
+Moments row_sum(const Matrix& data, Index row, double anchor) {
+  RowSums<1> sums(anchor);
   const auto add_dense = [&](const auto* values) {
     const Index whole = data.columns / kChains * kChains;
     for (Index first = 0; first < whole; first += kChains) {
@@ -65,9 +83,8 @@ double row_sum(const Matrix& data, Index row, const Term& term) {
 }
 
 // The same bits, for a band of rows that lie by columns.
-template <class Term>
-void band_sums(const Matrix& data, Range band, const Term& term, double* out) {
-  RowSums<Term, kBandRows> sums(term);
+void band_sums(const Matrix& data, Range band, double anchor, Moments* out) {
+  RowSums<kBandRows> sums(anchor);
   const auto add_dense = [&]<class T>(const T* values) {
     for (Index column = 0; column < data.columns; ++column, values += data.rows) {
       for (Index t = 0; t < band.size() && column + kColumnsAhead < data.columns;
@@ -80,28 +97,30 @@ void band_sums(const Matrix& data, Range band, const Term& term, double* out) {
   for (Index t = 0; t < band.size(); ++t) out[band.begin + t] = sums.total(t, data.columns);
 }
 
-// The weighted mean of term(x) over all entries.
-template <class Term>
-double mean_of(const Matrix& data, const double* weights, Team& team, const Term& term) {
-  std::vector<double> row_sums(data.rows);
+// Weighted means over all entries.
+Moments moments_about(double anchor, const Matrix& data, const double* weights, Team& team) {
+  std::vector<Moments> row_sums(data.rows);
   const double row_cost = 2 * data.entries_a_row();
   if (data.by_columns) {
     const Index grain = std::min(kBandRows, ceil_div(data.rows, team.threads()));
     team.for_each_piece({0, data.rows}, grain,
-                        [&](Range band) { band_sums(data, band, term, row_sums.data()); });
+                        [&](Range band) { band_sums(data, band, anchor, row_sums.data()); });
   } else {
     sweep({0, data.rows}, 10 + row_cost, team, [&](Range piece) {
       for (Index row = piece.begin; row < piece.end; ++row) {
-        if (weights[row] != 0) row_sums[row] = row_sum(data, row, term);
+        if (weights[row] != 0) row_sums[row] = row_sum(data, row, anchor);
       }
     });
   }
   const double total = std::accumulate(weights, weights + data.rows, 0.0);
-  double mean = 0;
+  Moments mean;
   for (Index row = 0; row < data.rows; ++row) {
-    if (weights[row] != 0) mean += weights[row] / total * row_sums[row];
+    if (weights[row] == 0) continue;
+    mean.first += weights[row] / total * row_sums[row].first;
+    mean.second += weights[row] / total * row_sums[row].second;
   }
-  return mean / static_cast<double>(data.columns);
+  const auto columns = static_cast<double>(data.columns);
+  return {mean.first / columns, mean.second / columns};
 }
 
 }  // namespace
@@ -112,8 +131,10 @@ double weighted_variance(const Matrix& data, const double* weights, Team& team) 
   Index row = 0;
   while (weights[row] == 0) ++row;
   data.for_each_entry(row, [&](Index column, double x) { anchor = column == 0 ? x : anchor; });
-  const double mean = anchor + mean_of(data, weights, team, [=](double x) { return x - anchor; });
-  return mean_of(data, weights, team, [=](double x) { return (x - mean) * (x - mean); });
+  const Moments moments = moments_about(anchor, data, weights, team);
+  if (std::isfinite(moments.second) && moments.variance() >= kLeastRemainder * moments.second)
+    return moments.variance();
+  return moments_about(anchor + moments.first, data, weights, team).variance();
 }
 
 }  // namespace widemargin

@@ -53,6 +53,17 @@ def test_gamma_scale_undoes_any_scale(scale, kernel):
     )
 
 
+@pytest.mark.parametrize("first", [0.5, 1e4, 1e12])
+@pytest.mark.parametrize("weight", [1, 1e-20])
+def test_gamma_scale_keeps_its_digits_whatever_the_first_value(first, weight):
+    X, y = blobs(rows=400)
+    X[0, 0], weights = first, np.r_[weight, np.ones(len(y) - 1)]
+    mean = np.average(X.mean(axis=1), weights=weights)
+    variance = np.average(((X - mean) ** 2).mean(axis=1), weights=weights)
+    gammas = {SVC().fit(form(X), y, weights).gamma_ for form in (np.asarray, sp.csr_array)}
+    assert list(gammas) == [pytest.approx(1 / (X.shape[1] * variance), rel=1e-13, abs=0)]
+
+
 @pytest.mark.parametrize("machine", [SVR, NuSVR])
 def test_a_shift_of_y_moves_only_the_intercept(machine):
     X, y = blobs(rows=150)
