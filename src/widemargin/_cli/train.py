@@ -72,12 +72,13 @@ class Job:
             raise ValueError(f"nu={options.nu} is infeasible: these classes allow at most {most}")
 
         gamma = options.gamma or 1 / max(self.X.shape[1] - 1, 1)
+        self.calibrates = bool(options.probability and self.classes)
+        cache = cache_bytes(options.cache_size, context.threads)
         self.settings = KernelSettings(
             Machine(self.kind, options.tol, options.C, options.nu, options.epsilon, cap),
             Kernel.of(kernel, gamma, options.coef0, options.degree),
-            Options(-1, bool(options.shrinking), cache_bytes(options.cache_size, context.threads)),
+            Options(-1, bool(options.shrinking), cache, has_folds=self.calibrates),
         )
-        self.calibrates = bool(options.probability and self.classes)
 
     def fit(self, task: Task, verbose: bool = False) -> KernelFit:
         machine = self.settings.machine._replace(nu=self._feasible_nu(task))

@@ -64,6 +64,8 @@ class LocalKernelTrainer(KernelTrainer):
     def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
         refuse_infeasible(self.settings.machine, self.examples)
         raw = self.solve_problems(kernel, start, context)
+        if not self.settings.options.has_folds:
+            self._session = None  # the support vectors can then take its kernel values' memory
         X, support, reports = self.examples.X, raw["support"], raw["reports"]
         _show_end(context, len(reports), reports)
         vectors, coefficients = (

@@ -34,7 +34,7 @@ class Options(NamedTuple):
     overrides: Overrides = Overrides()
     resumable: bool = False  # whether a fit that max_time cuts short leaves a checkpoint
     checkpoints: Checkpoints | None = None
-    has_folds: bool = False  # whether a calibration will want the kernel values again
+    has_folds: bool = False  # whether folds will want the kernel values again
 
 
 class KernelSettings(NamedTuple):

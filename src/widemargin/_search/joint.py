@@ -137,6 +137,7 @@ class Joint(NamedTuple):
         if kernel.name == "linear" and not total * row_norms(X).max() ** 2 <= LARGEST_LINEAR_SUM:
             raise Unsuited
         sources = self.block.sources(np.arange(X.shape[0])) if self.block else None
+        settings = settings._replace(options=settings.options._replace(has_folds=True))
         trainer = LocalKernelTrainer(settings, whole, sources)
         kernel, start = trainer.resolve_kernel(context), None
         # Only a convex problem has the same optimum from any start.
