@@ -17,20 +17,23 @@ namespace {
 struct Sizing {
   double active_fraction;
   double free_factor;
+  Index least;  // in a large problem
 };
-constexpr Sizing kComputedSizing{0.03, 2};
-constexpr Sizing kCachedSizing{0.03, 0.25};
+constexpr Sizing kComputedSizing{0.03, 2, 256};
+constexpr Sizing kCachedSizing{0.03, 0.25, 128};
 constexpr Index kLargestCachedSize = 512;
 // Once the average variable has been in this many sets, its row is cached and convergence is what
 // is slow, so sets are sized as without a cache.
 constexpr Index kCrawlingTurns = 10;
-constexpr double kLeastSize = 128;
+// In a smaller problem, the least size is this fraction of the variables, down to kLeastSize.
+constexpr double kLeastFraction = 0.1;
+constexpr Index kLeastSize = 128;
 // Where few variables move, a large block is mostly unread, so a set passes this size only as a
 // multiple of those that moved in the last round.
 constexpr Index kFirstSize = 512;
 constexpr double kMovedFactor = 6;
 // A set this close to the whole is the whole, whose block can then be kept from round to round.
-constexpr double kWholeFactor = 1.5;
+constexpr double kWholeFactor = 1.2;
 // Places held for the last round's free variables.
 constexpr double kKeptFraction = 0.3;
 
@@ -72,14 +75,15 @@ Index WorkingSet::wanted_size(Index active, Index free) const {
   const bool crawling = places_filled_ > kCrawlingTurns * state_.size();
   const bool cached = traits_.wants_cache && !crawling;
   const Sizing& sizing = cached ? kCachedSizing : kComputedSizing;
-  const auto largest = static_cast<double>(traits_.batches.working_set);
+  const Index largest = traits_.batches.working_set;
+  const Index least =
+      std::clamp(fraction_of(state_.size(), kLeastFraction), kLeastSize, sizing.least);
   const Index busy = std::max(fraction_of(moved_, kMovedFactor), kFirstSize);
   const Index wanted = std::max(std::min(fraction_of(active, sizing.active_fraction), busy),
                                 fraction_of(free, sizing.free_factor));
-  const double size =
-      std::clamp(static_cast<double>(wanted), kLeastSize, cached ? kLargestCachedSize : largest);
-  if (static_cast<double>(active) <= std::min(kWholeFactor * size, largest)) return active;
-  return round_up(static_cast<Index>(size), simd::kPadding);
+  const Index size = std::clamp(wanted, least, cached ? kLargestCachedSize : largest);
+  if (active <= std::min(fraction_of(size, kWholeFactor), largest)) return active;
+  return round_up(size, simd::kPadding);
 }
 
 void WorkingSet::add(Index position, Index block) {
