@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "linear/certificate.h"
@@ -24,6 +25,9 @@ constexpr double kQuickPass = 0.6;
 constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.7;
 constexpr double kSquaredGapBetweenReviews = 0.2;
+// With several outputs, the gap may stand still while descent finds which duals are loose, which
+// takes Newton's method far longer. So up to this step, fewer loose duals count as progress too.
+constexpr Index kLastLenientStep = 400;
 
 // Nesterov's momentum, which starts afresh when a pass turns back or the gap grows. O'Donoghue and
 // Candes, FoCM 15 (2015). It amplifies the noise of the random order, so it waits some passes, and
@@ -101,7 +105,11 @@ class CoordinateDescent {
     const bool suits_newton =
         problem_.damping > 0 && passes_.active_rows() > problem_.design.width();
     const double factor = suits_newton ? kSquaredGapBetweenReviews : kGapBetweenReviews;
-    return !(best_gap_ < factor * std::exchange(reviewed_gap_, best_gap_));
+    const bool has_gained = best_gap_ < factor * std::exchange(reviewed_gap_, best_gap_);
+    if (problem_.outputs == 1 || iterate_.report.steps >= kLastLenientStep) return !has_gained;
+    const Vector loads = passes_.loads();
+    const double load = std::accumulate(loads.begin(), loads.end(), 0.0);
+    return load >= std::exchange(reviewed_load_, load) && !has_gained;
   }
 
   // Until a check gives the dual objective, the penalty stands in for it.
@@ -170,6 +178,7 @@ class CoordinateDescent {
   Index next_review_ = kFirstReview;
   double best_gap_ = kInfinity;
   double reviewed_gap_ = kInfinity;
+  double reviewed_load_ = kInfinity;
 };
 
 }  // namespace

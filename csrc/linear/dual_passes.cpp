@@ -286,7 +286,7 @@ void DualPasses::unshrink(const Vector& residuals) {
   }
 }
 
-bool DualPasses::adapt() {
+Vector DualPasses::loads() {
   const double bound = problem_.largest_dual();
   Vector loads(problem_.rows());
   for (const Row& row : rows_) {
@@ -295,7 +295,11 @@ bool DualPasses::adapt() {
     loads[row.i] =
         static_cast<double>(std::max<Index>(movable - (problem_.outputs > 1 ? 1 : 0), 0));
   }
-  if (!preconditioner_.adapt(loads)) return false;
+  return loads;
+}
+
+bool DualPasses::adapt() {
+  if (!preconditioner_.adapt(loads())) return false;
   write_duals();
   preconditioner_.restart(problem_.dual_weights(iterate_.duals), model_);
   return true;

@@ -30,6 +30,8 @@ class DualPasses {
   void unshrink(const Vector& residuals);
   // Fits the preconditioner to the rows that can move. True if that ends the momentum.
   bool adapt();
+  // For each row, the number of ways in which its duals can move without meeting a bound.
+  [[nodiscard]] Vector loads();
   void write_duals();
   void write_model();
 
