@@ -23,7 +23,9 @@ constexpr double kGramFraction = 0.07;
 constexpr double kFactorsWorth = 10;
 constexpr double kSquaredFactorsWorth = 2;
 constexpr double kLeastPasses = 3;
-constexpr double kMostBeforeCholesky = 400;  // leaves room within the default max_iter
+// These leave room within the default max_iter. Factors of blocks are less sure to finish.
+constexpr double kMostBeforeCholesky = 400;
+constexpr Index kMostBeforeBlocks = 800;
 // Descent leaves tighter tolerances to Newton's method, which ends on an exact solution. It goes
 // further if that would take conjugate gradients.
 constexpr double kTightestBeforeCholesky = 1e-7;
@@ -47,7 +49,7 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
   if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
-    return {false, kOwnStepLimit};
+    return {false, preconditions_by_blocks(problem) ? kMostBeforeBlocks : kOwnStepLimit};
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);

@@ -38,6 +38,16 @@ def test_crammer_singer_on_many_classes(penalize_intercept):
     assert model.n_iter_ < 300
 
 
+@pytest.mark.parametrize("columns", ["far from zero", "correlated"])
+def test_crammer_singer_on_raw_columns(columns):
+    rng, y = np.random.default_rng(0), np.arange(2000) % 30
+    X = 0.3 * rng.normal(size=(30, 100))[y] + rng.normal(size=(2000, 100))
+    mixing = rng.normal(size=(100, 100)) * np.logspace(1, -2, 100)[:, None]
+    X = X @ mixing if columns == "correlated" else X + 100
+    model = oracle.KINDS["crammer_singer"](warm_start=True)
+    oracle.assert_optimal(model.fit(X, y), X, y)
+
+
 @pytest.mark.parametrize("form", [sp.csr_array, np.float32, np.asarray])
 @pytest.mark.parametrize("tol", [1e-4, 1e-10])
 def test_l1_with_many_weights_in_use(form, tol):
