@@ -127,6 +127,26 @@ std::vector<Index> outermost_rows(const Machine& machine, const TrainingSet& set
   return train_one(machine, std::move(sample), source, options, team).expansion.samples;
 }
 
+// Several labels share one basis. So that a rare label gets its part, each row counts for the
+// rarest class that it has in any of them.
+std::vector<std::vector<Index>> by_rarest_class(const TrainingSet& set, const Members& members,
+                                                Team& team) {
+  std::vector<std::span<const Index>> classes;
+  for (Index output = 0; output < std::ssize(set.outputs); ++output)
+    std::ranges::copy(members.by_class(output), std::back_inserter(classes));
+  std::ranges::stable_sort(classes, {}, std::ranges::size);
+  std::vector<bool> is_taken(set.data.rows);
+  std::vector<std::vector<Index>> groups;
+  for (const std::span<const Index> rows : classes) {
+    team.check();
+    std::vector<Index>& group = groups.emplace_back();
+    std::ranges::copy_if(rows, std::back_inserter(group),
+                         [&](Index row) { return !is_taken[row]; });
+    for (const Index row : group) is_taken[row] = true;
+  }
+  return groups;
+}
+
 class CappedFit {
  public:
   CappedFit(const Machine& machine, capped::Span& span, const qp::Options& options, Team& team)
@@ -244,11 +264,11 @@ std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
   const auto choose = [&](std::span<const std::vector<Index>> classes, Index cap) {
     return capped::choose_basis(source, set.data, kernel, classes, cap, team);
   };
-  const auto classes =
-      set.outputs.size() == 1 ? members.by_class(0) : std::span(&members.rows(), 1);
+  if (set.outputs.size() > 1)
+    return choose(by_rarest_class(set, members, team), machine.max_support);
   // Under the linear kernel, any rows span as much as any others.
   if (machine.kind != MachineKind::one_class || kernel.kind == KernelKind::linear)
-    return choose(classes, machine.max_support);
+    return choose(members.by_class(0), machine.max_support);
   // A resumed fit must find the same basis, so the clock has no say in it.
   const std::vector<Index> outer =
       team.untimed([&] { return outermost_rows(machine, set, members.rows(), source, team); });

@@ -154,6 +154,15 @@ def test_several_outputs_share_the_cap():
     assert labels.score(X, np.eye(3)[y]) > 0.6
 
 
+def test_a_rare_label_gets_rows_of_its_own():
+    X = np.random.default_rng(0).normal(size=(4000, 3))
+    X[::400] = 8 + 0.1 * X[::400]
+    labels = np.column_stack([X[:, 0] > 0, X[:, 1] > 6])
+    model = SVC(max_support=20, gamma=0.5).fit(X, labels)
+    assert len(model.support_) <= 20
+    np.testing.assert_array_equal(model.predict(X)[:, 1], labels[:, 1])
+
+
 def test_the_linear_kernel_loses_nothing_to_a_cap_that_spans_its_columns():
     X, y = blobs(3, 200)
     X[:, 2] = 1.7e9 + 1e7 * X[:, 2]
