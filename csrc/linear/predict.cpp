@@ -23,6 +23,8 @@ constexpr Index kMostPackedValues = Index{1} << 25;
 // Under sparse queries that copy must pay. Looking up one entry's weight costs as much as copying
 // this many, if it takes a search.
 constexpr Index kCopiesASearch = 16;
+// The tiles read the last few weights slowly. In a model this small that counts, so it is padded.
+constexpr Index kMostPaddedValues = 4096;
 // Queries stored by column are read in slabs: each prefetches the next, and fits in cache.
 constexpr Index kSlabRows = 248;
 constexpr Index kSlabFeatures = 32;
@@ -89,11 +91,19 @@ class Scorer {
     const Index wanted =
         queries_.by_columns ? kSlabRows : static_cast<Index>(kTaskCycles) / products;
     const Index grain = round_up(std::min(wanted, kMostSums / stride) + 1, kLeastRows);
+    const Index size = by_feature == nullptr ? 0 : queries_.columns * outputs.size();
+    simd::FeatureWeights weights{by_feature, outputs.size(), by_feature + size};
+    Vector padded;
+    if (size > 0 && size <= std::min(kMostPaddedValues, queries_.rows)) {
+      padded.resize(size + simd::kOutputPadding);
+      std::copy_n(by_feature, size, padded.begin());
+      weights = {padded.data(), outputs.size(), padded.data() + padded.size()};
+    }
     std::atomic<bool> sound = true;
     team_.for_each_piece({0, queries_.rows}, grain, [&](Range rows) {
       Buffer<double> sums(rows.size() * stride);
       std::fill_n(sums.data(), rows.size() * stride, 0.0);
-      if (!(add(rows, outputs, by_feature, sums.data(), stride) &&
+      if (!(add(rows, outputs, weights, sums.data(), stride) &&
             write(rows, outputs, sums.data(), stride))) {
         sound = false;
       }
@@ -102,10 +112,8 @@ class Scorer {
   }
 
  private:
-  bool add(Range rows, const Outputs& outputs, const double* by_feature, double* sums,
+  bool add(Range rows, const Outputs& outputs, const simd::FeatureWeights& weights, double* sums,
            Index stride) const {
-    const Index size = by_feature == nullptr ? 0 : queries_.columns * outputs.size();
-    const simd::FeatureWeights weights{by_feature, outputs.size(), by_feature + size};
     if (!queries_.is_sparse()) {
       if (queries_.float32 != nullptr) {
         add_dense(queries_.float32, tiles_.float32, rows, weights, sums, stride);
@@ -118,7 +126,7 @@ class Scorer {
       const Index first = queries_.row_start[row];
       const std::span features(queries_.column_of + first, queries_.row_start[row + 1] - first);
       if (!are_within(features, queries_.columns)) return false;
-      if (by_feature == nullptr) {
+      if (weights.values == nullptr) {
         add_by_lookup(queries_.float64 + first, features, outputs, sums);
       } else {
         tiles_.sparse_row(queries_.float64 + first, features.data(), std::ssize(features), weights,

@@ -10,6 +10,8 @@ constexpr int kStep = kLanes<double>;
 // A tile's sums stay in registers: this many rows, by up to three vectors of outputs.
 constexpr int kTileRows = kRegisters / 4;
 constexpr int kMostAcross = 3;
+// In values. The next tile of narrow rows is too near for a prefetch to arrive in time.
+constexpr Index kLeastLead = 1024;
 
 template <int Across>
 WIDEMARGIN_INLINE void load_weights(const double* from, const double* end,
@@ -72,7 +74,9 @@ void dense_rows(const StridedRows<T>& given, const FeatureWeights& model, double
   };
   // Each step of a tile prefetches its part of the next tile, or, by columns, of the next slab.
   const bool by_rows = rows.feature_stride == 1;
-  const Index lead = by_rows ? kTileRows * rows.row_stride : rows.features * rows.feature_stride;
+  const Index tile = kTileRows * rows.row_stride;
+  const Index ahead = tile > kLeastLead ? tile : kLeastLead;
+  const Index lead = by_rows ? ahead : rows.features * rows.feature_stride;
   const Index pace = by_rows ? kTileRows : rows.feature_stride;
   const auto feature = [&](Index j) {
     __builtin_prefetch(rows.values + first * rows.row_stride + lead + j * pace, 0, 2);
