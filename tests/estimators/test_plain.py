@@ -16,8 +16,8 @@ FRAME = pd.DataFrame(X, columns=["a", "b", "c"])
 WORDS = np.array(["one", "three", "two"])[Y]
 
 
-def csr_with(part, place, value):
-    matrix = sp.csr_array(X + 1)
+def csr_with(part, place, value, dtype=np.float64):
+    matrix = sp.csr_array(X + 9, dtype=dtype)
     getattr(matrix, part)[place] = value
     return matrix
 
@@ -38,6 +38,8 @@ USUAL_X = {
 }
 OTHER_X = {
     "float32 sparse": sp.csr_array(X.astype(np.float32)),
+    "sparse counts": sp.csr_array((4 * X).astype(np.int64)),
+    "counts with a column too far": csr_with("indices", -1, 3, np.int64),
     "sparse vector": sp.csr_array(X[:, 0]),
     "unsorted columns": csr_with("indices", [3, 4], [1, 0]),
     "repeated column": csr_with("indices", 4, 0),

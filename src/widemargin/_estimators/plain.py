@@ -54,6 +54,8 @@ def plain_labels(y: Any) -> tuple[Labels, Ints] | None:
 
 def _rows_and_names(X: Any, *, canonical: bool) -> tuple[Any, list[str] | None]:
     if type(X) in (sp.csr_matrix, sp.csr_array):
+        if X.dtype == np.int64:  # word counts
+            X = type(X)((X.data.astype(np.float64), X.indices, X.indptr), X.shape)
         is_usual = X.dtype in FLOATS and X.indices.dtype == np.int32 and X.data.size == X.indptr[-1]
         if is_usual and (not canonical or (X.dtype == np.float64 and is_canonical(X))):
             return X, None
