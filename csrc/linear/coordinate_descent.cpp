@@ -11,23 +11,20 @@
 namespace widemargin::linear {
 namespace {
 
-// A check looks at all the rows again, and costs about a step. One is due when the active rows' gap
-// has fallen by the factor and the fewest steps have passed, or else after the most.
+// A check looks at all the rows again, and costs about an epoch. One is due when the active rows'
+// gap has fallen by the factor and the fewest epochs have passed, or else after the most.
 constexpr double kGapBetweenChecks = 0.1;
-constexpr Index kFewestStepsBetweenChecks = 2;
-constexpr Index kMostStepsBetweenChecks = 12;
-// Fitting the preconditioner costs some steps too. It is considered whenever the number of passes
+constexpr Index kFewestEpochsBetweenChecks = 2;
+constexpr Index kMostEpochsBetweenChecks = 12;
+// Fitting the preconditioner costs some epochs too. It is considered whenever the number of passes
 // has doubled, unless each of them has cut the gap by this factor.
 constexpr double kQuickPass = 0.6;
-// Descent is said to crawl unless doubling its steps, from this many on, cuts the gap by a factor.
+// Descent is said to crawl unless doubling its epochs, from this many on, cuts the gap by a factor.
 // Newton's method is at its best on a squared loss with more active rows than columns, so there
 // descent must do more.
 constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.7;
 constexpr double kSquaredGapBetweenReviews = 0.2;
-// With several outputs, the gap may stand still while descent finds which duals are loose, which
-// takes Newton's method far longer. So up to this step, fewer loose duals count as progress too.
-constexpr Index kLastLenientStep = 400;
 
 // Nesterov's momentum, which starts afresh when a pass turns back or the gap grows. O'Donoghue and
 // Candes, FoCM 15 (2015). It amplifies the noise of the random order, so it waits some passes, and
@@ -75,10 +72,10 @@ class CoordinateDescent {
         iterate_(iterate),
         passes_(problem, loss, iterate) {}
 
-  bool solve(Index steps) {
-    for (Index count = 1; has_room(steps); ++count) {
+  bool solve(Index most_epochs) {
+    for (Index count = 1; has_room(most_epochs); ++count) {
       const PassResult pass = passes_.run(momentum_.factor(), momentum_.shortening());
-      iterate_.report.steps = ceil_div(visits(), problem_.rows());
+      iterate_.report.steps = ceil_div(epochs(), problem_.outputs);
       if (crawls(pass.gap)) break;
       momentum_.note(pass);
       if (count == 1) set_first_goals(pass.gap);
@@ -93,20 +90,25 @@ class CoordinateDescent {
  private:
   [[nodiscard]] Index visits() const { return passes_.visits() + checks_ * problem_.rows(); }
 
-  [[nodiscard]] bool has_room(Index steps) const {
+  [[nodiscard]] Index epochs() const { return ceil_div(visits(), problem_.rows()); }
+
+  [[nodiscard]] bool has_room(Index most_epochs) const {
     return passes_.active_rows() > 0 &&
-           visits() + passes_.active_rows() <= steps * problem_.rows() && !deadline_.has_passed();
+           visits() + passes_.active_rows() <= most_epochs * problem_.rows() &&
+           !deadline_.has_passed();
   }
 
   bool crawls(double gap) {
     best_gap_ = std::min(best_gap_, gap);
-    if (iterate_.report.steps < next_review_) return false;
+    if (epochs() < next_review_) return false;
     next_review_ *= 2;
     const bool suits_newton =
         problem_.damping > 0 && passes_.active_rows() > problem_.design.width();
     const double factor = suits_newton ? kSquaredGapBetweenReviews : kGapBetweenReviews;
     const bool has_gained = best_gap_ < factor * std::exchange(reviewed_gap_, best_gap_);
-    if (problem_.outputs == 1 || iterate_.report.steps >= kLastLenientStep) return !has_gained;
+    if (problem_.outputs == 1) return !has_gained;
+    // With several outputs, the gap may stand still while descent finds which duals are loose. That
+    // takes Newton's method far longer, so fewer loose duals count as progress too.
     const Vector loads = passes_.loads();
     const double load = std::accumulate(loads.begin(), loads.end(), 0.0);
     return load >= std::exchange(reviewed_load_, load) && !has_gained;
@@ -125,9 +127,9 @@ class CoordinateDescent {
   }
 
   [[nodiscard]] bool is_check_due(double gap) const {
-    const Index steps = gap <= next_goal_ ? kFewestStepsBetweenChecks : kMostStepsBetweenChecks;
+    const Index due = gap <= next_goal_ ? kFewestEpochsBetweenChecks : kMostEpochsBetweenChecks;
     return gap <= last_goal_ || passes_.active_rows() == 0 ||
-           passes_.visits() >= checked_visits_ + steps * problem_.rows();
+           passes_.visits() >= checked_visits_ + due * problem_.rows();
   }
 
   // True if the tolerance is reached. `gap` is that of the last pass.
@@ -183,10 +185,10 @@ class CoordinateDescent {
 
 }  // namespace
 
-bool solve_by_coordinate_descent(const Problem& problem, const Loss& loss, double tol, Index steps,
-                                 Deadline& deadline, Iterate& iterate) {
+bool solve_by_coordinate_descent(const Problem& problem, const Loss& loss, double tol,
+                                 Index most_epochs, Deadline& deadline, Iterate& iterate) {
   return problem.stiffness() > 0 &&
-         CoordinateDescent(problem, loss, tol, deadline, iterate).solve(steps);
+         CoordinateDescent(problem, loss, tol, deadline, iterate).solve(most_epochs);
 }
 
 }  // namespace widemargin::linear

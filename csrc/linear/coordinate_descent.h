@@ -11,9 +11,9 @@
 
 namespace widemargin::linear {
 
-// Goes on from the iterate's duals, for at most `steps` steps of as many visits as there are rows.
-// True if it reached the tolerance, and has concluded the iterate.
-bool solve_by_coordinate_descent(const Problem& problem, const Loss& loss, double tol, Index steps,
-                                 Deadline& deadline, Iterate& iterate);
+// Goes on from the iterate's duals. An epoch is as many visits as there are rows, and one for each
+// output counts as a step. True if it reached the tolerance, and has concluded the iterate.
+bool solve_by_coordinate_descent(const Problem& problem, const Loss& loss, double tol,
+                                 Index most_epochs, Deadline& deadline, Iterate& iterate);
 
 }  // namespace widemargin::linear

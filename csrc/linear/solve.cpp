@@ -23,9 +23,11 @@ constexpr double kGramFraction = 0.07;
 constexpr double kFactorsWorth = 10;
 constexpr double kSquaredFactorsWorth = 2;
 constexpr double kLeastPasses = 3;
-// These leave room within the default max_iter. Factors of blocks are less sure to finish.
-constexpr double kMostBeforeCholesky = 400;
+// In epochs. Conjugate gradients with blocks are less sure to finish than Cholesky steps are.
+constexpr double kMostBeforeCholesky = 400;  // leaves room within the default max_iter
 constexpr Index kMostBeforeBlocks = 800;
+// With several outputs, descent leaves Newton's method one step in this many.
+constexpr Index kStepsAReserve = 5;
 // Descent leaves tighter tolerances to Newton's method, which ends on an exact solution. It goes
 // further if that would take conjugate gradients.
 constexpr double kTightestBeforeCholesky = 1e-7;
@@ -35,7 +37,7 @@ constexpr Index kOwnStepLimit = 20'000;
 
 struct Plan {
   bool cholesky;
-  Index descent_steps;
+  Index descent_epochs;
 };
 
 // Costs are in cycles: one for each entry in a pass, and an eighth for each product in a tile.
@@ -49,7 +51,8 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
   if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
-    return {false, preconditions_by_blocks(problem) ? kMostBeforeBlocks : kOwnStepLimit};
+    if (preconditions_by_blocks(problem)) return {false, kMostBeforeBlocks};
+    return {false, kOwnStepLimit * problem.outputs};
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);
@@ -124,13 +127,14 @@ void solve_l1(const Problem& problem, const Loss& loss, const Options& options, 
 
 void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const Options& options,
               Deadline& deadline, Iterate& iterate) {
-  const auto [cholesky, passes] = plan(problem, nonzeros, options.method);
-  const Index steps = std::min(passes, options.max_steps);
+  const auto [cholesky, planned] = plan(problem, nonzeros, options.method);
+  const Index reserve = problem.outputs > 1 ? options.max_steps / kStepsAReserve : 0;
+  const Index epochs = std::min(planned, (options.max_steps - reserve) * problem.outputs);
   const double goal = std::max(options.tol, cholesky ? kTightestBeforeCholesky : kTightestDescent);
   const bool reached =
-      steps > 0 && solve_by_coordinate_descent(problem, loss, goal, steps, deadline, iterate);
+      epochs > 0 && solve_by_coordinate_descent(problem, loss, goal, epochs, deadline, iterate);
   if (reached && options.tol >= std::max(goal, kTightTolerance)) return;
-  if (steps > 0 && deadline.has_passed()) {  // spares Newton's method its arrays
+  if (epochs > 0 && deadline.has_passed()) {  // spares Newton's method its arrays
     const Certificate proof = certify(problem, loss, iterate.model, iterate.duals);
     return conclude(problem, proof, options.tol, Status::max_time, iterate);
   }

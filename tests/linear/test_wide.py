@@ -26,7 +26,7 @@ def test_word_counts_converge(kind, penalize_intercept):
     model = oracle.KINDS[kind](penalize_intercept=penalize_intercept, warm_start=True)
     y = oracle.targets(model, y)
     oracle.assert_optimal(model.fit(X, y), X, y)
-    assert model.n_iter_ < 200
+    assert model.n_iter_ < (50 if kind == "crammer_singer" else 200)
 
 
 @pytest.mark.parametrize("penalize_intercept", [True, False])
@@ -35,7 +35,7 @@ def test_crammer_singer_on_many_classes(penalize_intercept):
     X = rng.normal(size=(100, 24))[y] + rng.normal(size=(1000, 24))
     model = oracle.KINDS["crammer_singer"](penalize_intercept=penalize_intercept, warm_start=True)
     oracle.assert_optimal(model.fit(X, y), X, y)
-    assert model.n_iter_ < 300
+    assert model.n_iter_ <= 3
 
 
 @pytest.mark.parametrize("columns", ["far from zero", "correlated"])
@@ -45,6 +45,14 @@ def test_crammer_singer_on_raw_columns(columns):
     mixing = rng.normal(size=(100, 100)) * np.logspace(1, -2, 100)[:, None]
     X = X @ mixing if columns == "correlated" else X + 100
     model = oracle.KINDS["crammer_singer"](warm_start=True)
+    oracle.assert_optimal(model.fit(X, y), X, y)
+
+
+def test_crammer_singer_on_classes_that_can_only_just_be_separated():
+    rng, y = np.random.default_rng(0), np.arange(1400) % 8
+    X = 0.05 * rng.normal(size=(8, 260))[y] + rng.normal(size=(1400, 260))
+    X = X * np.logspace(0, -1.5, 260) @ np.linalg.qr(rng.normal(size=(260, 260)))[0]
+    model = oracle.KINDS["crammer_singer"](C=50, warm_start=True)
     oracle.assert_optimal(model.fit(X, y), X, y)
 
 
@@ -75,4 +83,4 @@ def test_text_beside_a_column_of_times(unit, loss, penalize_intercept):
     problem, _ = next(oracle.problems(model, X, y))
     primal = problem.primal(oracle.model_of(model))
     assert primal - problem.dual(multipliers(model)) <= 1.01 * model.tol * primal
-    assert model.n_iter_ < 200
+    assert model.n_iter_ < (50 if kind == "crammer_singer" else 200)

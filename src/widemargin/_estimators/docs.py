@@ -116,7 +116,7 @@ LINEAR_PARAMETERS = {
     textbooks and the kernel machines, and a shift of X changes nothing else.""",
     "max_iter": """max_iter : int, default=1000
     The most steps for each problem. A step is a Newton step, or a pass of coordinate descent over
-    as many rows as there are.""",
+    as many rows as there are; under Crammer-Singer, one such pass for each class.""",
 }
 
 LINEAR_ATTRIBUTES = """\
