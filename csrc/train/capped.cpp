@@ -127,20 +127,22 @@ std::vector<Index> outermost_rows(const Machine& machine, const TrainingSet& set
   return train_one(machine, std::move(sample), source, options, team).expansion.samples;
 }
 
-// Several labels share one basis. So that a rare label gets its part, each row counts for the
+// Several labels share one basis. So that a rare label has rows to offer, each row counts for the
 // rarest class that it has in any of them.
 std::vector<std::vector<Index>> by_rarest_class(const TrainingSet& set, const Members& members,
                                                 Team& team) {
   std::vector<std::span<const Index>> classes;
   for (Index output = 0; output < std::ssize(set.outputs); ++output)
     std::ranges::copy(members.by_class(output), std::back_inserter(classes));
-  std::ranges::stable_sort(classes, {}, std::ranges::size);
+  std::vector<Index> order(classes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](Index k) { return std::pair{classes[k].size(), k}; });
   std::vector<bool> is_taken(set.data.rows);
   std::vector<std::vector<Index>> groups;
-  for (const std::span<const Index> rows : classes) {
+  for (const Index k : order) {
     team.check();
     std::vector<Index>& group = groups.emplace_back();
-    std::ranges::copy_if(rows, std::back_inserter(group),
+    std::ranges::copy_if(classes[k], std::back_inserter(group),
                          [&](Index row) { return !is_taken[row]; });
     for (const Index row : group) is_taken[row] = true;
   }
@@ -264,8 +266,16 @@ std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
   const auto choose = [&](std::span<const std::vector<Index>> classes, Index cap) {
     return capped::choose_basis(source, set.data, kernel, classes, cap, team);
   };
-  if (set.outputs.size() > 1)
-    return choose(by_rarest_class(set, members, team), machine.max_support);
+  if (set.outputs.size() > 1) {
+    std::vector<Index> general = choose(std::span(&members.rows(), 1), machine.max_support);
+    if (set.classes == 0) return general;
+    // Labels choose apart, and may all choose the same. So their rows compete with those of all.
+    std::vector<Index> both;
+    std::ranges::set_union(general,
+                           choose(by_rarest_class(set, members, team), machine.max_support),
+                           std::back_inserter(both));
+    return choose(std::span(&both, 1), machine.max_support);
+  }
   // Under the linear kernel, any rows span as much as any others.
   if (machine.kind != MachineKind::one_class || kernel.kind == KernelKind::linear)
     return choose(members.by_class(0), machine.max_support);

@@ -163,6 +163,12 @@ def test_a_rare_label_gets_rows_of_its_own():
     np.testing.assert_array_equal(model.predict(X)[:, 1], labels[:, 1])
 
 
+def test_labels_on_repeated_rows_use_the_whole_cap():
+    rng = np.random.default_rng(0)
+    X, labels = rng.integers(3, size=(3000, 3)) / 1.0, rng.random((3000, 12)) < 0.4
+    assert len(SVC(max_support=27, gamma=2).fit(X, labels).support_) == 27
+
+
 def test_the_linear_kernel_loses_nothing_to_a_cap_that_spans_its_columns():
     X, y = blobs(3, 200)
     X[:, 2] = 1.7e9 + 1e7 * X[:, 2]
