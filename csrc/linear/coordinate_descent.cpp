@@ -25,6 +25,7 @@ constexpr double kQuickPass = 0.6;
 constexpr Index kFirstReview = 25;
 constexpr double kGapBetweenReviews = 0.7;
 constexpr double kSquaredGapBetweenReviews = 0.2;
+constexpr double kLoadBetweenReviews = 0.98;
 
 // Nesterov's momentum, which starts afresh when a pass turns back or the gap grows. O'Donoghue and
 // Candes, FoCM 15 (2015). It amplifies the noise of the random order, so it waits some passes, and
@@ -111,7 +112,7 @@ class CoordinateDescent {
     // takes Newton's method far longer, so fewer loose duals count as progress too.
     const Vector loads = passes_.loads();
     const double load = std::accumulate(loads.begin(), loads.end(), 0.0);
-    return load >= std::exchange(reviewed_load_, load) && !has_gained;
+    return load >= kLoadBetweenReviews * std::exchange(reviewed_load_, load) && !has_gained;
   }
 
   // Until a check gives the dual objective, the penalty stands in for it.

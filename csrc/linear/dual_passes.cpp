@@ -288,14 +288,13 @@ void DualPasses::unshrink(const Vector& residuals) {
 
 Vector DualPasses::loads() {
   const double bound = problem_.largest_dual();
-  Vector loads(problem_.rows());
+  Vector ways(problem_.rows());
   for (const Row& row : rows_) {
     const auto movable = std::ranges::count_if(
         duals_of(row), [&](double dual) { return dual != 0 && std::abs(dual) < bound; });
-    loads[row.i] =
-        static_cast<double>(std::max<Index>(movable - (problem_.outputs > 1 ? 1 : 0), 0));
+    ways[row.i] = static_cast<double>(std::max<Index>(movable - (problem_.outputs > 1 ? 1 : 0), 0));
   }
-  return loads;
+  return ways;
 }
 
 bool DualPasses::adapt() {

@@ -15,8 +15,16 @@ constexpr double kDiagonalFraction = 0.01;
 // Wider blocks cost more than they save, and together they may take 128 MB.
 constexpr Index kWidestBlock = 256;
 constexpr Index kMostBlockValues = Index{1} << 24;
+// With more values than this for each entry of the data, they are only a last resort.
+constexpr Index kBlockValuesAnEntry = 8;
 // Any number of iterations gives a direction of descent.
 constexpr int kMostIterations = 1000;
+
+bool blocks_fit(const Problem& problem) {
+  const Index width = problem.design.width();
+  return problem.outputs > 1 && width <= kWidestBlock &&
+         width * problem.unknowns() <= kMostBlockValues;
+}
 
 // The rows that are curved in one output.
 struct Curved {
@@ -28,7 +36,7 @@ struct Curved {
 
 class Hessian {
  public:
-  Hessian(const Problem& problem, const Vector& curvature, double ramp_width)
+  Hessian(const Problem& problem, const Vector& curvature, double ramp_width, bool by_blocks)
       : problem_(problem), ridge_(problem.unknowns(), 1), inverse_scale_(problem.unknowns()) {
     if (problem.outputs > 1) counts_.resize(problem.rows());
     for (Index output = 0; output < problem.outputs; ++output) {
@@ -38,7 +46,7 @@ class Hessian {
       if (problem.is_free(j)) ridge_[j] = intercept_ridge(problem, inverse_scale_[j], ramp_width);
       inverse_scale_[j] = 1 / (ridge_[j] + kDiagonalFraction * inverse_scale_[j]);
     }
-    if (preconditions_by_blocks(problem)) factorise_blocks();
+    if (by_blocks) factorise_blocks();
   }
 
   void precondition(const Vector& vector, Vector& out) const {
@@ -144,15 +152,18 @@ class IterativeSystem final : public NewtonSystem {
   explicit IterativeSystem(const Problem& problem) : problem_(problem) {}
 
   Direction solve(const Quadratic& quadratic, Vector left, double accuracy) override {
-    Hessian hessian(problem_, quadratic.curvature, quadratic.ramp_width);
-    return conjugate_gradients(
+    Hessian hessian(problem_, quadratic.curvature, quadratic.ramp_width, by_blocks_);
+    Direction direction = conjugate_gradients(
         [&](const Vector& vector, Vector& out) { hessian.multiply(vector, out); },
         [&](const Vector& vector, Vector& out) { hessian.precondition(vector, out); },
         std::move(left), accuracy, quadratic.deadline);
+    if (!direction.is_accurate) by_blocks_ = blocks_fit(problem_);
+    return direction;
   }
 
  private:
   const Problem& problem_;
+  bool by_blocks_ = preconditions_by_blocks(problem_);
 };
 
 }  // namespace
@@ -183,9 +194,9 @@ Direction conjugate_gradients(const Operator& multiply, const Operator& precondi
 }
 
 bool preconditions_by_blocks(const Problem& problem) {
-  const Index width = problem.design.width();
-  return problem.outputs > 1 && width <= kWidestBlock &&
-         width * problem.unknowns() <= kMostBlockValues;
+  const Index entries = problem.rows() * problem.design.stored()->entries_a_row();
+  return blocks_fit(problem) &&
+         problem.design.width() * problem.unknowns() <= kBlockValuesAnEntry * entries;
 }
 
 std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem) {

@@ -137,13 +137,13 @@ class SimplexLoss final : public Loss {
 
   [[nodiscard]] Derivatives derivative_rows(const RowState& state, const double* rate, double step,
                                             Range rows) const override {
-    Buffer<double> scratch(simd::kScratchAClass * classes_);
+    Buffer<double> scratch(simd::kScratchPerClass * classes_);
     return passes_.derivatives(terms(), state, rate, step, rows.begin, rows.end, scratch.data());
   }
 
   void advance_rows(const RowState& state, const double* rate, double step,
                     Range rows) const override {
-    Buffer<double> scratch(simd::kScratchAClass * classes_);
+    Buffer<double> scratch(simd::kScratchPerClass * classes_);
     passes_.advance(terms(), state, rate, step, rows.begin, rows.end, scratch.data());
   }
 

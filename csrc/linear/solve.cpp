@@ -23,11 +23,11 @@ constexpr double kGramFraction = 0.07;
 constexpr double kFactorsWorth = 10;
 constexpr double kSquaredFactorsWorth = 2;
 constexpr double kLeastPasses = 3;
-// In epochs. Conjugate gradients with blocks are less sure to finish than Cholesky steps are.
+// In epochs. Conjugate gradients with blocks are less sure to finish, so descent gets longer.
 constexpr double kMostBeforeCholesky = 400;  // leaves room within the default max_iter
 constexpr Index kMostBeforeBlocks = 800;
-// With several outputs, descent leaves Newton's method one step in this many.
-constexpr Index kStepsAReserve = 5;
+// With several outputs, descent leaves Newton's method the step limit divided by this.
+constexpr Index kReserveDivisor = 5;
 // Descent leaves tighter tolerances to Newton's method, which ends on an exact solution. It goes
 // further if that would take conjugate gradients.
 constexpr double kTightestBeforeCholesky = 1e-7;
@@ -43,7 +43,8 @@ struct Plan {
 // Costs are in cycles: one for each entry in a pass, and an eighth for each product in a tile.
 Plan plan(const Problem& problem, double nonzeros, Method method) {
   if (problem.design.stored() == nullptr) return {true, 0};
-  if (method == Method::descent) return {false, kOwnStepLimit};
+  const Plan long_descent{false, kOwnStepLimit * problem.outputs};
+  if (method == Method::descent) return long_descent;
   if (method != Method::automatic) return {method == Method::cholesky, 0};
   const auto rows = static_cast<double>(problem.rows() * problem.outputs);
   const auto unknowns = static_cast<double>(problem.unknowns());
@@ -51,8 +52,7 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
   if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
-    if (preconditions_by_blocks(problem)) return {false, kMostBeforeBlocks};
-    return {false, kOwnStepLimit * problem.outputs};
+    return preconditions_by_blocks(problem) ? Plan{false, kMostBeforeBlocks} : long_descent;
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);
@@ -128,7 +128,7 @@ void solve_l1(const Problem& problem, const Loss& loss, const Options& options, 
 void solve_l2(const Problem& problem, const Loss& loss, double nonzeros, const Options& options,
               Deadline& deadline, Iterate& iterate) {
   const auto [cholesky, planned] = plan(problem, nonzeros, options.method);
-  const Index reserve = problem.outputs > 1 ? options.max_steps / kStepsAReserve : 0;
+  const Index reserve = problem.outputs > 1 ? options.max_steps / kReserveDivisor : 0;
   const Index epochs = std::min(planned, (options.max_steps - reserve) * problem.outputs);
   const double goal = std::max(options.tol, cholesky ? kTightestBeforeCholesky : kTightestDescent);
   const bool reached =

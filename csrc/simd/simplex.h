@@ -9,7 +9,7 @@
 namespace widemargin::simd {
 
 // The scratch that a pass needs for each class: the widest vector.
-constexpr Index kScratchAClass = 8;
+constexpr Index kScratchPerClass = 8;
 
 struct SimplexTerms {
   Index classes;

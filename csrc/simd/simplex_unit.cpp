@@ -9,7 +9,7 @@ using Values = Vec<double>;
 constexpr Values kZeros = {};
 constexpr Values kOnes = kZeros + 1.0;
 constexpr double kLargest = __DBL_MAX__;
-static_assert(kLanes<double> <= kScratchAClass);
+static_assert(kLanes<double> <= kScratchPerClass);
 
 WIDEMARGIN_INLINE auto is_class(Values own, Index m) { return own == static_cast<double>(m); }
 

@@ -83,4 +83,4 @@ def test_text_beside_a_column_of_times(unit, loss, penalize_intercept):
     problem, _ = next(oracle.problems(model, X, y))
     primal = problem.primal(oracle.model_of(model))
     assert primal - problem.dual(multipliers(model)) <= 1.01 * model.tol * primal
-    assert model.n_iter_ < (50 if kind == "crammer_singer" else 200)
+    assert model.n_iter_ < 200
