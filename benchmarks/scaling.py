@@ -24,6 +24,8 @@ JOBS = JOBS | {
     "casp-narrow": Job("casp", "SVR", {"C": 3, "gamma": 4}, 36_584),
     "flights": Job("flights", "SVC", {}, 219_082),
     "skin": Job("skin", "OneClassSVM", {}, 196_045),
+    "flights-capped": Job("flights", "SVC", {"max_support": 1000}, 219_082),
+    "covtype-capped": Job("covtype", "SVC", {"max_support": 1000}, 160_000, positive=1),
 }
 
 
@@ -68,7 +70,10 @@ def plot(seconds, memory, support, path):
 
 
 def time_phases(model, X, y):
-    """The seconds of one fit by phase. The solver's phases are true for a single problem."""
+    """The seconds of one fit by phase, and those in which no loop was open to other threads.
+
+    The solver's phases are true for a single problem, without a cap.
+    """
     phases = {}
 
     class Session(_core.Session):
@@ -77,9 +82,12 @@ def time_phases(model, X, y):
             phases.update(solution["counters"]["seconds"])
             return solution
 
+    before = _core.shared_seconds()
     with mock.patch.object(_core, "Session", Session):
-        total, _ = best_time(lambda: model.fit(X, y), 0)
-    return phases | {"other": total - sum(phases.values()), "total": total}
+        seconds, _ = best_time(lambda: model.fit(X, y), 0)
+    total = np.array([seconds, seconds - (_core.shared_seconds() - before)])
+    parts = {name: np.array([p["all"], p["all"] - p["shared"]]) for name, p in phases.items()}
+    return parts | {"other": total - sum(parts.values()), "total": total}
 
 
 def threads_study(arguments):
@@ -93,15 +101,15 @@ def threads_study(arguments):
         models = [getattr(widemargin, job.estimator)(**job.params, n_jobs=n) for n in counts]
         # In turns, so that a slow spell of the machine falls on all.
         turns = [[time_phases(model, X, y) for model in models] for _ in range(arguments.turns)]
-        best = [min(fits, key=lambda fit: fit["total"]) for fits in zip(*turns, strict=True)]
-        one, many = best[0], best[-1]
-        print(f"{name + ', ms':20}" + "".join(f"{phase:>8}" for phase in one) + "  speed-up")
-        for threads, fit in zip(counts, best, strict=True):
-            times = "".join(f"{1e3 * seconds:8.0f}" for seconds in fit.values())
-            print(f"{threads:3} threads{'':9}{times}{one['total'] / fit['total']:10.2f}")
-        if cores > 1:  # by Amdahl's law, so waits for memory and for other threads count too
-            serial = ((cores * many[p] - one[p]) / (cores - 1) / one["total"] for p in one)
-            print(f"{'serial share':20}" + "".join(f"{share:8.1%}" for share in serial), flush=True)
+        times, serial = np.median([[[*f.values()] for f in turn] for turn in turns], axis=0).T
+        alone = times[-1, 0]
+        print(f"{name + ', ms':20}" + "".join(f"{p:>8}" for p in turns[0][0]) + "  speed-up")
+        for threads, phases in zip(counts, times.T, strict=True):
+            columns = "".join(f"{1e3 * seconds:8.0f}" for seconds in phases)
+            print(f"{threads:3} threads{'':9}{columns}{alone / phases[-1]:10.2f}")
+        if cores > 1:
+            shares = "".join(f"{seconds / alone:8.1%}" for seconds in serial[:, -1])
+            print(f"{'serial share':20}{shares}", flush=True)
 
 
 def latency_study(arguments):

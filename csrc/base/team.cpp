@@ -21,6 +21,8 @@ constexpr std::chrono::microseconds kSpin{2000};
 // Looks at a value between two yields, which cost a system call each: a microsecond or two.
 constexpr int kLooksPerYield = 64;
 
+std::atomic<std::chrono::steady_clock::rep> shared_ticks{0};
+
 void relax() {
 #if defined(__x86_64__)
   __builtin_ia32_pause();
@@ -30,6 +32,10 @@ void relax() {
 }
 
 }  // namespace
+
+double shared_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::duration(shared_ticks)).count();
+}
 
 struct alignas(64) Team::Loop {
   Team& team;
@@ -193,9 +199,11 @@ void Team::run(Index count, const std::function<void(Index)>& task) {
   const bool outermost = board_->running++ == 0;
   post->loop = &loop;
   board_->announce();
+  const auto opened = std::chrono::steady_clock::now();
   drain(loop);
   post->loop = nullptr;
   wait_for_helpers(*post, outermost);
+  if (outermost) shared_ticks += (std::chrono::steady_clock::now() - opened).count();
   post->taken = false;
   --board_->running;
   check();

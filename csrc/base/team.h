@@ -35,6 +35,10 @@ struct Cancelled : std::exception {
   [[nodiscard]] const char* what() const noexcept override { return "cancelled"; }
 };
 
+// How long the outermost loops of all teams so far have been open to other threads. The rest of a
+// call is its serial part. It serves benchmarks, and no result depends on it.
+double shared_seconds();
+
 class Team {
  public:
   explicit Team(const TeamSettings& settings);

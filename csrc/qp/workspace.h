@@ -50,13 +50,13 @@ struct Workspace {
   [[nodiscard]] bool is_gradient_known() const { return stale.empty(); }
 
   // Only a solve that is long enough for a progress bar is timed: a tiny one would feel the clock.
-  [[nodiscard]] Lap lap(double PhaseSeconds::* phase) {
+  [[nodiscard]] Lap lap(Seconds PhaseSeconds::* phase) {
     return {counters.seconds.*phase, progress.is_shown() ? &team : nullptr};
   }
 
   // Returns call(), and adds its time to a phase.
   template <class Call>
-  auto timed(double PhaseSeconds::* phase, const Call& call) {
+  auto timed(Seconds PhaseSeconds::* phase, const Call& call) {
     const Lap timer = lap(phase);
     return call();
   }

@@ -8,6 +8,7 @@ cdef extern from "base/team.h" namespace "widemargin" nogil:
         avx512
 
     cpp_bool is_available(Isa)
+    cpdef double shared_seconds()
 
     cdef cppclass Progress:
         Index problems_done

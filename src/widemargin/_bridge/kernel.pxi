@@ -43,14 +43,18 @@ cdef extern from "qp/problem.h" namespace "widemargin::qp" nogil:
         cpp_bool float32
         cpp_bool pilot
 
+    cdef struct Seconds:
+        double all
+        double shared
+
     cdef struct PhaseSeconds:
-        double scan
-        double shrink
-        double select
-        double fill
-        double smo
-        double update
-        double recheck
+        Seconds scan
+        Seconds shrink
+        Seconds select
+        Seconds fill
+        Seconds smo
+        Seconds update
+        Seconds recheck
 
     cdef struct Counters:
         Index rounds
