@@ -45,7 +45,8 @@ inline double dot(std::span<const double> a, std::span<const double> b) {
 // about as accurate as one in twice the precision, on every platform.
 class CompensatedSum {
  public:
-  explicit CompensatedSum(double start = 0) : sum_(start) {}
+  CompensatedSum() = default;
+  explicit CompensatedSum(double start) : sum_(start) {}
 
   CompensatedSum& operator+=(double term) {
     const double sum = sum_ + term;
@@ -54,12 +55,17 @@ class CompensatedSum {
     sum_ = sum;
     return *this;
   }
+  CompensatedSum& operator+=(const CompensatedSum& other) {
+    error_ += other.error_;
+    return *this += other.sum_;
+  }
+  CompensatedSum operator-() const { return CompensatedSum(-sum_) += -error_; }
   CompensatedSum& operator-=(double term) { return *this += -term; }
 
   [[nodiscard]] double value() const { return sum_ + error_; }
 
  private:
-  double sum_;
+  double sum_ = 0;
   double error_ = 0;
 };
 

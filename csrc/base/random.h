@@ -9,6 +9,9 @@
 
 namespace widemargin {
 
+// Its fractional part, times 2^64.
+constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
+
 class Random {
  public:
   explicit Random(std::uint64_t seed = 0) : state_(seed) {}

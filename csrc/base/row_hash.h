@@ -5,12 +5,13 @@
 #include <cstdint>
 
 #include "base/matrix.h"
+#include "base/random.h"
 
 namespace widemargin {
 
 inline std::uint64_t hash_entry(Index place, double value) {
   auto bits = std::bit_cast<std::uint64_t>(value + 0.0);  // -0 becomes 0
-  bits = (bits ^ bits >> 32) + static_cast<std::uint64_t>(place) * 0x9e3779b97f4a7c15U;
+  bits = (bits ^ bits >> 32) + static_cast<std::uint64_t>(place) * kGoldenRatio;
   bits *= 0xd6e8feb86659fd93U;
   return (bits ^ bits >> 32) * 0xd6e8feb86659fd93U;
 }

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/parallel.h"
 #include "base/random.h"
 #include "base/row_hash.h"
 #include "dense/symmetric.h"
@@ -116,7 +117,6 @@ std::vector<Index> split_cap(std::span<const Index> sizes, Index cap) {
 
 // Two rounds of multiplying by an odd number and folding, each of which is a bijection.
 std::uint64_t candidate_key(Index row) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
   auto key = static_cast<std::uint64_t>(row) + 1;
   for (int round = 0; round < 2; ++round) {
     key *= kGoldenRatio;
@@ -160,12 +160,15 @@ dense::Symmetric kernel_matrix(const Source& source, std::span<const Index> samp
   Buffer<double> values(std::min(count, kRowsTogether) * length);
   std::vector<double*> rows(std::min(count, kRowsTogether));
   for (Index t = 0; t < std::ssize(rows); ++t) rows[t] = values.data() + t * length;
-  dense::Symmetric matrix(count);
+  dense::Symmetric matrix(count, team);
   const auto columns = source.columns<double>(samples, team);
   for (Index first = 0; first < count; first += kRowsTogether) {
     const Index size = std::min(kRowsTogether, count - first);
     columns->fill_rows(samples.subspan(first, size), {0, length}, rows.data(), team);
-    for (Index t = 0; t < size; ++t) std::copy_n(rows[t], count, matrix[first + t]);
+    sweep({0, size}, static_cast<double>(count), team, [&](Range piece) {
+      for (Index t = piece.begin; t < piece.end; ++t)
+        std::copy_n(rows[t], count, matrix[first + t]);
+    });
   }
   return matrix;
 }
@@ -221,10 +224,9 @@ std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, In
 }
 
 std::vector<Index> choose_basis(const Source& source, const Matrix& data, const Kernel& kernel,
-                                std::span<const std::vector<Index>> classes, Index cap,
-                                Team& team) {
+                                std::span<const Array<Index>> classes, Index cap, Team& team) {
   std::vector<Index> sizes;
-  for (const std::vector<Index>& rows : classes) sizes.push_back(std::ssize(rows));
+  for (const Array<Index>& rows : classes) sizes.push_back(std::ssize(rows));
   const std::vector<Index> places = split_cap(sizes, cap);
   std::vector<Index> basis;
   for (Index label = 0; label < std::ssize(classes); ++label) {

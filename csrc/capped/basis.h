@@ -40,7 +40,7 @@ std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, In
 
 // The basis, in ascending order, from the rows of each class.
 std::vector<Index> choose_basis(const Source& source, const Matrix& data, const Kernel& kernel,
-                                std::span<const std::vector<Index>> classes, Index cap, Team& team);
+                                std::span<const Array<Index>> classes, Index cap, Team& team);
 
 // K among the samples.
 dense::Symmetric kernel_matrix(const Source& source, std::span<const Index> samples, Team& team);

@@ -1,10 +1,9 @@
 // A Span as the linear solvers see it, and their Newton steps on it.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
-#include "base/parallel.h"
+#include "base/passes.h"
 #include "capped/basis.h"
 #include "capped/span.h"
 #include "linear/newton_system.h"
@@ -23,47 +22,20 @@ constexpr double kDrift = 1.5;
 // Products in float32 allow no more.
 constexpr double kTightestAccuracy = 1e-3;
 
-// Some rows, which ascend, with weights that are not zero.
-struct Weighted {
-  std::vector<Index> rows;
-  Vector weights;
-
-  void add(Index row, double weight) {
-    if (weight == 0) return;
-    rows.push_back(row);
-    weights.push_back(weight);
-  }
-};
-
-// Which rows have weight is hard to predict, so they are counted and listed without a branch.
-Weighted nonzeros(const linear::Design& design, const double* weights) {
-  constexpr Index kGrain = 16384;
-  std::vector<Index> starts(ceil_div(design.size(), kGrain) + 1);
-  design.team().for_each_piece({0, design.size()}, kGrain, [&](Range piece) {
-    starts[piece.begin / kGrain + 1] =
-        piece.size() - std::count(weights + piece.begin, weights + piece.end, 0.0);
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  Weighted kept{std::vector<Index>(starts.back()), Vector(starts.back())};
-  design.team().for_each(std::ssize(starts) - 1, [&](Index piece) {
-    for (Index i = piece * kGrain, at = starts[piece]; at < starts[piece + 1]; ++i) {
-      kept.rows[at] = design.rows()[i];
-      kept.weights[at] = weights[i];
-      at += weights[i] != 0 ? 1 : 0;
-    }
-  });
-  return kept;
+// The design's rows whose weights are not zero.
+Expansion nonzeros(const linear::Design& design, const double* weights) {
+  return expansion_of(design.size(), design.team(),
+                      [&](Index i) { return Term{design.rows()[i], weights[i]}; });
 }
 
 // Keeps a row lighter than `least` with a chance in proportion, and gives it that weight. Each row
 // has its own fixed draw, so that samples of much the same rows are much the same.
-Weighted sample_of(const Weighted& all, double least) {
-  Weighted sample;
-  for (Index k = 0; k < std::ssize(all.rows); ++k) {
-    const double draw = 0x1p-64 * static_cast<double>(candidate_key(all.rows[k]));
-    if (all.weights[k] >= draw * least) sample.add(all.rows[k], std::max(all.weights[k], least));
-  }
-  return sample;
+Expansion sample_of(const Expansion& all, double least, Team& team) {
+  return expansion_of(all.size(), team, [&](Index k) {
+    const double draw = 0x1p-64 * static_cast<double>(candidate_key(all.samples[k]));
+    const double weight = all.weights[k];
+    return Term{all.samples[k], choose(weight >= draw * least, std::max(weight, least), 0)};
+  });
 }
 
 // A row of a Gram matrix costs as much as many products with it. So only a sample of the curved
@@ -75,19 +47,19 @@ class SampledSystem final : public linear::NewtonSystem {
 
   linear::Direction solve(const linear::Quadratic& quadratic, Vector downhill,
                           double accuracy) override {
-    Weighted curved = nonzeros(problem_.design, quadratic.curvature.data());
+    Expansion curved = nonzeros(problem_.design, quadratic.curvature.data());
     update_gram(curved);
     factorise(quadratic.ramp_width);
     scale(curved.weights, 1 / quadratic.ramp_width);
     // In terms of the coefficients, where the penalty's matrix is K_ZZ, an iteration needs no U.
     const auto multiply = [&](const Vector& coefficients, Vector& out) {
-      out = span_.gram_product(curved.rows, constant(), curved.weights, coefficients, team_);
+      out = span_.gram_product(curved.samples, constant(), curved.weights, coefficients, team_);
       span_.add_kernel_product(coefficients, out, team_);
       out.back() += ridge_ * coefficients.back();
     };
     const auto precondition = [&](const Vector& vector, Vector& out) {
       out = vector;
-      factor_.solve(out);
+      factor_.solve(out, team_);
     };
     span_.multiply_transposed_factor(downhill, team_);
     linear::Direction direction =
@@ -101,20 +73,19 @@ class SampledSystem final : public linear::NewtonSystem {
   [[nodiscard]] double constant() const { return problem_.design.constant(); }
 
   // Few rows come or go in a late step, so only those are added or taken out.
-  void update_gram(const Weighted& curved) {
+  void update_gram(const Expansion& curved) {
     const auto rank = static_cast<double>(span_.features());
-    const auto rows = static_cast<double>(curved.rows.size());
+    const auto rows = static_cast<double>(curved.size());
     const double affordable =
         std::max(kSampledRowsAFeature * rank,
                  kProductsWorth * rows * span_.value_cost() / (kGramCycles * rank));
     const double least =
-        std::accumulate(curved.weights.begin(), curved.weights.end(), 0.0) / affordable;
+        sum_over(curved.size(), team_, [&](Index k) { return curved.weights[k]; }) / affordable;
     if (!(least < kDrift * least_ && least_ < kDrift * least)) least_ = least;
-    Weighted sample = sample_of(curved, rows <= affordable ? 0 : least_);
-    Expansion next{std::move(sample.rows), std::move(sample.weights)};
-    const Expansion change = difference(next, sample_);
+    Expansion next = sample_of(curved, rows <= affordable ? 0 : least_, team_);
+    const Expansion change = difference(next, sample_, team_);
     const bool afresh = change.size() >= next.size();
-    if (afresh) gram_.reset(span_.features() + 1);
+    if (afresh) gram_ = dense::Symmetric(span_.features() + 1, team_);
     const Expansion& added = afresh ? next : change;
     span_.add_gram(added.samples, constant(), added.weights, gram_, team_);
     sample_ = std::move(next);
@@ -122,7 +93,7 @@ class SampledSystem final : public linear::NewtonSystem {
 
   void factorise(double ramp_width) {
     const Index rank = span_.features();
-    if (factor_.size() == 0) factor_.reset(rank + 1);
+    if (factor_.size() == 0) factor_ = dense::Cholesky(dense::Symmetric(rank + 1, team_));
     sweep({0, rank + 1}, 2 * static_cast<double>(rank), team_, [&](Range piece) {
       for (Index j = piece.begin; j < piece.end; ++j) {
         for (Index k = j; k < rank; ++k)
@@ -159,14 +130,14 @@ class SpanDesign final : public linear::Design {
 
   void multiply(const double* vector, double* out) const override {
     Vector coefficients(vector, vector + width());
-    span_.factor().back_substitute(std::span(coefficients).first(span_.features()));
+    span_.factor().back_substitute(std::span(coefficients).first(span_.features()), team());
     span_.multiply(rows(), constant(), coefficients, out, team());
   }
 
   void add_transposed(const double* weights, double* sum) const override {
-    const Weighted some = nonzeros(*this, weights);
-    Vector product = span_.transposed(some.rows, constant(), some.weights, team());
-    span_.factor().forward_substitute(std::span(product).first(span_.features()));
+    const Expansion some = nonzeros(*this, weights);
+    Vector product = span_.transposed(some.samples, constant(), some.weights, team());
+    span_.factor().forward_substitute(std::span(product).first(span_.features()), team());
     add_scaled(std::span(sum, width()), 1, product);
   }
 

@@ -13,9 +13,10 @@ namespace {
 
 constexpr Index kBlock = 2 * simd::kStripPadding;         // rows of U between updates of the rest
 constexpr Index kColumnsATask = 4 * simd::kStripPadding;  // of a block: they stay in L1
+constexpr Index kBand = 2 * kBlock;                       // rows of U in one step of a substitution
 
 constexpr auto kInOrder = [] {
-  std::array<Index, kBlock> numbers{};
+  std::array<Index, kBand> numbers{};
   std::iota(numbers.begin(), numbers.end(), 0);
   return numbers;
 }();
@@ -79,34 +80,43 @@ bool Cholesky::factorise(BadPivot policy, Team& team) {
   return true;
 }
 
-void Cholesky::solve(std::span<double> values) const {
-  forward_substitute(values);
-  back_substitute(values);
+void Cholesky::solve(std::span<double> values, Team& team) const {
+  forward_substitute(values, team);
+  back_substitute(values, team);
 }
 
-simd::ChosenRows<double> Cholesky::beside(Range block) const {
-  return {rows_[block.begin] + block.end, rows_.stride(), size_ - block.end, kInOrder.data(),
-          block.size()};
+simd::ChosenRows<double> Cholesky::part(Range rows, Range columns) const {
+  return {rows_[rows.begin] + columns.begin, rows_.stride(), columns.size(), kInOrder.data(),
+          rows.size()};
 }
 
-void Cholesky::forward_substitute(std::span<double> values) const {
-  std::array<double, kBlock> weights;
-  for (Index first = 0; first < size_; first += kBlock) {
-    const Index end = std::min(first + kBlock, size_);
+// Each band's triangle is solved in turn, and the threads share what lies beside it.
+void Cholesky::forward_substitute(std::span<double> values, Team& team) const {
+  std::array<double, kBand> weights;
+  for (Index first = 0; first < size_; first += kBand) {
+    const Index end = std::min(first + kBand, size_);
     for (Index j = first; j < end; ++j) {
       weights[j - first] = -(values[j] /= rows_[j][j]);
       add_scaled(values.subspan(j + 1, end - j - 1), -values[j],
                  std::span(rows_[j] + j + 1, end - j - 1));
     }
-    if (end < size_) sums_->combine(beside({first, end}), weights.data(), &values[end]);
+    if (end == size_) break;
+    team.for_each_piece({end, size_}, kColumnsATask, [&](Range piece) {
+      sums_->combine(part({first, end}, piece), weights.data(), &values[piece.begin]);
+    });
   }
 }
 
-void Cholesky::back_substitute(std::span<double> values) const {
-  std::array<double, kBlock> later{};
-  for (Index first = (ceil_div(size_, kBlock) - 1) * kBlock; first >= 0; first -= kBlock) {
-    const Index end = std::min(first + kBlock, size_);
-    if (end < size_) sums_->products(beside({first, end}), &values[end], later.data());
+void Cholesky::back_substitute(std::span<double> values, Team& team) const {
+  std::array<double, kBand> later{};
+  for (Index first = (ceil_div(size_, kBand) - 1) * kBand; first >= 0; first -= kBand) {
+    const Index end = std::min(first + kBand, size_);
+    if (end < size_) {
+      const Index grain = round_up(ceil_div(kBand * kColumnsATask, size_ - end), 8);
+      team.for_each_piece({first, end}, grain, [&](Range piece) {
+        sums_->products(part(piece, {end, size_}), &values[end], &later[piece.begin - first]);
+      });
+    }
     for (Index j = end - 1; j >= first; --j) {
       const double known = dot(std::span(rows_[j] + j + 1, end - j - 1), values.subspan(j + 1));
       values[j] = (values[j] - later[j - first] - known) / rows_[j][j];

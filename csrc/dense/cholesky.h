@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <span>
+#include <utility>
 
 #include "base/team.h"
 #include "dense/symmetric.h"
@@ -21,6 +22,7 @@ enum class BadPivot : std::uint8_t {
 class Cholesky {
  public:
   explicit Cholesky(Index size = 0) { reset(size); }
+  explicit Cholesky(Symmetric matrix) : size_(matrix.size()), rows_(std::move(matrix)) {}
 
   // Makes H and B zero, and keeps the memory. B has `extra_columns` columns.
   void reset(Index size, Index extra_columns = 0);
@@ -33,19 +35,18 @@ class Cholesky {
   bool factorise(BadPivot policy, Team& team);
 
   // values = H^-1 values.
-  void solve(std::span<double> values) const;
+  void solve(std::span<double> values, Team& team) const;
   // values = U'^-1 values.
-  void forward_substitute(std::span<double> values) const;
+  void forward_substitute(std::span<double> values, Team& team) const;
   // values = U^-1 values.
-  void back_substitute(std::span<double> values) const;
+  void back_substitute(std::span<double> values, Team& team) const;
 
   // Takes an unknown out of the equations, in O(size^2). The others keep their places: its row and
   // column of H become those of the identity, and its row of B zero.
   void remove(Index gone);
 
  private:
-  // Those rows of U, to the right of their diagonal block.
-  [[nodiscard]] simd::ChosenRows<double> beside(Range block) const;
+  [[nodiscard]] simd::ChosenRows<double> part(Range rows, Range columns) const;
 
   const simd::RowSums<double>* sums_ = nullptr;
   Index size_ = 0;

@@ -2,10 +2,18 @@
 
 #include <algorithm>
 
+#include "base/parallel.h"
 #include "simd/dispatch.h"
 #include "simd/rows.h"
 
 namespace widemargin::dense {
+
+Symmetric::Symmetric(Index size, Team& team)
+    : size_(size), stride_(round_up(size, simd::kStripPadding)), values_(stride_ * stride_) {
+  sweep({0, std::ssize(values_)}, 4, team, [&](Range piece) {
+    std::fill(values_.begin() + piece.begin, values_.begin() + piece.end, 0.0);
+  });
+}
 
 void Symmetric::reset(Index size) {
   size_ = size;

@@ -1,6 +1,7 @@
 // A dense symmetric matrix, held as its upper triangle.
 #pragma once
 
+#include "base/array.h"
 #include "base/team.h"
 #include "dense/vector.h"
 
@@ -13,6 +14,8 @@ constexpr Index kLargestSerialSquare = 192;
 class Symmetric {
  public:
   explicit Symmetric(Index size = 0) { reset(size); }
+  // Of zeros, with the threads to touch its pages.
+  Symmetric(Index size, Team& team);
 
   // Makes it a matrix of zeros, and keeps the memory.
   void reset(Index size);
@@ -31,7 +34,7 @@ class Symmetric {
  private:
   Index size_ = 0;
   Index stride_ = 0;
-  Vector values_;
+  Array<double> values_;
 };
 
 }  // namespace widemargin::dense

@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "base/buffer.h"
-#include "base/parallel.h"
+#include "base/passes.h"
 
 namespace widemargin {
 namespace {
@@ -37,8 +37,7 @@ bool are_finite(std::span<const T> values, Team& team) {
   const auto faults = [&](Range piece) {
     return are_finite(values.subspan(piece.begin, piece.size())) ? 0 : 1;
   };
-  const auto add = [](int& total, int next) { total += next; };
-  return reduce({0, std::ssize(values)}, kValuesATask, team, faults, add) == 0;
+  return reduce({0, std::ssize(values)}, kValuesATask, team, faults, kAdd) == 0;
 }
 
 bool is_canonical(const Matrix& matrix) {
@@ -58,7 +57,8 @@ template <class T, class Out>
 void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, Team& team) {
   const Index columns = matrix.columns;
   const Index step = matrix.column_step;
-  const Index grain = ceil_div(kValuesATask, std::max<Index>(columns, 1));
+  const bool is_one_task = std::ssize(rows) * columns <= kValuesATask;  // but for its many rows
+  const Index grain = is_one_task ? kPassGrain : ceil_div(kValuesATask, columns);
   const auto row = [&](Index t) { return matrix.first + rows[t] * matrix.row_step; };
   if (step == 1) {
     return team.for_each_piece({0, std::ssize(rows)}, grain, [&](Range piece) {

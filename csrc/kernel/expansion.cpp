@@ -27,20 +27,19 @@ void radix_sort(std::vector<Term>& terms) {
 
 }  // namespace
 
+Expansion join(const std::vector<Expansion>& parts, Team& team) {
+  return {join(parts, team, &Expansion::samples), join(parts, team, &Expansion::weights)};
+}
+
 Expansion merge_sorted(const std::vector<Term>& terms) {
-  Expansion expansion{std::vector<Index>(terms.size()), std::vector<double>(terms.size())};
-  std::size_t count = 0;
-  for (auto term = terms.begin(); term != terms.end();) {
-    const Index sample = term->sample;
-    double weight = 0;
-    for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
-    expansion.samples[count] = sample;
-    expansion.weights[count] = weight;
-    count += weight != 0 ? 1 : 0;
-  }
-  expansion.samples.resize(count);
-  expansion.weights.resize(count);
-  return expansion;
+  return expansion_of(std::ssize(terms), [&](const auto& add) {
+    for (auto term = terms.begin(); term != terms.end();) {
+      const Index sample = term->sample;
+      double weight = 0;
+      for (; term != terms.end() && term->sample == sample; ++term) weight += term->weight;
+      add(sample, weight);
+    }
+  });
 }
 
 Expansion collect(std::vector<Term> terms) {
@@ -52,24 +51,25 @@ Expansion collect(std::vector<Term> terms) {
   return merge_sorted(terms);
 }
 
-Expansion difference(const Expansion& after, const Expansion& before) {
-  Expansion change;
-  change.samples.reserve(after.size());
-  change.weights.reserve(after.size());
-  Index a = 0;
-  Index b = 0;
+Expansion difference(const Expansion& after, const Expansion& before, Team& team) {
   const auto sample_at = [](const Expansion& expansion, Index t) {
     return t < expansion.size() ? expansion.samples[t] : std::numeric_limits<Index>::max();
   };
-  while (a < after.size() || b < before.size()) {
-    const Index sample = std::min(sample_at(after, a), sample_at(before, b));
-    double weight = sample_at(after, a) == sample ? after.weights[a++] : 0;
-    if (sample_at(before, b) == sample) weight -= before.weights[b++];
-    if (weight == 0) continue;
-    change.samples.push_back(sample);
-    change.weights.push_back(weight);
-  }
-  return change;
+  // Where `before` is cut, when `after` is cut at t.
+  const auto cut = [&](Index t) {
+    return std::ranges::lower_bound(before.samples, sample_at(after, t)) - before.samples.begin();
+  };
+  return concatenate({0, after.size()}, kPassGrain, team, [&](Range piece) {
+    const Range other{piece.begin == 0 ? 0 : cut(piece.begin), cut(piece.end)};
+    return expansion_of(piece.size() + other.size(), [&](const auto& add) {
+      for (Index a = piece.begin, b = other.begin; a < piece.end || b < other.end;) {
+        const Index sample = std::min(sample_at(after, a), sample_at(before, b));
+        double weight = sample_at(after, a) == sample ? after.weights[a++] : 0;
+        if (sample_at(before, b) == sample) weight -= before.weights[b++];
+        add(sample, weight);
+      }
+    });
+  });
 }
 
 }  // namespace widemargin

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/buffer.h"
+#include "base/passes.h"
 #include "kernel/given/given_source.h"
 #include "kernel/native/native_source.h"
 #include "kernel/native/sliced_source.h"
@@ -49,7 +50,7 @@ void Columns<T>::fill_by_symmetry(std::span<const Index> samples, T* const* rows
         std::fill(rows[t] + count, rows[t] + round_up(count, simd::kPadding), T{0});
     }
   };
-  const bool shared = value_cost * static_cast<double>(count * count) / 2 > kTaskCycles;
+  const bool shared = is_worth_sharing(value_cost * static_cast<double>(count * count) / 2, team);
   team.for_each_piece({0, std::ssize(corners)}, shared ? 1 : std::ssize(corners), fill);
 }
 
@@ -89,8 +90,8 @@ std::unique_ptr<Source> make_source(const Matrix& data, std::span<const Index> s
                                     const Kernel& kernel, SourceNeeds needs, Team& team,
                                     const SourceFactory& factory) {
   auto source = factory(data, samples, kernel, needs, team);
-  const auto in_range = [&](Index sample) { return source->rounding(sample).norm <= kLargestNorm; };
-  if (!std::ranges::all_of(samples, in_range)) {
+  const auto in_range = [&](Index t) { return source->rounding(samples[t]).norm <= kLargestNorm; };
+  if (count_where(std::ssize(samples), team, in_range) < std::ssize(samples)) {
     throw std::invalid_argument(
         "The kernel values exceed 1e120, too large a scale to solve in float64. Scale the "
         "features, for example with StandardScaler, or lower gamma or degree.");

@@ -3,12 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
-#include <vector>
 
 #include "base/buffer.h"
 #include "base/math.h"
-#include "base/parallel.h"
+#include "base/passes.h"
 
 namespace widemargin {
 namespace {
@@ -25,6 +23,11 @@ constexpr double kLeastRemainder = 1.0 / 16;
 struct Moments {
   double first = 0;
   double second = 0;
+
+  void operator+=(const Moments& other) {
+    first += other.first;
+    second += other.second;
+  }
 
   [[nodiscard]] double variance() const {
     return std::isinf(second) ? second : std::max(second - first * first, 0.0);
@@ -99,7 +102,7 @@ void band_sums(const Matrix& data, Range band, double anchor, Moments* out) {
 
 // Weighted means over all entries.
 Moments moments_about(double anchor, const Matrix& data, const double* weights, Team& team) {
-  std::vector<Moments> row_sums(data.rows);
+  Array<Moments> row_sums(data.rows);
   const double row_cost = 2 * data.entries_a_row();
   if (data.by_columns) {
     const Index grain = std::min(kBandRows, ceil_div(data.rows, team.threads()));
@@ -112,13 +115,12 @@ Moments moments_about(double anchor, const Matrix& data, const double* weights, 
       }
     });
   }
-  const double total = std::accumulate(weights, weights + data.rows, 0.0);
-  Moments mean;
-  for (Index row = 0; row < data.rows; ++row) {
-    if (weights[row] == 0) continue;
-    mean.first += weights[row] / total * row_sums[row].first;
-    mean.second += weights[row] / total * row_sums[row].second;
-  }
+  const double total = sum_over(data.rows, team, [&](Index row) { return weights[row]; });
+  const auto mean = sum_over<Moments>(data.rows, team, [&](Index row) {
+    if (weights[row] == 0) return Moments{};
+    const double share = weights[row] / total;
+    return Moments{share * row_sums[row].first, share * row_sums[row].second};
+  });
   const auto columns = static_cast<double>(data.columns);
   return {mean.first / columns, mean.second / columns};
 }

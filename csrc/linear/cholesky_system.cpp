@@ -35,7 +35,7 @@ class CholeskySystem final : public NewtonSystem {
           problem_.is_free(j) ? intercept_ridge(problem_, matrix_[j][j], ramp_width) : 1;
     }
     matrix_.factorise(dense::BadPivot::raise, problem_.design.team());
-    matrix_.solve(downhill);
+    matrix_.solve(downhill, problem_.design.team());
     return {std::move(downhill)};
   }
 

@@ -46,7 +46,7 @@ class GramLasso {
     for (Index stop = 0; stop >= 0;) {
       lasso_.design.team().check();
       Vector direction = downhill;
-      factor.solve(direction);
+      factor.solve(direction, lasso_.design.team());
       if (!std::isfinite(dot(direction, downhill))) break;
       double step = 1;
       stop = -1;

@@ -1,8 +1,8 @@
 // For wide data: preconditioned conjugate gradients, which read only the curved rows.
-#include <algorithm>
+#include <optional>
 
-#include "dense/cholesky.h"
 #include "linear/newton_system.h"
+#include "linear/output_blocks.h"
 #include "linear/stored_design.h"
 
 namespace widemargin::linear {
@@ -11,20 +11,8 @@ namespace {
 // The matrix is the identity plus few rows, which scaling by the whole diagonal would spoil. A
 // little of it still tames columns on a larger scale. Hsia, Chiang and Lin, ACML 2018.
 constexpr double kDiagonalFraction = 0.01;
-// With several outputs, each one's own block of the matrix does far better on correlated columns.
-// Wider blocks cost more than they save, and together they may take 128 MB.
-constexpr Index kWidestBlock = 256;
-constexpr Index kMostBlockValues = Index{1} << 24;
-// With more values than this for each entry of the data, they are only a last resort.
-constexpr Index kBlockValuesAnEntry = 8;
 // Any number of iterations gives a direction of descent.
 constexpr int kMostIterations = 1000;
-
-bool blocks_fit(const Problem& problem) {
-  const Index width = problem.design.width();
-  return problem.outputs > 1 && width <= kWidestBlock &&
-         width * problem.unknowns() <= kMostBlockValues;
-}
 
 // The rows that are curved in one output.
 struct Curved {
@@ -46,23 +34,16 @@ class Hessian {
       if (problem.is_free(j)) ridge_[j] = intercept_ridge(problem, inverse_scale_[j], ramp_width);
       inverse_scale_[j] = 1 / (ridge_[j] + kDiagonalFraction * inverse_scale_[j]);
     }
-    if (by_blocks) factorise_blocks();
+    if (!by_blocks) return;
+    blocks_.emplace(problem);
+    problem.design.team().for_each(problem.outputs, [&](Index m) {
+      blocks_->set(m, *curved_[m].design, curved_[m].weights, ridge_);
+    });
   }
 
   void precondition(const Vector& vector, Vector& out) const {
-    if (blocks_.empty()) {
-      for (Index j = 0; j < std::ssize(vector); ++j) out[j] = vector[j] * inverse_scale_[j];
-      return;
-    }
-    // The loss ignores a shift that all outputs share, so the blocks are kept off that part. It is
-    // mostly rounding, which is largest in the largest columns.
-    out = vector;
-    Vector shared = take_out_mean(out);
-    for (Index j = 0; j < std::ssize(shared); ++j) shared[j] *= inverse_scale_[j];
-    problem_.design.team().for_each(problem_.outputs,
-                                    [&](Index m) { blocks_[m].solve(part_of(out, m)); });
-    take_out_mean(out);
-    for (Index m = 0; m < problem_.outputs; ++m) add_scaled(part_of(out, m), 1, shared);
+    if (blocks_) return blocks_->solve(out = vector, inverse_scale_);
+    for (Index j = 0; j < std::ssize(vector); ++j) out[j] = vector[j] * inverse_scale_[j];
   }
 
   void multiply(const Vector& vector, Vector& out) {
@@ -98,35 +79,6 @@ class Hessian {
     curved_.push_back(std::move(rows));
   }
 
-  void factorise_blocks() {
-    const Index width = problem_.design.width();
-    Team& team = problem_.design.team();
-    blocks_.resize(problem_.outputs);
-    team.for_each(problem_.outputs, [&](Index m) {
-      dense::Symmetric gram(width);
-      curved_[m].design->stored()->add_gram(curved_[m].weights.data(), gram);
-      blocks_[m].reset(width);
-      for (Index j = 0; j < width; ++j) {
-        std::copy(gram[j] + j, gram[j] + width, blocks_[m][j] + j);
-        blocks_[m][j][j] += ridge_[m * width + j];
-      }
-      blocks_[m].factorise(dense::BadPivot::raise, team);
-    });
-  }
-
-  [[nodiscard]] std::span<double> part_of(Vector& model, Index output) const {
-    return std::span(model).subspan(output * problem_.design.width(), problem_.design.width());
-  }
-
-  // Returns the mean over the outputs.
-  Vector take_out_mean(Vector& model) const {
-    Vector mean(problem_.design.width());
-    const double share = 1 / static_cast<double>(problem_.outputs);
-    for (Index m = 0; m < problem_.outputs; ++m) add_scaled(mean, share, part_of(model, m));
-    for (Index m = 0; m < problem_.outputs; ++m) add_scaled(part_of(model, m), -1, mean);
-    return mean;
-  }
-
   void subtract_means() {
     Vector sums(problem_.rows());
     for (const Curved& rows : curved_) {
@@ -144,7 +96,7 @@ class Hessian {
   Vector counts_;  // of each row's curved outputs
   Vector ridge_;
   Vector inverse_scale_;
-  std::vector<dense::Cholesky> blocks_;  // by output, or empty
+  std::optional<OutputBlocks> blocks_;
 };
 
 class IterativeSystem final : public NewtonSystem {
@@ -157,13 +109,13 @@ class IterativeSystem final : public NewtonSystem {
         [&](const Vector& vector, Vector& out) { hessian.multiply(vector, out); },
         [&](const Vector& vector, Vector& out) { hessian.precondition(vector, out); },
         std::move(left), accuracy, quadratic.deadline);
-    if (!direction.is_accurate) by_blocks_ = blocks_fit(problem_);
+    if (!direction.is_accurate) by_blocks_ = OutputBlocks::fit(problem_);
     return direction;
   }
 
  private:
   const Problem& problem_;
-  bool by_blocks_ = preconditions_by_blocks(problem_);
+  bool by_blocks_ = OutputBlocks::pay(problem_);
 };
 
 }  // namespace
@@ -191,12 +143,6 @@ Direction conjugate_gradients(const Operator& multiply, const Operator& precondi
     size = next;
   }
   return {std::move(step), iteration < kMostIterations};
-}
-
-bool preconditions_by_blocks(const Problem& problem) {
-  const Index entries = problem.rows() * problem.design.stored()->entries_a_row();
-  return blocks_fit(problem) &&
-         problem.design.width() * problem.unknowns() <= kBlockValuesAnEntry * entries;
 }
 
 std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem) {

@@ -37,8 +37,6 @@ class NewtonSystem {
 
 std::unique_ptr<NewtonSystem> make_cholesky_system(const Problem& problem);
 std::unique_ptr<NewtonSystem> make_iterative_system(const Problem& problem);
-// Whether the iterative system factorises each output's own block from the first step on.
-bool preconditions_by_blocks(const Problem& problem);
 
 // Writes a matrix times its first argument into its second.
 using Operator = std::function<void(const Vector&, Vector&)>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "dense/cholesky.h"
 #include "linear/stored_design.h"
@@ -45,17 +46,14 @@ bool repair_large_columns(const Problem& problem, const Vector& model, const Vec
   }
   dense::Symmetric gram(std::ssize(columns));
   design->add_gram(room.data(), columns, gram);
-  dense::Cholesky factor(gram.size());
-  Vector solved;
-  for (Index k = 0; k < gram.size(); ++k) {
-    std::copy(gram[k] + k, gram[k] + gram.size(), factor[k] + k);
-    solved.push_back(misses[columns[k]]);
-  }
+  dense::Cholesky factor(std::move(gram));
   if (!factor.factorise(dense::BadPivot::fail, design->team())) return false;
-  factor.solve(solved);
+  Vector solved(columns.size());
+  for (Index k = 0; k < factor.size(); ++k) solved[k] = misses[columns[k]];
+  factor.solve(solved, design->team());
 
   Vector direction(model.size());
-  for (Index k = 0; k < gram.size(); ++k) direction[columns[k]] = solved[k];
+  for (Index k = 0; k < factor.size(); ++k) direction[columns[k]] = solved[k];
   Vector fractions(problem.rows());  // of each row's room
   design->multiply(direction.data(), fractions.data());
   for (Index i = 0; i < problem.rows(); ++i) {

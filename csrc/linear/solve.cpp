@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "linear/certificate.h"
 #include "linear/coordinate_descent.h"
 #include "linear/lasso.h"
 #include "linear/newton.h"
+#include "linear/newton_system.h"
+#include "linear/output_blocks.h"
 
 namespace widemargin::linear {
 namespace {
@@ -43,7 +46,7 @@ struct Plan {
 // Costs are in cycles: one for each entry in a pass, and an eighth for each product in a tile.
 Plan plan(const Problem& problem, double nonzeros, Method method) {
   if (problem.design.stored() == nullptr) return {true, 0};
-  const Plan long_descent{false, kOwnStepLimit * problem.outputs};
+  const Plan long_descent{false, std::numeric_limits<Index>::max()};
   if (method == Method::descent) return long_descent;
   if (method != Method::automatic) return {method == Method::cholesky, 0};
   const auto rows = static_cast<double>(problem.rows() * problem.outputs);
@@ -52,7 +55,7 @@ Plan plan(const Problem& problem, double nonzeros, Method method) {
   const double pass = rows * (nonzeros + kCyclesAVisit);
   const double factor = unknowns * unknowns * unknowns / 48;
   if (problem.unknowns() > kLargestGram || factor > kCheapCycles + kPassesAHardSystem * pass) {
-    return preconditions_by_blocks(problem) ? Plan{false, kMostBeforeBlocks} : long_descent;
+    return OutputBlocks::pay(problem) ? Plan{false, kMostBeforeBlocks} : long_descent;
   }
   const auto width = static_cast<double>(problem.design.width());
   const double gram = rows * std::min(width * width / 16, nonzeros * nonzeros);

@@ -119,7 +119,7 @@ class Reader {
       out[i] = present[i];
     }
     system_.factorise(dense::BadPivot::raise, team_);
-    system_.solve(out);
+    system_.solve(out, team_);
     for (Index i = 0; i < readout_.classes; ++i) {
       out[i] = present[i] * std::max(out[i], std::numeric_limits<double>::epsilon());
     }

@@ -134,7 +134,7 @@ void SummedNewton::raise_dual(Sums& sums) {
 bool SummedNewton::leave(Position here, Team& team) {
   prepare_inverse(here.sums, team);
   Vector step = here.gradient;
-  apply_inverse(step);
+  apply_inverse(step, team);
   const double decrement = dot(here.gradient, step);
   scale(step, -1);
 
@@ -145,7 +145,7 @@ bool SummedNewton::leave(Position here, Team& team) {
     // excesses shrink with the smoothing, which keeps their duals as they were.
     const double factor = std::clamp(std::sqrt(allowed / bias / 2), kDeepestCut, kMildestCut);
     options_.smoothing *= factor;
-    apply_inverse(here.sums.curved_dual_weights());
+    apply_inverse(here.sums.curved_dual_weights(), team);
     point_ = std::move(here.point);
     add_scaled(point_, 1, step);
     add_scaled(point_, 1 - factor, here.sums.curved_dual_weights());
@@ -232,8 +232,8 @@ void SummedNewton::prepare_inverse(Sums& sums, Team& team) {
 }
 
 // Without a Hessian, this is L-BFGS's two loops around a multiple of the inverse diagonal.
-void SummedNewton::apply_inverse(std::span<double> values) const {
-  if (options_.hessian) return factor_.solve(values);
+void SummedNewton::apply_inverse(std::span<double> values, Team& team) const {
+  if (options_.hessian) return factor_.solve(values, team);
   Vector projections(secants_.size());
   for (Index k = std::ssize(secants_) - 1; k >= 0; --k) {
     const auto& [step, change] = secants_[k];

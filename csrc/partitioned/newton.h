@@ -87,7 +87,7 @@ class SummedNewton {
   void aim(const LineSearch& search);
   Trial along(Position& position, const Vector& step, double length) const;
   void prepare_inverse(Sums& sums, Team& team);
-  void apply_inverse(std::span<double> values) const;
+  void apply_inverse(std::span<double> values, Team& team) const;
 
   bool squared_;
   NewtonOptions options_;

@@ -14,6 +14,8 @@ namespace {
 constexpr double kLeastShrink = 0.2;
 // Restoring costs at most (active x all) kernel values, so this bounds its fraction of the work.
 constexpr double kRestoreFactor = 8;
+// To find one leaving variable among those that stay.
+constexpr double kPairingCycles = 30;
 
 Range padded(Range range) { return {range.begin, round_up(range.end, simd::kPadding)}; }
 
@@ -76,7 +78,7 @@ bool ActiveSet<T>::bring_up_to_date(const Expansion& change, Range range) {
     if (is_past_grace(work_.team)) {
       const Expansion owed{{change.samples.begin() + first, change.samples.end()},
                            {change.weights.begin() + first, change.weights.end()}};
-      work_.stale.push_back({range, difference(state_.expansion(range.begin), owed)});
+      work_.stale.push_back({range, difference(state_.expansion(range.begin), owed, work_.team)});
       size_ = range.begin;
       return false;
     }
@@ -105,13 +107,18 @@ bool ActiveSet<T>::keep_only(std::span<const Index> staying) {
   if (size >= size_) return false;
 
   // Swap each staying variable that lies beyond the new end with a leaving one before it.
-  std::vector<Swap> swaps;
-  auto next = staying.begin();
-  Index front = 0;
-  for (auto back = std::ranges::lower_bound(staying, size); back != staying.end(); ++back) {
-    for (; *next == front; ++next) ++front;
-    swaps.push_back({front++, *back});
-  }
+  const Index inside = std::ranges::lower_bound(staying, size) - staying.begin();
+  Array<Swap> swaps(std::ssize(staying) - inside);
+  sweep({0, std::ssize(swaps)}, kPairingCycles, work_.team, [&](Range piece) {
+    // Before staying[j], there are staying[j] - j that leave.
+    Index j = count_leading(inside, [&](Index at) { return staying[at] - at <= piece.begin; });
+    for (Index k = piece.begin; k < piece.end;) {
+      swaps[k] = {j + k, staying[inside + k]};
+      const Index stays = staying[j] == j + k ? 1 : 0;  // no branch, as it is hard to predict
+      j += stays;
+      k += 1 - stays;
+    }
+  });
   state_.swap(swaps);
   if (columns_) columns_->swap(swaps, work_.team);
   if (distinct_) distinct_->forget();
@@ -125,7 +132,8 @@ bool ActiveSet<T>::restore_last() {
   const StaleRange last = std::move(work_.stale.back());
   work_.stale.pop_back();
   values_since_restore_ = 0;
-  return bring_up_to_date(difference(state_.expansion(size_), last.snapshot), last.range);
+  return bring_up_to_date(difference(state_.expansion(size_), last.snapshot, work_.team),
+                          last.range);
 }
 
 template <class T>
@@ -138,7 +146,7 @@ template <class T>
 void ActiveSet<T>::clear_gradient() {
   work_.stale.clear();
   size_ = state_.size();
-  for (Index p = 0; p < size_; ++p) state_.gradient()[p] = -state_[p].target;
+  state_.clear_gradient();
 }
 
 template <class T>

@@ -94,7 +94,7 @@ bool fits(std::span<const double> variables, const State& state, Team& team) {
 
 std::optional<std::vector<StaleRange>> read_stale(std::span<const double> rest,
                                                   const State& state) {
-  std::vector<Index> samples = rest.empty() ? std::vector<Index>() : state.samples();
+  Array<Index> samples = rest.empty() ? Array<Index>() : state.samples();
   std::ranges::sort(samples);
   std::vector<StaleRange> ranges;
   for (Index end = state.size(); rest.size() >= 2; end = ranges.back().range.begin) {

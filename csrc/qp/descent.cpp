@@ -91,7 +91,7 @@ class OuterLoop {
     const Lap lap = work_.lap(&PhaseSeconds::shrink);
     const Index before = active_.size();
     if (active_.shrink(extremes)) ++work_.counters.shrinks;
-    const std::vector<Index> focus = working_set_.choose_focus(active_.size(), extremes);
+    const Array<Index> focus = working_set_.choose_focus(active_.size(), extremes);
     if (!focus.empty() && active_.keep_only(focus)) {
       focus_goal_ = kFocusGoal * extremes.violation();
       ++work_.counters.focuses;
@@ -201,8 +201,8 @@ class OuterLoop {
       }
       return fall;
     };
-    return outcome.early_fall + reduce({0, std::ssize(moves)}, kMovesATask, work_.team, late_fall,
-                                       [](double& sum, double next) { sum += next; });
+    return outcome.early_fall +
+           reduce({0, std::ssize(moves)}, kMovesATask, work_.team, late_fall, kAdd);
   }
 
   bool update_from_source(std::span<const Move> moves) {

@@ -120,7 +120,7 @@ std::vector<double> NewtonStep::projected_slope(std::span<const FreeVariable> va
 std::vector<double> NewtonStep::direction(std::span<const FreeVariable> variables,
                                           const std::vector<double>& slope) {
   std::vector<double> change = slope;
-  factor_.back_substitute(change);
+  factor_.back_substitute(change, team_);
   std::array<Index, kMostGroups> largest{-1, -1};
   for (Index a = count_ - 1; a >= 0; --a) {
     if (live_[a] == 0) continue;

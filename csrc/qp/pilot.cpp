@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdint>
+#include <functional>
 #include <span>
 #include <utility>
 #include <vector>
@@ -26,6 +28,7 @@ constexpr double kLargestReach = 1e4;
 constexpr double kPilotTolerance = 0.05;
 // Free variables share one slope, which says nothing of their values.
 constexpr double kMostFreeFraction = 0.8;
+constexpr Index kBands = 64;
 
 double width(const Variable& v) { return v.high - v.low; }
 
@@ -38,11 +41,11 @@ bool pays_from_zero(const Workspace& work) {
 bool may_leave_zero(const Workspace& work) {
   const State& state = work.state;
   if (work.options.max_steps >= 0 || std::isfinite(work.team.max_seconds())) return false;
-  for (Index p = 0; p < state.size(); ++p) {
+  const auto forbids = [&](Index p) {
     const double reach = width(state[p]) * squared(state.worst_rounding().norm);
-    if (state[p].value != 0 || !(reach <= kLargestReach * state.target_scale())) return false;
-  }
-  return state.groups() == 1;
+    return state[p].value != 0 || !(reach <= kLargestReach * state.target_scale());
+  };
+  return state.groups() == 1 && count_where(state.size(), work.team, forbids) == 0;
 }
 
 Problem sample_of(const State& state, Team& team) {
@@ -52,46 +55,32 @@ Problem sample_of(const State& state, Team& team) {
   problem.two_per_sample = state.has_two_per_sample();
   problem.tolerance = std::max(state.nominal_tolerance(), kPilotTolerance);
   problem.relative_to_margin = state.is_relative();
-  std::array<Index, kMostGroups> seen{};
-  std::array<double, kMostGroups> whole{};
-  std::array<double, kMostGroups> taken{};
-  for (Index p = 0; p < state.size(); ++p) {
-    team.check_now_and_then(p);
-    const Variable& v = state[p];
-    whole[v.group] += width(v);
-    if (seen[v.group]++ % kStride != 0) continue;
-    taken[v.group] += width(v);
-    problem.variables.push_back(v);
-  }
   const bool from_zero = state.nonzeros() == 0;
-  for (Variable& v : problem.variables) {
-    v.value = 0;
-    for (double* end : {&v.low, &v.high})
-      *end = from_zero ? *end * kWideningFromZero : *end / taken[v.group] * whole[v.group];
+  std::vector<Index> taken;
+  std::array<double, kMostGroups> widening{};
+  for (int group = 0; group < state.groups(); ++group) {
+    const Array<Index> members =
+        indices_where(state.size(), team, [&](Index p) { return state.group(p) == group; });
+    const auto total_width = [&](Index stride) {
+      return sum_over(ceil_div(std::ssize(members), stride), team,
+                      [&](Index k) { return width(state[members[k * stride]]); });
+    };
+    widening[group] = from_zero ? kWideningFromZero : total_width(1) / total_width(kStride);
+    const Index before = std::ssize(taken);
+    for (Index k = 0; k < std::ssize(members); k += kStride) taken.push_back(members[k]);
+    std::ranges::inplace_merge(taken, taken.begin() + before);
   }
+  problem.variables = array_of(std::ssize(taken), team, [&](Index k) {
+    Variable v = state[taken[k]];
+    v.value = 0;
+    v.low *= widening[v.group];
+    v.high *= widening[v.group];
+    return v;
+  });
   for (int group = 0; group < state.groups(); ++group) {
     make_feasible(problem, group, state.sum(group).value(), team);
   }
   return problem;
-}
-
-struct Entrant {
-  double slope;  // along its move
-  Index position;
-  double room;
-};
-
-// Puts first the best entrants whose rooms add up to `sum`, in linear time.
-void bring_forward(std::span<Entrant> entrants, double sum, Team& team) {
-  while (entrants.size() > 1) {
-    team.check();
-    const Index half = std::ssize(entrants) / 2;
-    std::ranges::nth_element(entrants, entrants.begin() + half, {}, &Entrant::slope);
-    double room = 0;
-    for (const Entrant& entrant : entrants.first(half)) room += entrant.room;
-    entrants = room < sum ? entrants.subspan(half) : entrants.first(half);
-    if (room < sum) sum -= room;
-  }
 }
 
 // Where a variable would end if its gradient stayed as it is.
@@ -100,27 +89,84 @@ double bound_for(const State& state, Index p, double multiplier) {
   return excess < -state.epsilon() ? state[p].high : excess > state.epsilon() ? state[p].low : 0;
 }
 
-// Adds `missing` to the group's sum, through the variables whose moves cost least.
+// Of a move, along it. The position breaks ties, so that bands of costs are even.
+struct Cost {
+  double slope;
+  Index position;
+
+  bool operator<(const Cost& other) const {
+    return slope != other.slope ? slope < other.slope : position < other.position;
+  }
+};
+
+// Cuts the costs into kBands bands of about equal counts.
+class Bands {
+ public:
+  template <class CostOf>
+  Bands(std::span<const Index> positions, const CostOf& cost_of) {
+    for (Index k = 0; k < std::ssize(edges_); ++k)
+      edges_[k] = cost_of(positions[k * std::ssize(positions) / std::ssize(edges_)]);
+    std::ranges::sort(edges_, std::less());
+  }
+
+  // A binary search, without the branches that would be mispredicted.
+  [[nodiscard]] std::uint8_t of(const Cost& cost) const {
+    Index band = 0;
+    for (Index step = kBands / 2; step > 0; step /= 2)
+      band += step * static_cast<Index>(edges_[band + step - 1] < cost);
+    return static_cast<std::uint8_t>(band);
+  }
+
+ private:
+  std::array<Cost, kBands - 1> edges_;
+};
+
+// Adds `missing` to the group's sum, through the variables whose moves cost least. The cheap bands
+// move whole, so only the one in which the sum is reached is sorted.
 void shift_sum(State& state, int group, CompensatedSum missing, Team& team) {
   const bool rising = missing.value() > 0;
   const auto limit_of = [&](Index p) {
     return rising ? ceiling_of(state[p], state.epsilon()) : floor_of(state[p], state.epsilon());
   };
-  std::vector<Entrant> entrants;
-  entrants.reserve(state.size());
-  for (Index p = 0; p < state.size(); ++p) {
-    team.check_now_and_then(p);
-    if (state.group(p) != group || limit_of(p) == state[p].value) continue;
+  const auto can_move = [&](Index p) {
+    return state.group(p) == group && limit_of(p) != state[p].value;
+  };
+  const auto cost_of = [&](Index p) {
     const double slope = rising ? state.raise_slope(p) : -state.lower_slope(p);
-    entrants.push_back({std::isnan(slope) ? 0 : slope, p, std::abs(limit_of(p) - state[p].value)});
-  }
-  bring_forward(entrants, std::abs(missing.value()), team);
-  for (Index k = 0; k < std::ssize(entrants) && missing.value() != 0; ++k) {
-    team.check_now_and_then(k);
-    const Index p = entrants[k].position;
-    double value = state[p].value;
-    absorb(value, limit_of(p), missing);
-    state.set_value(p, value);
+    return Cost{std::isnan(slope) ? 0 : slope, p};
+  };
+  const Array<Index> entrants = indices_where(state.size(), team, can_move);
+  if (entrants.empty()) return;
+  const Bands bands(entrants, cost_of);
+  const auto band_of = array_of(state.size(), team, [&](Index p) -> std::uint8_t {
+    return can_move(p) ? bands.of(cost_of(p)) : kBands;
+  });
+
+  using Moves = std::array<CompensatedSum, kBands + 1>;  // by band
+  const auto add_moves = [&](Range piece) {
+    Moves moves;
+    for (Index p = piece.begin; p < piece.end; ++p)
+      moves[band_of[p]] += limit_of(p) - state[p].value;
+    return moves;
+  };
+  const Moves moves =
+      reduce({0, state.size()}, kPassGrain, team, add_moves, [](Moves& all, const Moves& next) {
+        for (Index band = 0; band < kBands; ++band) all[band] += next[band];
+      });
+  Index band = 0;
+  for (; band < kBands && std::abs(moves[band].value()) < std::abs(missing.value()); ++band)
+    missing += -moves[band];
+  state.set_all_values(
+      [&](Index p) { return choose(band_of[p] < band, limit_of(p), state[p].value); });
+
+  for (; band < kBands && missing.value() != 0; ++band) {
+    auto members = indices_where(state.size(), team, [&](Index p) { return band_of[p] == band; });
+    std::ranges::sort(members, std::less(), cost_of);
+    for (const Index p : members) {
+      double value = state[p].value;
+      absorb(value, limit_of(p), missing);
+      state.set_value(p, value);
+    }
   }
 }
 
@@ -155,18 +201,12 @@ template Pilot solve_pilot<double>(const Workspace&);
 
 void follow_pilot(State& state, double multiplier, Team& team) {
   const bool from_zero = state.nonzeros() == 0;
-  for (int group = 0; group < state.groups(); ++group) {
-    CompensatedSum missing = state.sum(group);
-    for (Index p = 0; p < state.size(); ++p) {
-      team.check_now_and_then(p);
-      if (state.group(p) != group) continue;
-      const double value = from_zero ? bound_for(state, p, multiplier) : 0;
-      state.set_value(p, value);
-      missing -= value;
-    }
-    shift_sum(state, group, missing, team);
-  }
-  for (Index p = 0; p < state.size(); ++p) state.gradient()[p] = -state[p].target;
+  std::array<CompensatedSum, kMostGroups> sums;
+  for (int group = 0; group < state.groups(); ++group) sums[group] = state.sum(group);
+  state.set_all_values([&](Index p) { return from_zero ? bound_for(state, p, multiplier) : 0; });
+  for (int group = 0; group < state.groups(); ++group)
+    shift_sum(state, group, sums[group] += -state.sum(group), team);
+  state.clear_gradient();
 }
 
 }  // namespace widemargin::qp

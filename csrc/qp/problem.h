@@ -7,8 +7,8 @@
 
 #include <array>
 #include <cstdint>
-#include <vector>
 
+#include "base/array.h"
 #include "base/index.h"
 #include "base/report.h"
 #include "kernel/source.h"
@@ -32,7 +32,7 @@ struct Variable {
 };
 
 struct Problem {
-  std::vector<Variable> variables;  // by sample; their values are a feasible start
+  Array<Variable> variables;  // by sample; their values are a feasible start
   int groups = 1;
   bool two_per_sample = false;  // variables 2k and 2k + 1 share a sample
   double epsilon = 0;

@@ -108,15 +108,9 @@ bool recheck_violators(Workspace& work) {
 
 bool recheck_objective(Workspace& work, double fraction) {
   const State& state = work.state;
-  std::vector<Index> positions;
-  positions.reserve(state.nonzeros());
-  double variance = 0;
-  state.for_each_nonzero(state.size(), [&](Index p) {
-    const double error = state[p].value * state[p].gradient_error;
-    if (error == 0) return;
-    positions.push_back(p);
-    variance += error * error;
-  });
+  const auto error_of = [&](Index p) { return std::abs(state[p].value) * state[p].gradient_error; };
+  const double variance =
+      state.fold_nonzeros(state.size(), [&](Index p) { return squared(error_of(p)); });
   const double objective = state.quadratic_term(state.size()) / 2 - state.linear_term(state.size());
   // Where many rows have shown the estimates to be too large, the worst of those rows sets the
   // scale.
@@ -125,9 +119,11 @@ bool recheck_objective(Workspace& work, double fraction) {
   const double allowed = fraction * std::abs(objective) / scale;
   if (!(std::sqrt(variance) > allowed)) return true;
   // A few rows may hold most of the error, so only those with more than an equal part are redone.
-  const double each = allowed / std::sqrt(static_cast<double>(positions.size()));
-  std::erase_if(positions, [&](Index p) {
-    return std::abs(state[p].value) * state[p].gradient_error <= each;
+  const auto unsure =
+      state.fold_nonzeros(state.size(), [&](Index p) { return error_of(p) != 0 ? 1.0 : 0.0; });
+  std::vector<Index> positions;
+  state.for_each_nonzero(state.size(), [&, each = allowed / std::sqrt(unsure)](Index p) {
+    if (!(error_of(p) <= each)) positions.push_back(p);
   });
   return recompute(work, positions).has_value();
 }

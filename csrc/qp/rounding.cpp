@@ -38,17 +38,15 @@ double cutoff(const SourceTraits& traits, Precision precision) {
 
 // Rounding leaves the sum of b a little off zero, so w depends this much on where the origin is.
 double drift_in_w(const State& state) {
-  CompensatedSum sum;
-  state.for_each_nonzero(state.size(), [&](Index p) { sum += state[p].value; });
+  const auto sum =
+      state.fold_nonzeros<CompensatedSum>(state.size(), [&](Index p) { return state[p].value; });
   return std::abs(sum.value()) * state.largest_support_norm();
 }
 
 }  // namespace
 
 bool fits_float32(const State& state) {
-  double largest = std::max(state.target_scale(), state.epsilon());
-  state.for_each_nonzero(state.size(),
-                         [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
+  const double largest = std::max({state.target_scale(), state.epsilon(), state.largest_value()});
   return largest > kLeastFloat32Input && largest < kLargestFloat32Input;
 }
 

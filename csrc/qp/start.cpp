@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <cstdint>
+#include <span>
+#include <utility>
 
-#include "base/buffer.h"
+#include "base/passes.h"
 #include "base/random.h"
 
 namespace widemargin::qp {
@@ -27,6 +29,30 @@ bool take_all(Variable& v, double missing) {
   return true;
 }
 
+// Takes an even spread of the members to their bounds, on all threads, and so leaves about a
+// hundredth of what is missing. It does nothing where uneven boxes would overshoot.
+void fill_most(std::span<Variable> variables, std::span<const Index> members,
+               CompensatedSum& missing, Team& team) {
+  const Index count = std::ssize(members);
+  const double Variable::* const bound = missing.value() > 0 ? &Variable::high : &Variable::low;
+  const auto room = [&](Index k) {
+    return variables[members[k]].*bound - variables[members[k]].value;
+  };
+  const double share = 0.99 * missing.value() / sum_over(count, team, room);
+  // The multiples of the golden ratio, modulo 1, follow no period of the data.
+  const Array<Index> chosen = indices_where(count, team, [&](Index k) {
+    return 0x1p-64 * static_cast<double>(static_cast<std::uint64_t>(k) * kGoldenRatio) < share;
+  });
+  const auto moved =
+      sum_over<CompensatedSum>(std::ssize(chosen), team, [&](Index t) { return room(chosen[t]); });
+  if (!(std::abs(moved.value()) < std::abs(missing.value()))) return;
+  for_each_index(std::ssize(chosen), team, [&](Index t) {
+    Variable& v = variables[members[chosen[t]]];
+    v.value = v.*bound;
+  });
+  missing += -moved;
+}
+
 }  // namespace
 
 void absorb(double& value, double limit, CompensatedSum& missing) {
@@ -44,46 +70,39 @@ void absorb(double& value, double limit, CompensatedSum& missing) {
 }
 
 void make_feasible(Problem& problem, int group, double wanted, Team& team) {
-  std::vector<Variable>& variables = problem.variables;
-  Buffer<Variable*> room(std::ssize(variables));
-  std::span<Variable*> members;
+  Array<Variable>& variables = problem.variables;
   const auto list_members = [&](bool with_zeros) {
-    Index count = 0;
-    for (Index p = 0; p < std::ssize(variables); ++p) {
-      team.check_now_and_then(p);
-      Variable& v = variables[p];
-      room[count] = &v;
-      count += (int{v.group} == group ? 1 : 0) & (with_zeros || v.value != 0 ? 1 : 0);
-    }
-    members = std::span(room.data(), count);
+    return indices_where(std::ssize(variables), team, [&](Index p) {
+      return ((variables[p].group == group ? 1 : 0) &
+              (with_zeros || variables[p].value != 0 ? 1 : 0)) != 0;
+    });
   };
-  CompensatedSum missing(wanted);
-  list_members(false);
-  for (Index k = 0; k < std::ssize(members); ++k) {
-    team.check_now_and_then(k);
-    Variable& v = *members[k];
+  Array<Index> members = list_members(false);
+  auto missing = sum_over<CompensatedSum>(std::ssize(members), team, [&](Index k) {
+    Variable& v = variables[members[k]];
     v.value = std::clamp(v.value, v.low, v.high);
     v.value = choose(is_near(v.value, v.low), v.low, v.value);
     v.value = choose(is_near(v.value, v.high), v.high, v.value);
-    missing -= v.value;
-  }
-  if (missing.value() == 0) return;
+    return -v.value;
+  });
+  missing += wanted;
+  // In random order, as data is often sorted, and a start from one corner of it is a poor one.
   const auto until_feasible = [&](const auto& change) {
-    for (Index k = 0; k < std::ssize(members) && missing.value() != 0; ++k) {
-      team.check_now_and_then(k);
-      change(*members[k]);
+    Random random;
+    for (Index left = std::ssize(members); left > 0 && missing.value() != 0; --left) {
+      team.check_now_and_then(left);
+      std::swap(members[left - 1], members[random.below(left)]);
+      change(variables[members[left - 1]]);
     }
   };
-  // Data is often sorted, and a start from one corner of it is a poor one.
-  Random().shuffle(members);
   // Free variables go first, so that a rounding error frees no other.
   until_feasible([&](Variable& v) {
     if (take_all(v, missing.value())) missing = CompensatedSum();
   });
   until_feasible([&](Variable& v) { absorb(v.value, 0, missing); });
   if (missing.value() == 0) return;
-  list_members(true);
-  Random().shuffle(members);
+  members = list_members(true);
+  fill_most(variables, members, missing, team);
   until_feasible(
       [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, missing); });
 }

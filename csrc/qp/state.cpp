@@ -42,10 +42,8 @@ State::State(Problem problem, const Source& source, Team& team)
     raise_offset_[g] = gradient_ + (1 + 2 * g) * padded;
     lower_offset_[g] = gradient_ + (2 + 2 * g) * padded;
   }
-  // Each piece has whole words of nonzero_ to itself.
-  static_assert(kScanGrain % kWordBits == 0);
   scales_ = reduce(
-      {0, padded}, kScanGrain, team, [&](Range piece) { return initialise(piece, source); },
+      {0, padded}, kPassGrain, team, [&](Range piece) { return initialise(piece, source); },
       [](Scales& all, const Scales& next) { all.include(next); });
 }
 
@@ -104,6 +102,10 @@ void State::set_values(std::span<const Move> moves) {
   for (const Move& move : moves) mark(move.id, move.value);
 }
 
+void State::clear_gradient() {
+  for_each_index(size(), team_, [&](Index p) { gradient_[p] = -variables_[p].target; });
+}
+
 void State::exchange(Index p, Index q) {
   std::swap(variables_[p], variables_[q]);
   position_of_[variables_[p].id] = p;
@@ -155,13 +157,12 @@ Index State::count_beyond(int group, const Thresholds& thresholds, Index end) co
     return scans_.count_beyond(slopes(group, piece.begin), thresholds.raise[group],
                                thresholds.lower[group], piece.size());
   };
-  return reduce({0, round_up(end, simd::kPadding)}, kScanGrain, team_, count,
-                [](Index& all, Index next) { all += next; });
+  return reduce({0, round_up(end, simd::kPadding)}, kScanGrain, team_, count, kAdd);
 }
 
-std::vector<Index> State::beyond(const Thresholds& thresholds, Index end) const {
-  std::vector<Index> all = concatenate({0, end}, kScanGrain, team_, [&](Range piece) {
-    std::vector<Index> found;
+Array<Index> State::beyond(const Thresholds& thresholds, Index end) const {
+  Array<Index> all = concatenate({0, end}, kScanGrain, team_, [&](Range piece) {
+    Array<Index> found;
     found.reserve(round_up(piece.size(), simd::kPadding));
     for (Index first = piece.begin; first < piece.end; first += simd::kPadding) {
       std::uint32_t bits = 0;
@@ -176,30 +177,29 @@ std::vector<Index> State::beyond(const Thresholds& thresholds, Index end) const 
   return all;
 }
 
+// The two variables of a sample lie in one word.
 Expansion State::expansion(Index end) const {
-  return merge_sorted(
-      concatenate({0, std::ssize(nonzero_)}, kScanGrain / kWordBits, team_, [&](Range words) {
-        std::vector<Term> terms;
-        terms.reserve(nonzeros_in(words));
-        visit_nonzeros(words, end, [&](Index p) {
-          terms.push_back({variables_[p].sample, variables_[p].value});
-        });
-        return terms;
-      }));
+  return concatenate({0, std::ssize(nonzero_)}, kWordsATask, team_, [&](Range words) {
+    std::vector<Term> terms;
+    terms.reserve(nonzeros_in(words));
+    visit_nonzeros(words, end,
+                   [&](Index p) { terms.push_back({variables_[p].sample, variables_[p].value}); });
+    return merge_sorted(terms);
+  });
 }
 
 double State::quadratic_term(Index end) const {
-  return sum_nonzeros(
+  return fold_nonzeros(
       end, [&](Index p) { return variables_[p].value * (gradient_[p] + variables_[p].target); });
 }
 
 double State::squared_terms(Index end) const {
-  return sum_nonzeros(end,
-                      [&](Index p) { return squared(variables_[p].value * variables_[p].norm); });
+  return fold_nonzeros(end,
+                       [&](Index p) { return squared(variables_[p].value * variables_[p].norm); });
 }
 
 double State::linear_term(Index end) const {
-  return sum_nonzeros(end, [&](Index p) {
+  return fold_nonzeros(end, [&](Index p) {
     return variables_[p].target * variables_[p].value - epsilon_ * std::abs(variables_[p].value);
   });
 }
@@ -211,27 +211,24 @@ Index State::nonzeros_in(Range words) const {
 }
 
 CompensatedSum State::sum(int of_group) const {
-  CompensatedSum sum;
-  for_each_nonzero(size(), [&](Index p) { sum += group(p) == of_group ? variables_[p].value : 0; });
-  return sum;
+  return fold_nonzeros<CompensatedSum>(
+      size(), [&](Index p) { return group(p) == of_group ? variables_[p].value : 0; });
 }
 
 double State::l1_norm() const {
-  return sum_nonzeros(size(), [&](Index p) { return std::abs(variables_[p].value); });
+  return fold_nonzeros(size(), [&](Index p) { return std::abs(variables_[p].value); });
+}
+
+double State::largest_value() const {
+  return fold_nonzeros(size(), [&](Index p) { return std::abs(variables_[p].value); }, kKeepLarger);
 }
 
 double State::largest_support_norm() const {
-  double largest = 0;
-  for_each_nonzero(size(), [&](Index p) { largest = std::max(largest, variables_[p].norm); });
-  return largest;
+  return fold_nonzeros(size(), [&](Index p) { return variables_[p].norm; }, kKeepLarger);
 }
 
-std::vector<Index> State::samples() const {
-  std::vector<Index> samples(variables_.size());
-  team_.for_each_piece({0, size()}, kScanGrain, [&](Range piece) {
-    for (Index p = piece.begin; p < piece.end; ++p) samples[p] = variables_[p].sample;
-  });
-  return samples;
+Array<Index> State::samples() const {
+  return array_of(size(), team_, [&](Index p) { return variables_[p].sample; });
 }
 
 double State::margin(const GroupExtremes& extremes) const {

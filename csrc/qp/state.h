@@ -15,7 +15,7 @@
 
 #include "base/buffer.h"
 #include "base/math.h"
-#include "base/parallel.h"
+#include "base/passes.h"
 #include "kernel/source.h"
 #include "qp/problem.h"
 #include "simd/scans.h"
@@ -139,6 +139,13 @@ class State {
   // The caller updates the gradient.
   void set_value(Index p, double value);
   void set_values(std::span<const Move> moves);
+  template <class ValueOf>
+  void set_all_values(const ValueOf& value_of) {
+    for_each_index(size(), team_,
+                   [&](Index id) { set_value(position_of_[id], value_of(position_of_[id])); });
+  }
+  // Makes it that of b = 0.
+  void clear_gradient();
   void set_gradient_error(Index p, double gradient_error) {
     variables_[p].gradient_error = gradient_error;
     worst_gradient_error_ =
@@ -155,8 +162,7 @@ class State {
       }
       return worst;
     };
-    const auto keep_worst = [](double& worst, double next) { worst = std::max(worst, next); };
-    keep_worst(worst_gradient_error_, reduce({0, size()}, kScanGrain, team_, add, keep_worst));
+    kKeepLarger(worst_gradient_error_, reduce({0, size()}, kPassGrain, team_, add, kKeepLarger));
   }
   void exchange(Index p, Index q);
   void swap(std::span<const Swap> swaps);
@@ -166,7 +172,7 @@ class State {
   [[nodiscard]] GroupExtremes extremes(Index end) const;
   // The count leaves out slopes that are NaN, and the list does not.
   [[nodiscard]] Index count_beyond(int group, const Thresholds& thresholds, Index end) const;
-  [[nodiscard]] std::vector<Index> beyond(const Thresholds& thresholds, Index end) const;
+  [[nodiscard]] Array<Index> beyond(const Thresholds& thresholds, Index end) const;
   [[nodiscard]] Expansion expansion(Index end) const;
   [[nodiscard]] double quadratic_term(Index end) const;  // b'Kb
   [[nodiscard]] double squared_terms(Index end) const;   // the sum of (b * norm)^2
@@ -178,11 +184,23 @@ class State {
     visit_nonzeros({0, std::ssize(nonzero_)}, end, visit);
   }
 
+  // As fold_over(), with term(position) for the same variables.
+  template <class Total = double, class Term, class Merge = decltype(kAdd)>
+  [[nodiscard]] Total fold_nonzeros(Index end, const Term& term, const Merge& merge = kAdd) const {
+    const auto part = [&](Range words) {
+      Total total{};
+      visit_nonzeros(words, end, [&](Index p) { merge(total, term(p)); });
+      return total;
+    };
+    return reduce({0, std::ssize(nonzero_)}, kWordsATask, team_, part, merge);
+  }
+
   [[nodiscard]] Index nonzeros() const { return nonzeros_in({0, std::ssize(nonzero_)}); }
   [[nodiscard]] CompensatedSum sum(int group) const;
   [[nodiscard]] double l1_norm() const;               // |b|_1
+  [[nodiscard]] double largest_value() const;         // of |b|
   [[nodiscard]] double largest_support_norm() const;  // the largest off zero
-  [[nodiscard]] std::vector<Index> samples() const;
+  [[nodiscard]] Array<Index> samples() const;
 
   // What the tolerance is relative to: 1, or the margin of nu classification.
   [[nodiscard]] double margin(const GroupExtremes& extremes) const;
@@ -194,6 +212,9 @@ class State {
 
  private:
   static constexpr Index kWordBits = 64;
+  // Each piece of a pass by id has whole words of nonzero_ to itself.
+  static constexpr Index kWordsATask = kPassGrain / kWordBits;
+  static_assert(kPassGrain % kWordBits == 0);
 
   // What holds over all the variables.
   struct Scales {
@@ -220,20 +241,9 @@ class State {
     }
   }
 
-  template <class Summand>
-  [[nodiscard]] double sum_nonzeros(Index end, const Summand& summand) const {
-    const auto add = [&](Range words) {
-      double sum = 0;
-      visit_nonzeros(words, end, [&](Index p) { sum += summand(p); });
-      return sum;
-    };
-    return reduce({0, std::ssize(nonzero_)}, kScanGrain / kWordBits, team_, add,
-                  [](double& sum, double next) { sum += next; });
-  }
-
   Team& team_;
   const simd::Scans<double>& scans_;
-  std::vector<Variable> variables_;
+  Array<Variable> variables_;
   Buffer<Index> position_of_;           // by id
   std::vector<std::uint64_t> nonzero_;  // a bit for each id
   Buffer<double> arrays_;               // holds the next three

@@ -15,27 +15,25 @@ constexpr double kLeastRelativeMargin = 1e-10;
 
 // The sum over variables of f(b) - min f, where f(b) = (gradient - multiplier) b + epsilon |b| on
 // the box. An infinite end counts as the largest |b|: the least C with the same optimum.
-double duality_gap(const State& state, const std::array<double, kMostGroups>& multiplier) {
-  double largest = 0;
-  state.for_each_nonzero(state.size(),
-                         [&](Index p) { largest = std::max(largest, std::abs(state[p].value)); });
-  double gap = 0;
-  for (const Index p : state.beyond({multiplier, multiplier}, state.size())) {
-    const Variable& v = state[p];
-    const double slope = state.gradient()[p] - multiplier[v.group];
+double duality_gap(const State& state, const std::array<double, kMostGroups>& multiplier,
+                   Team& team) {
+  const double largest = state.largest_value();
+  const Array<Index> wrong = state.beyond({multiplier, multiplier}, state.size());
+  return sum_over(std::ssize(wrong), team, [&](Index k) {
+    const Variable& v = state[wrong[k]];
+    const double slope = state.gradient()[wrong[k]] - multiplier[v.group];
     const auto f = [&](double b) {
       b = std::isinf(b) ? std::copysign(largest, b) : b;
       return slope * b + state.epsilon() * std::abs(b);
     };
-    gap += f(v.value) - std::min({0.0, f(v.low), f(v.high)});
-  }
-  return gap;
+    return f(v.value) - std::min({0.0, f(v.low), f(v.high)});
+  });
 }
 
 // Rounding moves the sum of b off zero, the more so where a sample's two variables nearly cancel.
 // A shift of the data would magnify that drift, so one variable takes it up: a free one if
 // possible. residual_error has allowed for the change.
-Expansion balanced_expansion(const State& state) {
+Expansion balanced_expansion(const State& state, Team& team) {
   constexpr double kHarmless = 1e-10;  // relative to |b|_1
   Expansion expansion = state.expansion(state.size());
   double sum = 0;
@@ -56,7 +54,7 @@ Expansion balanced_expansion(const State& state) {
     if (fitness > best) taker = p;
     best = std::max(best, fitness);
   });
-  return difference(expansion, {{state[taker].sample}, {sum}});
+  return difference(expansion, {{state[taker].sample}, {sum}}, team);
 }
 
 // The part of a solution that needs only the extremes of the gradients that are known.
@@ -64,7 +62,8 @@ Solution outline(const Workspace& work, Status status, const GroupExtremes& extr
   const State& state = work.state;
   Solution solution;
   const bool shifted = work.source.traits().relies_on_zero_sum;
-  solution.expansion = shifted ? balanced_expansion(state) : state.expansion(state.size());
+  solution.expansion =
+      shifted ? balanced_expansion(state, work.team) : state.expansion(state.size());
   for (int g = 0; g < state.groups(); ++g) {
     solution.multiplier[g] =
         status == Status::optimal ? extremes[g].multiplier() : extremes[g].centre;
@@ -108,7 +107,7 @@ Solution summarise(const Workspace& work, Status status) {
   if (work.options.wants_objectives) {
     report.squared_norm = state.quadratic_term(state.size());
     report.dual_objective = state.linear_term(state.size()) - report.squared_norm / 2;
-    report.duality_gap = duality_gap(state, solution.multiplier);
+    report.duality_gap = duality_gap(state, solution.multiplier, work.team);
     report.primal_objective = report.dual_objective + report.duality_gap;
   }
   if (status == Status::unbounded) report.norm_bound = norm_bound(state, state.size());

@@ -7,8 +7,8 @@
 namespace widemargin::qp {
 namespace {
 
-// From this many active variables, a side's pass is worth a thread.
-constexpr Index kLongPass = 8192;
+// To rank one candidate, on all sides.
+constexpr double kRankCycles = 25;
 
 // The worst violators tend to be near copies of each other, of which only one can move. So while
 // violators far outnumber the places, each one's excess is multiplied by u^-3, for u uniform on
@@ -72,7 +72,8 @@ std::vector<Index> Violators::pick(Index active, Candidates candidates,
   };
   const std::array shifts{shift_if_crowded(0), shift_if_crowded(1)};
   std::vector<std::vector<Ranked>> lists(sides);
-  team_.for_each_piece({0, sides}, candidates.size < kLongPass ? sides : 1, [&](Range piece) {
+  const bool shared = is_worth_sharing(kRankCycles * static_cast<double>(candidates.size), team_);
+  team_.for_each_piece({0, sides}, shared ? 1 : sides, [&](Range piece) {
     for (Index k = piece.begin; k < piece.end; ++k) {
       const auto g = static_cast<int>(k / 2);
       if (extremes[g].violation() == 0) continue;

@@ -102,7 +102,7 @@ void WorkingSet::add_neighbourhoods(Index active, const GroupExtremes& extremes,
     thresholds.raise[g] = thresholds.lower[g] =
         std::clamp(extremes[g].centre, extremes[g].low(), extremes[g].high());
   }
-  const std::vector<Index> unsettled = state_.beyond(thresholds, active);
+  const Array<Index> unsettled = state_.beyond(thresholds, active);
   const Candidates candidates{std::ssize(unsettled), unsettled.data()};
   const Index most = std::clamp<Index>(candidates.size / size, 1, wanted_blocks_);
   const PositionLists seeds = neighbourhoods_.choose_seeds(
@@ -145,7 +145,7 @@ std::pair<std::vector<Index>, Index> WorkingSet::last_members() const {
 }
 
 // Under a narrow kernel, each change of the active set would pack the panels anew.
-std::vector<Index> WorkingSet::choose_focus(Index active, const GroupExtremes& extremes) {
+Array<Index> WorkingSet::choose_focus(Index active, const GroupExtremes& extremes) {
   if (traits_.skips_far_values || traits_.sums_collapse) return {};
   const Index free = extremes[0].free + extremes[1].free;
   const Index set = fixed_size_ > 0 ? fixed_size_ : traits_.batches.working_set;
@@ -155,12 +155,8 @@ std::vector<Index> WorkingSet::choose_focus(Index active, const GroupExtremes& e
   const std::vector<Index> violators = violators_.pick(active, {active}, extremes, size);
   selected_.resize(state_.size());
   for (const Index p : violators) selected_[p] = true;
-  std::vector<Index> focus = concatenate({0, active}, kScanGrain, team_, [&](Range piece) {
-    std::vector<Index> found;
-    for (Index p = piece.begin; p < piece.end; ++p) {
-      if (selected_[p] || state_.raise_slope(p) == state_.lower_slope(p)) found.push_back(p);
-    }
-    return found;
+  Array<Index> focus = indices_where(active, team_, [&](Index p) {
+    return selected_[p] || state_.raise_slope(p) == state_.lower_slope(p);
   });
   for (const Index p : violators) selected_[p] = false;
   return focus;

@@ -36,7 +36,7 @@ class WorkingSet {
 
   // A focus: the positions, in order, of the free variables and of enough violators for many
   // rounds. Empty if confining the rounds to those would not pay.
-  [[nodiscard]] std::vector<Index> choose_focus(Index active, const GroupExtremes& extremes);
+  [[nodiscard]] Array<Index> choose_focus(Index active, const GroupExtremes& extremes);
 
   // Call when the variables have changed places.
   void forget() { blocks_.clear(); }

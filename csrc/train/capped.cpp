@@ -40,14 +40,14 @@ constexpr double kUsualPasses = 40;
 constexpr double kLeastMeteredValues = 1e6;
 
 // A random part of the examples, weighted to stand for all. A rare class keeps more of its own.
-std::vector<Example> thinned(const Machine& machine, std::span<const Example> examples, Index least,
-                             Team& team) {
+Array<Example> thinned(const Machine& machine, std::span<const Example> examples, Index least,
+                       Team& team) {
   const auto side = [&](const Example& e) {
     return machine.kind == MachineKind::c_svc && e.target > 0 ? 1 : 0;
   };
   std::array<Index, 2> sizes{};
   for (const Example& example : examples) ++sizes[side(example)];
-  std::vector<Example> kept;
+  Array<Example> kept;
   Random random(examples.size());
   for (const Example& example : examples) {
     team.check_now_and_then(example.sample);
@@ -111,11 +111,11 @@ double score_scale(const Machine& machine, std::span<const Example> examples,
 
 // The support vectors of one class are its outermost rows, which a small sample misses. These are
 // those of the exact fit to a sample that has enough of them.
-std::vector<Index> outermost_rows(const Machine& machine, const TrainingSet& set,
-                                  std::span<const Index> rows, const Source& source, Team& team) {
+Array<Index> outermost_rows(const Machine& machine, const TrainingSet& set,
+                            std::span<const Index> rows, const Source& source, Team& team) {
   const auto wanted = static_cast<double>(capped::kCandidatesAPlace * machine.max_support);
   const double share = wanted / (machine.nu * static_cast<double>(rows.size()));
-  std::vector<Example> sample;
+  Array<Example> sample;
   for (const Index row : rows) {
     team.check_now_and_then(row);
     if (0x1p-64 * static_cast<double>(capped::candidate_key(row)) <= share)
@@ -129,8 +129,8 @@ std::vector<Index> outermost_rows(const Machine& machine, const TrainingSet& set
 
 // Several labels share one basis. So that a rare label has rows to offer, each row counts for the
 // rarest class that it has in any of them.
-std::vector<std::vector<Index>> by_rarest_class(const TrainingSet& set, const Members& members,
-                                                Team& team) {
+std::vector<Array<Index>> by_rarest_class(const TrainingSet& set, const Members& members,
+                                          Team& team) {
   std::vector<std::span<const Index>> classes;
   for (Index output = 0; output < std::ssize(set.outputs); ++output)
     std::ranges::copy(members.by_class(output), std::back_inserter(classes));
@@ -138,10 +138,10 @@ std::vector<std::vector<Index>> by_rarest_class(const TrainingSet& set, const Me
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](Index k) { return std::pair{classes[k].size(), k}; });
   std::vector<bool> is_taken(set.data.rows);
-  std::vector<std::vector<Index>> groups;
+  std::vector<Array<Index>> groups;
   for (const Index k : order) {
     team.check();
-    std::vector<Index>& group = groups.emplace_back();
+    Array<Index>& group = groups.emplace_back();
     std::ranges::copy_if(classes[k], std::back_inserter(group),
                          [&](Index row) { return !is_taken[row]; });
     for (const Index row : group) is_taken[row] = true;
@@ -181,7 +181,7 @@ class CappedFit {
 
   // The solution on a part of the examples, which starts likewise; or nothing, if they are few.
   Hyperplane start_for(std::span<const Example> examples) {
-    std::vector<std::vector<Example>> parts;
+    std::vector<Array<Example>> parts;
     const Index least = kLeastRowsAFeature * std::max<Index>(span_.features(), kLeastRowsAFeature);
     for (auto last = examples; std::ssize(last) >= kThinning * least; last = parts.back()) {
       parts.push_back(thinned(machine_, last, least / 2, team_));
@@ -263,14 +263,14 @@ class CappedFit {
 std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
                                 const Members& members, const Kernel& kernel, const Source& source,
                                 Team& team) {
-  const auto choose = [&](std::span<const std::vector<Index>> classes, Index cap) {
+  const auto choose = [&](std::span<const Array<Index>> classes, Index cap) {
     return capped::choose_basis(source, set.data, kernel, classes, cap, team);
   };
   if (set.outputs.size() > 1) {
     std::vector<Index> general = choose(std::span(&members.rows(), 1), machine.max_support);
     if (set.classes == 0) return general;
     // Labels choose apart, and may all choose the same. So their rows compete with those of all.
-    std::vector<Index> both;
+    Array<Index> both;
     std::ranges::set_union(general,
                            choose(by_rarest_class(set, members, team), machine.max_support),
                            std::back_inserter(both));
@@ -280,10 +280,10 @@ std::vector<Index> capped_basis(const Machine& machine, const TrainingSet& set,
   if (machine.kind != MachineKind::one_class || kernel.kind == KernelKind::linear)
     return choose(members.by_class(0), machine.max_support);
   // A resumed fit must find the same basis, so the clock has no say in it.
-  const std::vector<Index> outer =
+  const Array<Index> outer =
       team.untimed([&] { return outermost_rows(machine, set, members.rows(), source, team); });
   std::vector<Index> basis = choose(std::span(&outer, 1), machine.max_support);
-  std::vector<Index> others;
+  Array<Index> others;
   std::ranges::set_difference(members.rows(), outer, std::back_inserter(others));
   const auto more = choose(std::span(&others, 1), machine.max_support - std::ssize(basis));
   basis.insert(basis.end(), more.begin(), more.end());
@@ -309,7 +309,7 @@ DecisionFunction train_capped(const Machine& machine, std::span<const Index> bas
   function.report = plane.report;
   function.report.kkt_violation = std::nan("");
   function.report.squared_norm = dot(plane.weights, plane.weights);
-  span.factor().back_substitute(plane.weights);
+  span.factor().back_substitute(plane.weights, team);
   std::vector<Term> terms;
   terms.reserve(span.features());
   for (Index j = 0; j < span.features(); ++j) terms.push_back({span.basis()[j], plane.weights[j]});

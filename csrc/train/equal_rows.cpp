@@ -1,14 +1,14 @@
 #include "train/equal_rows.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cmath>
 #include <cstdint>
 #include <utility>
 
-#include "base/buffer.h"
 #include "base/math.h"
-#include "base/parallel.h"
+#include "base/passes.h"
 #include "base/random.h"
 #include "base/row_hash.h"
 
@@ -24,60 +24,63 @@ constexpr Index kLeastSampledRepeats = 4;
 // In the sample, this many entries of a row stand for it. A false match costs only a pass.
 constexpr Index kSampledEntries = 16;
 // The fewest items that are worth a hash table and a thread of their own.
-constexpr Index kLeastPart = 8192;
+constexpr Index kLeastPart = 2048;
+constexpr Index kPartsAThread = 2;
 // A coefficient this close to a bound, relatively, differs from it by rounding alone.
 constexpr double kSnap = 1e-14;
 
-// For each item, the first one with the same hash that is_same(earlier, item) accepts. Each thread
-// takes the items whose hashes fall to it, which changes no result.
-template <class IsSame>
-std::vector<Index> first_matches(std::span<const std::uint64_t> hashes, const IsSame& is_same,
-                                 Team& team) {
+// Calls match(first, item) for each item, with the first one of the same hash that is_same(earlier,
+// item) accepts. The items of one hash fall to one thread, which takes them in order.
+template <class IsSame, class Match>
+void match_items(std::span<const std::uint64_t> hashes, const IsSame& is_same, Team& team,
+                 const Match& match) {
   constexpr Index kFree = -1;
   const Index count = std::ssize(hashes);
-  const Index parts = std::clamp<Index>(count / kLeastPart, 1, team.threads());
-  std::vector<Index> first(count);
+  const Index parts = std::clamp<Index>(count / kLeastPart, 1, kPartsAThread * team.threads());
+  const auto lists = indices_by(count, parts, team, [&](Index item) {
+    return static_cast<Index>(hashes[item] >> 48) * parts >> 16;
+  });
   team.for_each(parts, [&](Index part) {
-    Buffer<Index> items(count + 1);
-    Index own = 0;
-    for (Index item = 0; item < count; ++item) {
-      items[own] = item;
-      own += (static_cast<Index>(hashes[item] >> 48) * parts >> 16) == part ? 1 : 0;
-    }
-    std::vector<Index> table(std::bit_ceil(static_cast<std::size_t>(2 * own + 2)), kFree);
-    for (Index k = 0; k < own; ++k) {
-      team.check_now_and_then(k);
-      const Index item = items[k];
+    std::vector<Index> table(std::bit_ceil(2 * lists[part].size() + 2), kFree);
+    for (Index k = 0; const Index item : lists[part]) {
+      team.check_now_and_then(k++);
       std::size_t slot = (hashes[item] ^ hashes[item] >> 32) & (table.size() - 1);
       while (table[slot] != kFree &&
              !(hashes[table[slot]] == hashes[item] && is_same(table[slot], item))) {
         slot = (slot + 1) & (table.size() - 1);
       }
       if (table[slot] == kFree) table[slot] = item;
-      first[item] = table[slot];
+      match(table[slot], item);
     }
   });
-  return first;
 }
 
-Index count_repeats(std::span<const Index> first) {
-  Index repeats = 0;
-  for (Index item = 0; item < std::ssize(first); ++item) repeats += first[item] != item ? 1 : 0;
-  return repeats;
+// Of the rows' first entries.
+Array<std::uint64_t> hash_rows(const Matrix& data, std::span<const Index> rows, Index most_entries,
+                               Team& team) {
+  Array<std::uint64_t> hashes(rows.size());
+  const double entries = std::min(data.entries_a_row(), static_cast<double>(most_entries));
+  sweep({0, std::ssize(rows)}, 50 + 4 * entries, team, [&](Range piece) {
+    for (Index t = piece.begin; t < piece.end; ++t)
+      hashes[t] = hash_row(data, rows[t], most_entries);
+  });
+  return hashes;
 }
 
 // Random gaps, as an even stride would never meet two equal rows that stand side by side.
 bool sample_has_repeats(const Matrix& data, std::span<const Index> rows, Team& team) {
   const auto count = static_cast<double>(rows.size());
   const auto gaps = static_cast<Index>(2 * std::sqrt(count) / kSampleFactor);
-  std::vector<std::uint64_t> hashes;
+  std::vector<Index> sample;
   Random random;
-  for (Index at = 0; at < std::ssize(rows); at += 1 + random.below(gaps)) {
-    team.check_now_and_then(std::ssize(hashes));
-    hashes.push_back(hash_row(data, rows[at], kSampledEntries));
-  }
-  const Index repeats =
-      count_repeats(first_matches(hashes, [](Index, Index) { return true; }, team));
+  for (Index at = 0; at < std::ssize(rows); at += 1 + random.below(gaps))
+    sample.push_back(rows[at]);
+  std::atomic<Index> repeats{0};
+  match_items(
+      hash_rows(data, sample, kSampledEntries, team), [](Index, Index) { return true; }, team,
+      [&](Index first, Index item) {
+        if (first != item) ++repeats;
+      });
   return repeats >= std::min(kLeastSampledRepeats, ceil_div(std::ssize(rows), kRowsPerRepeat));
 }
 
@@ -90,78 +93,93 @@ double bound_of(const Machine& machine, double largest) {
 
 }  // namespace
 
-std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team) {
+Array<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team) {
   if (!sample_has_repeats(data, rows, team)) return {};
-  std::vector<std::uint64_t> hashes(rows.size());
-  const double row_cycles = 4 * data.entries_a_row();
-  sweep({0, std::ssize(rows)}, 10 + row_cycles, team, [&](Range piece) {
-    for (Index t = piece.begin; t < piece.end; ++t)
-      hashes[t] = hash_row(data, rows[t], data.columns);
-  });
-  const std::vector<Index> first = first_matches(
-      hashes, [&](Index s, Index t) { return are_equal(data, rows[s], rows[t]); }, team);
-  if (count_repeats(first) * kRowsPerRepeat < std::ssize(rows)) return {};
-  std::vector<Index> first_equal(data.rows);
-  for (Index t = 0; t < std::ssize(rows); ++t) first_equal[rows[t]] = rows[first[t]];
+  Array<Index> first_equal(data.rows);
+  match_items(
+      hash_rows(data, rows, data.columns, team),
+      [&](Index s, Index t) { return are_equal(data, rows[s], rows[t]); }, team,
+      [&](Index first, Index t) { first_equal[rows[t]] = rows[first]; });
+  const Index repeats =
+      count_where(std::ssize(rows), team, [&](Index t) { return first_equal[rows[t]] != rows[t]; });
+  if (repeats * kRowsPerRepeat < std::ssize(rows)) return {};
   return first_equal;
 }
 
-MergedExamples::MergedExamples(std::vector<Example> examples, std::span<const Index> first_equal,
+MergedExamples::MergedExamples(Array<Example> examples, std::span<const Index> first_equal,
                                Team& team)
-    : examples_(std::move(examples)) {
+    : examples_(std::move(examples)), group_of_(examples_.size()) {
+  const Index count = std::ssize(examples_);
   const auto key = [&](Index t) {
     return std::pair{first_equal[examples_[t].sample], examples_[t].target};
   };
-  std::vector<std::uint64_t> hashes(examples_.size());
-  for (Index t = 0; t < std::ssize(hashes); ++t)
-    hashes[t] = hash_entry(key(t).first, key(t).second);
-  group_of_ = first_matches(hashes, [&](Index s, Index t) { return key(s) == key(t); }, team);
-  std::vector<CompensatedSum> weights;
-  for (Index t = 0; t < std::ssize(examples_); ++t) {
-    team.check_now_and_then(t);
-    const Example& example = examples_[t];
-    const bool is_first = group_of_[t] == t;
-    const Index group = group_of_[t] = is_first ? std::ssize(merged_) : group_of_[group_of_[t]];
-    if (is_first) {
-      merged_.push_back({example.sample, example.target, 0, 0});
-      weights.emplace_back();
+  struct Total {
+    CompensatedSum weight;
+    double start = 0;
+  };
+  Array<Index> first_of(count);
+  Array<Total> totals(count);  // of each group, under its first example
+  match_items(
+      array_of(count, team, [&](Index t) { return hash_entry(key(t).first, key(t).second); }),
+      [&](Index s, Index t) { return key(s) == key(t); }, team,
+      [&](Index first, Index t) {
+        first_of[t] = first;
+        if (first == t) totals[t] = {};
+        totals[first].weight += examples_[t].weight;
+        totals[first].start += examples_[t].start;
+      });
+  const Array<Index> firsts = indices_where(count, team, [&](Index t) { return first_of[t] == t; });
+  merged_ = array_of(std::ssize(firsts), team, [&](Index group) {
+    const Index t = firsts[group];
+    group_of_[t] = group;
+    return Example{examples_[t].sample, examples_[t].target, totals[t].weight.value(),
+                   totals[t].start};
+  });
+  for_each_index(count, team, [&](Index t) {
+    if (first_of[t] != t) group_of_[t] = group_of_[first_of[t]];
+  });
+}
+
+Array<double> MergedExamples::coefficients_in(const Expansion& expansion, Team& team) const {
+  Array<double> coefficients(merged_.size());
+  team.for_each_piece({0, std::ssize(merged_)}, kPassGrain, [&](Range piece) {
+    const Array<Index>& samples = expansion.samples;
+    Index t = std::ranges::lower_bound(samples, merged_[piece.begin].sample) - samples.begin();
+    for (Index group = piece.begin; group < piece.end; ++group) {
+      const bool is_used = t < expansion.size() && samples[t] == merged_[group].sample;
+      coefficients[group] = is_used ? expansion.weights[t++] : 0;
     }
-    merged_[group].weight = (weights[group] += example.weight).value();
-    merged_[group].start += example.start;
-  }
+  });
+  return coefficients;
 }
 
 Expansion MergedExamples::spread(const Expansion& expansion, const Machine& machine,
                                  Team& team) const {
-  struct Group {
-    double coefficient = 0;
-    CompensatedSum left;  // of its size
-  };
-  std::vector<Group> groups(merged_.size());
-  double largest = 0;
-  for (Index t = 0, group = 0; t < expansion.size(); ++t) {
-    while (merged_[group].sample != expansion.samples[t]) ++group;
-    const double size = std::abs(expansion.weights[t]);
-    groups[group] = {expansion.weights[t], CompensatedSum(size)};
-    largest = std::max(largest, size / merged_[group].weight);
-  }
-  const double bound = bound_of(machine, largest);
-  Expansion spread;
-  for (Index t = 0; t < std::ssize(examples_); ++t) {
+  const Index count = std::ssize(examples_);
+  const Array<double> coefficients = coefficients_in(expansion, team);
+  const auto size_of = [&](Index group) { return std::abs(coefficients[group]); };
+  const double bound = bound_of(machine, largest_over(std::ssize(merged_), team, [&](Index group) {
+                                  return size_of(group) / merged_[group].weight;
+                                }));
+  // Only in a group between its bounds does an example's part depend on those before it.
+  const auto is_free = array_of(std::ssize(merged_), team, [&](Index group) -> std::uint8_t {
+    return size_of(group) > 0 && (1 + kSnap) * size_of(group) < bound * merged_[group].weight;
+  });
+  Array<double> parts = array_of(count, team, [&](Index t) {
+    return choose(size_of(group_of_[t]) > 0, bound * examples_[t].weight, 0);
+  });
+  auto left = array_of(std::ssize(merged_), team,
+                       [&](Index group) { return CompensatedSum(size_of(group)); });
+  for (const Index t : indices_where(count, team, [&](Index k) { return is_free[group_of_[k]]; })) {
     team.check_now_and_then(t);
-    Group& group = groups[group_of_[t]];
-    const double slack = kSnap * std::abs(group.coefficient);
-    const double left = group.left.value();
-    const double room = bound * examples_[t].weight;
-    const bool is_at_bound =
-        std::abs(group.coefficient) + slack >= bound * merged_[group_of_[t]].weight;
-    if (group.coefficient == 0 || room == 0 || (left <= slack && !is_at_bound)) continue;
-    const double part = is_at_bound || left + slack >= room ? room : left;
-    group.left -= part;
-    spread.samples.push_back(examples_[t].sample);
-    spread.weights.push_back(std::copysign(part, group.coefficient));
+    const double slack = kSnap * size_of(group_of_[t]);
+    const double rest = left[group_of_[t]].value();
+    if (rest + slack < parts[t] || rest <= slack) parts[t] = rest > slack ? rest : 0;
+    left[group_of_[t]] -= parts[t];
   }
-  return spread;
+  return expansion_of(count, team, [&](Index t) {
+    return Term{examples_[t].sample, std::copysign(parts[t], coefficients[group_of_[t]])};
+  });
 }
 
 }  // namespace widemargin

@@ -3,25 +3,27 @@
 #pragma once
 
 #include <span>
-#include <vector>
 
+#include "base/array.h"
 #include "base/matrix.h"
-#include "base/team.h"
+#include "base/passes.h"
 #include "train/machine.h"
 
 namespace widemargin {
 
 // By row: the first of `rows` that equals it. Empty if too few are repeated for merging to pay,
 // which a sample mostly shows. Dense and sparse forms of one matrix give the same answer.
-std::vector<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team);
+Array<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team);
 
 class MergedExamples {
  public:
   // The examples are sorted by sample, and `first_equal` is from find_equal_rows.
-  MergedExamples(std::vector<Example> examples, std::span<const Index> first_equal, Team& team);
+  MergedExamples(Array<Example> examples, std::span<const Index> first_equal, Team& team);
 
   // One for each group, under its first sample.
-  [[nodiscard]] const std::vector<Example>& merged() const { return merged_; }
+  [[nodiscard]] Array<Example> merged(Team& team) const {
+    return array_of(std::ssize(merged_), team, [&](Index group) { return merged_[group]; });
+  }
 
   // The same function over the original examples. Each takes as much as its bound allows, in
   // turn, so that as few as possible are support vectors.
@@ -29,9 +31,12 @@ class MergedExamples {
                                  Team& team) const;
 
  private:
-  std::vector<Example> examples_;
-  std::vector<Index> group_of_;  // by example
-  std::vector<Example> merged_;
+  // By group.
+  [[nodiscard]] Array<double> coefficients_in(const Expansion& expansion, Team& team) const;
+
+  Array<Example> examples_;
+  Array<Index> group_of_;  // by example
+  Array<Example> merged_;
 };
 
 }  // namespace widemargin

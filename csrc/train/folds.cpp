@@ -165,8 +165,7 @@ class FoldScorer {
     const double* factors = folds_.class_weights != nullptr
                                 ? folds_.class_weights + fold * set_.classes
                                 : output.class_weights;
-    std::vector<Example> examples =
-        session_.members().examples(problem, request_.start, parent, team_);
+    Array<Example> examples = session_.members().examples(problem, request_.start, parent, team_);
     for (Example& e : examples) {
       e.weight = folds_.weights[fold * set_.data.rows + e.sample];
       if (set_.classes > 0) e.weight *= factors[output.labels[e.sample]];

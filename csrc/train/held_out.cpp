@@ -122,7 +122,7 @@ Report hold_out(const Session& session, const Machine& machine, const Problem& f
                 std::span<const Example> examples, const std::int32_t* fold_of,
                 const Source& source, const qp::Options& options, std::vector<ScoredRow>& rows,
                 Team& team) {
-  std::vector<Example> kept(examples.size());
+  Array<Example> kept(examples.size());
   std::vector<Index> held(examples.size());
   Index count = 0;
   for (Index t = 0; t < std::ssize(examples); ++t) {  // folds are random, so without a branch
@@ -148,10 +148,9 @@ Report hold_out(const Session& session, const Machine& machine, const Problem& f
 
 }  // namespace
 
-Scored solve_and_score(const Session& session, const Machine& machine,
-                       std::vector<Example> examples, std::span<const Index> samples,
-                       const Source& source, const qp::Options& options, double float32_tolerance,
-                       Team& team) {
+Scored solve_and_score(const Session& session, const Machine& machine, Array<Example> examples,
+                       std::span<const Index> samples, const Source& source,
+                       const qp::Options& options, double float32_tolerance, Team& team) {
   if (team.out_of_time())
     return {std::vector<double>(samples.size(), std::nan("")), unstarted_report(), {}};
   qp::Options quick = options;
@@ -176,7 +175,7 @@ Calibrated calibrate(Session& session, const Request& request, const std::int32_
     auto [parent, folds, report] = list.batches[k];
     Problem fold = list.problems[k];
     const Matrix start = team.out_of_time() ? Matrix{} : request.start;
-    const std::vector<Example> examples = session.members().examples(fold, start, parent, team);
+    const Array<Example> examples = session.members().examples(fold, start, parent, team);
     const std::int32_t* own = fold_of + fold.output * session.set().data.rows;
     held_out[k].reserve(examples.size());
     for (; folds != 0; folds &= folds - 1) {

@@ -25,14 +25,13 @@ Calibrated calibrate(Session& session, const Request& request, const std::int32_
 struct Scored {
   std::vector<double> scores;  // NaN where time ran out
   Report report;
-  std::vector<Index> support;
+  Array<Index> support;
 };
 
 // Solves one problem, and evaluates it at `samples`: in float32 if that errs far less than
 // `float32_tolerance`.
-Scored solve_and_score(const Session& session, const Machine& machine,
-                       std::vector<Example> examples, std::span<const Index> samples,
-                       const Source& source, const qp::Options& options, double float32_tolerance,
-                       Team& team);
+Scored solve_and_score(const Session& session, const Machine& machine, Array<Example> examples,
+                       std::span<const Index> samples, const Source& source,
+                       const qp::Options& options, double float32_tolerance, Team& team);
 
 }  // namespace widemargin

@@ -49,7 +49,7 @@ constexpr Index kLeastPrimalSteps = 1000;
 
 class LinearKernelFit {
  public:
-  LinearKernelFit(const Machine& machine, const Matrix& data, std::vector<Example> examples,
+  LinearKernelFit(const Machine& machine, const Matrix& data, Array<Example> examples,
                   const Source& source, const qp::Options& options, Team& team)
       : machine_(machine),
         data_(data),
@@ -283,7 +283,7 @@ class LinearKernelFit {
 
   const Machine& machine_;
   const Matrix& data_;
-  std::vector<Example> examples_;
+  Array<Example> examples_;
   const Source& source_;
   qp::Options options_;
   Team& team_;
@@ -298,7 +298,7 @@ class LinearKernelFit {
 }  // namespace
 
 DecisionFunction train_linear_kernel(const Machine& machine, const Matrix& data,
-                                     std::vector<Example> examples, const Source& source,
+                                     Array<Example> examples, const Source& source,
                                      const qp::Options& options, Team& team) {
   return LinearKernelFit(machine, data, std::move(examples), source, options, team).solve();
 }

@@ -15,7 +15,7 @@ namespace widemargin {
 
 // As train_one, where `source` is the linear kernel of `data`.
 DecisionFunction train_linear_kernel(const Machine& machine, const Matrix& data,
-                                     std::vector<Example> examples, const Source& source,
+                                     Array<Example> examples, const Source& source,
                                      const qp::Options& options, Team& team);
 
 // The values, at some rows of `data`, of a function that has weights.

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <exception>
+#include <functional>
 #include <span>
 #include <stdexcept>
 #include <utility>
 
+#include "base/passes.h"
 #include "qp/solve.h"
 #include "qp/start.h"
 #include "qp/stopping.h"
@@ -20,6 +22,7 @@ constexpr double kTinySum = 1e-6;
 constexpr Index kLeastLongSetUp = 500'000;
 // The solver's own set-up and summary take about this many times as long as posing the problem.
 constexpr double kSolverSetUpFactor = 2;
+constexpr Index kPosedBetweenChecks = 64 * kPassGrain;
 
 // Ends the posing of a problem that there is no time to take a step on.
 struct NoTimeToStart : std::exception {};
@@ -30,17 +33,6 @@ using Examples = std::span<const Example>;
 qp::Variable one_sided(const Example& example, double target, double bound, bool positive) {
   return {example.sample, target, choose(positive, 0, -bound), choose(positive, bound, 0),
           example.start};
-}
-
-template <class Select>
-double total_weight(Examples examples, const Select& select) {
-  double sum = 0;
-  for (const Example& example : examples) sum += select(example) ? example.weight : 0;
-  return sum;
-}
-
-double total_weight(Examples examples) {
-  return total_weight(examples, [](const Example&) { return true; });
 }
 
 // A shift of the targets moves only the intercept, and centred ones keep their digits.
@@ -54,7 +46,7 @@ double middle_target(Examples examples) {
 
 class Adapter {
  public:
-  Adapter(const Machine& machine, std::vector<Example> examples, const Source& source,
+  Adapter(const Machine& machine, Array<Example> examples, const Source& source,
           const qp::Options& options, Team& team)
       : machine_(machine),
         examples_(std::move(examples)),
@@ -62,18 +54,16 @@ class Adapter {
         options_(options),
         team_(team) {
     // An earlier solution is worth keeping, and a loop of resumed fits must advance.
-    may_give_up_ =
-        std::ssize(examples_) >= kLeastLongSetUp && options.checkpoints == nullptr && is_cold();
+    may_give_up_ = std::ssize(examples_) >= kLeastLongSetUp && options.checkpoints == nullptr &&
+                   start_size() == 0;
     if (may_give_up_) began_ = team.elapsed_seconds();
     problem_.tolerance = machine.tol;
-    problem_.variables.reserve(examples_.size() * (machine.kind == MachineKind::nu_svr ? 2 : 1));
   }
 
   DecisionFunction c_svc() {
-    for (const Example& e : examples_) {
-      check_now_and_then(e.sample);
-      problem_.variables.push_back(one_sided(e, e.target, machine_.C * e.weight, e.target > 0));
-    }
+    pose([&](const Example& e, bool) {
+      return one_sided(e, e.target, machine_.C * e.weight, e.target > 0);
+    });
     qp::make_feasible(problem_, 0, 0, team_);
     qp::Solution solution = solve();
     return finish(solution, -solution.multiplier[0]);
@@ -82,11 +72,10 @@ class Adapter {
   DecisionFunction epsilon_svr() {
     const double middle = middle_ = middle_target(examples_);
     problem_.epsilon = machine_.epsilon;
-    for (const Example& e : examples_) {
-      check_now_and_then(e.sample);
+    pose([&](const Example& e, bool) {
       const double bound = machine_.C * e.weight;
-      problem_.variables.push_back({e.sample, e.target - middle, -bound, bound, e.start});
-    }
+      return qp::Variable{e.sample, e.target - middle, -bound, bound, e.start};
+    });
     qp::make_feasible(problem_, 0, 0, team_);
     qp::Solution solution = solve();
     return finish(solution, middle - solution.multiplier[0], machine_.epsilon);
@@ -96,15 +85,12 @@ class Adapter {
     const double middle = middle_ = middle_target(examples_);
     problem_.groups = 2;
     problem_.two_per_sample = true;
-    for (const Example& e : examples_) {
-      check_now_and_then(e.sample);
-      for (const bool positive : {true, false}) {
-        problem_.variables.push_back(
-            one_sided(e, e.target - middle, machine_.C * e.weight, positive));
-        problem_.variables.back().group = positive ? 0 : 1;
-      }
-    }
-    fix_sums(machine_.C * machine_.nu * total_weight(examples_) / 2);
+    pose([&](const Example& e, bool is_second) {
+      qp::Variable v = one_sided(e, e.target - middle, machine_.C * e.weight, !is_second);
+      v.group = is_second ? 1 : 0;
+      return v;
+    });
+    fix_sums(machine_.C * machine_.nu * total(&Example::weight) / 2);
     qp::Solution solution = solve();
     const auto [above, below] = solution.multiplier;
     return finish(solution, middle - (above + below) / 2, std::max((below - above) / 2, 0.0));
@@ -113,14 +99,14 @@ class Adapter {
   DecisionFunction one_class() {
     // The solution is in proportion to the weights. Tiny ones are scaled up, as the solver squares
     // them, and by a power of two, which is exact.
-    const double sum = machine_.nu * total_weight(examples_);
+    const double sum = machine_.nu * total(&Example::weight);
     const double unit = sum < kTinySum ? std::ldexp(1, std::ilogb(sum)) : 1;
     problem_.tolerance *= std::min(1.0, sum) / unit;
-    for (const Example& e : examples_) {
-      check_now_and_then(e.sample);
-      problem_.variables.push_back(one_sided(e, 0, e.weight / unit, true));
-      problem_.variables.back().value /= unit;
-    }
+    pose([&](const Example& e, bool) {
+      qp::Variable v = one_sided(e, 0, e.weight / unit, true);
+      v.value /= unit;
+      return v;
+    });
     fix_sums(sum / unit);
     qp::Solution solution = solve();
     divide(solution, 1 / unit);
@@ -130,24 +116,24 @@ class Adapter {
 
   DecisionFunction nu_svc() {
     // The model is the same at any scale of the weights, so they are brought to a mean of 1.
-    const double unit = total_weight(examples_) / static_cast<double>(examples_.size());
-    const double positive =
-        total_weight(examples_, [](const Example& e) { return e.target > 0; }) / unit;
-    const double negative =
-        total_weight(examples_, [](const Example& e) { return e.target < 0; }) / unit;
+    const double unit = total(&Example::weight) / static_cast<double>(examples_.size());
+    const auto weight_of = [&](double side) {
+      return total([=](const Example& e) { return e.target == side ? e.weight : 0; }) / unit;
+    };
+    const double positive = weight_of(1);
+    const double negative = weight_of(-1);
     // Callers refuse an infeasible nu, but a calibration fold may fall just short of a feasible
     // one.
     const double sum = std::min({machine_.nu * (positive + negative) / 2, positive, negative});
-    double earlier = 0;
-    for (const Example& e : examples_) earlier += std::abs(e.start) / 2;
+    const double earlier = start_size() / 2;
     problem_.groups = 2;
     problem_.relative_to_margin = true;
-    for (const Example& e : examples_) {
-      check_now_and_then(e.sample);
-      problem_.variables.push_back(one_sided(e, 0, e.weight / unit, e.target > 0));
-      problem_.variables.back().group = e.target > 0 ? 0 : 1;
-      problem_.variables.back().value *= earlier > 0 ? sum / earlier : 0;
-    }
+    pose([&](const Example& e, bool) {
+      qp::Variable v = one_sided(e, 0, e.weight / unit, e.target > 0);
+      v.group = e.target > 0 ? 0 : 1;
+      v.value *= earlier > 0 ? sum / earlier : 0;
+      return v;
+    });
     fix_sums(sum);
     qp::Solution solution = solve();
     rescale_to_unit_margin(solution, 2 * sum);
@@ -160,13 +146,29 @@ class Adapter {
   }
 
  private:
-  [[nodiscard]] bool is_cold() const {
-    return std::ranges::all_of(examples_, [](const Example& e) { return e.start == 0; });
+  template <class Term>
+  [[nodiscard]] double total(const Term& term) const {
+    return sum_over(std::ssize(examples_), team_,
+                    [&](Index t) { return std::invoke(term, examples_[t]); });
   }
 
-  void check_now_and_then(Index row) {
-    team_.check_now_and_then(row);
-    if (may_give_up_ && row % 1024 == 0) check_time();
+  [[nodiscard]] double start_size() const {
+    return total([](const Example& e) { return std::abs(e.start); });
+  }
+
+  // make(example, is_second) gives an example's variable, or each of its two.
+  template <class Make>
+  void pose(const Make& make) {
+    const Index shift = problem_.two_per_sample ? 1 : 0;
+    Array<qp::Variable>& variables = problem_.variables;
+    variables.resize(examples_.size() << shift);
+    for (Index first = 0; first < std::ssize(variables); first += kPosedBetweenChecks) {
+      check_time();
+      const Index count = std::min(kPosedBetweenChecks, std::ssize(variables) - first);
+      for_each_index(count, team_, [&](Index k) {
+        variables[first + k] = make(examples_[(first + k) >> shift], (k & shift) != 0);
+      });
+    }
   }
 
   void check_time() const {
@@ -177,7 +179,7 @@ class Adapter {
 
   // A second group gets the opposite sum.
   void fix_sums(double sum) {
-    problem_.arbitrary_start = is_cold();
+    problem_.arbitrary_start = start_size() == 0;
     for (int group = 0; group < problem_.groups; ++group) {
       qp::make_feasible(problem_, group, group == 0 ? sum : -sum, team_);
     }
@@ -185,7 +187,7 @@ class Adapter {
 
   qp::Solution solve() {
     check_time();
-    examples_ = std::vector<Example>();  // the problem has all that is needed of them
+    examples_ = Array<Example>();  // the problem has all that is needed of them
     return qp::solve(std::move(problem_), source_, options_, team_);
   }
 
@@ -215,7 +217,7 @@ class Adapter {
   }
 
   const Machine& machine_;
-  std::vector<Example> examples_;
+  Array<Example> examples_;
   const Source& source_;
   const qp::Options& options_;
   Team& team_;
@@ -243,8 +245,8 @@ DecisionFunction pose_and_solve(Adapter& adapter, MachineKind kind) {
 
 }  // namespace
 
-DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
-                           const Source& source, const qp::Options& options, Team& team) {
+DecisionFunction train_one(const Machine& machine, Array<Example> examples, const Source& source,
+                           const qp::Options& options, Team& team) {
   Adapter adapter(machine, std::move(examples), source, options, team);
   try {
     return pose_and_solve(adapter, machine.kind);

@@ -53,7 +53,7 @@ struct DecisionFunction {
   qp::Counters counters;
 };
 
-DecisionFunction train_one(const Machine& machine, std::vector<Example> examples,
-                           const Source& source, const qp::Options& options, Team& team);
+DecisionFunction train_one(const Machine& machine, Array<Example> examples, const Source& source,
+                           const qp::Options& options, Team& team);
 
 }  // namespace widemargin

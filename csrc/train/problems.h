@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "base/array.h"
 #include "base/matrix.h"
 #include "base/team.h"
 #include "train/machine.h"
@@ -43,22 +44,22 @@ class Members {
   Members(const TrainingSet& set, Team& team);
 
   // In any output.
-  [[nodiscard]] const std::vector<Index>& rows() const { return rows_; }
+  [[nodiscard]] const Array<Index>& rows() const { return rows_; }
   // Without classes, there is one list.
-  [[nodiscard]] std::span<const std::vector<Index>> by_class(Index output) const {
+  [[nodiscard]] std::span<const Array<Index>> by_class(Index output) const {
     return lists_[output];
   }
   [[nodiscard]] Index size(const Problem& problem) const;
 
   // Sorted by sample, the held-out ones included. They start from one row of `start`, which holds
   // earlier coefficients in CSR, by samples in any order; or which has no rows.
-  [[nodiscard]] std::vector<Example> examples(const Problem& problem, const Matrix& start,
-                                              Index start_row, Team& team) const;
+  [[nodiscard]] Array<Example> examples(const Problem& problem, const Matrix& start,
+                                        Index start_row, Team& team) const;
 
  private:
   const TrainingSet& set_;
-  std::vector<Index> rows_;
-  std::vector<std::vector<std::vector<Index>>> lists_;
+  Array<Index> rows_;
+  std::vector<std::vector<Array<Index>>> lists_;
 };
 
 }  // namespace widemargin

@@ -27,14 +27,14 @@ struct Groups {
   std::vector<std::vector<Index>> samples;
 };
 
-Groups group_small_classes(std::span<const std::vector<Index>> classes, Grouping grouping) {
+Groups group_small_classes(std::span<const Array<Index>> classes, Grouping grouping) {
   const auto is_small = [&](const auto& rows) {
     return !rows.empty() && std::ssize(rows) <= grouping.largest_class;
   };
   if (std::ranges::count_if(classes, is_small) < kLeastSmallClasses) return {};
   Groups groups{std::vector<Index>(classes.size(), kNoGroup), {}};
   for (Index label = 0; label < std::ssize(classes); ++label) {
-    const std::vector<Index>& rows = classes[label];
+    const Array<Index>& rows = classes[label];
     if (!is_small(rows)) continue;
     if (groups.samples.empty() ||
         std::ssize(groups.samples.back()) + std::ssize(rows) > grouping.group_rows) {
@@ -48,7 +48,7 @@ Groups group_small_classes(std::span<const std::vector<Index>> classes, Grouping
 
 }  // namespace
 
-bool groups_all(std::span<const std::vector<Index>> classes, Grouping grouping) {
+bool groups_all(std::span<const Array<Index>> classes, Grouping grouping) {
   const Groups groups = group_small_classes(classes, grouping);
   const auto is_large = [&](const auto& rows) { return std::ssize(rows) > grouping.largest_class; };
   return !groups.samples.empty() && std::ranges::none_of(classes, is_large);

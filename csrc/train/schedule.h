@@ -24,7 +24,7 @@ struct Grouping {
 };
 
 // Whether every class is in a group.
-bool groups_all(std::span<const std::vector<Index>> classes, Grouping grouping);
+bool groups_all(std::span<const Array<Index>> classes, Grouping grouping);
 
 // The largest first, so that the threads end together.
 std::vector<Job> make_jobs(const Members& members, std::span<const Problem> problems,

@@ -108,9 +108,10 @@ Session::Session(TrainingSet set, const Kernel& kernel, const Machine& machine, 
 
 // In this order, a pair of classes reads two stretches of each row of K.
 std::vector<Index> Session::rows_by_class() const {
-  if (set_.classes <= 2 || set_.outputs.size() > 1) return members_.rows();
+  const bool has_pairs = set_.classes > 2 && set_.outputs.size() == 1;
   std::vector<Index> rows;
-  for (const auto& own : members_.by_class(0)) rows.insert(rows.end(), own.begin(), own.end());
+  for (const auto& own : has_pairs ? members_.by_class(0) : std::span(&members_.rows(), 1))
+    rows.insert(rows.end(), own.begin(), own.end());
   return rows;
 }
 
@@ -223,18 +224,18 @@ Index Session::for_each(std::span<const Problem> problems, const Request& reques
   return class_rows ? class_rows->reused_rows() : 0;
 }
 
-DecisionFunction Session::solve(const Machine& machine, std::vector<Example> examples,
+DecisionFunction Session::solve(const Machine& machine, Array<Example> examples,
                                 const Source& source, const qp::Options& options,
                                 Team& team) const {
   if (first_equal_.empty())
     return solve_as_given(machine, std::move(examples), source, options, team);
   const MergedExamples groups(std::move(examples), first_equal_, team);
-  DecisionFunction function = solve_as_given(machine, groups.merged(), source, options, team);
+  DecisionFunction function = solve_as_given(machine, groups.merged(team), source, options, team);
   function.expansion = groups.spread(function.expansion, machine, team);
   return function;
 }
 
-DecisionFunction Session::solve_as_given(const Machine& machine, std::vector<Example> examples,
+DecisionFunction Session::solve_as_given(const Machine& machine, Array<Example> examples,
                                          const Source& source, const qp::Options& options,
                                          Team& team) const {
   const auto has = [&](double sign) {

@@ -64,14 +64,14 @@ class Session {
 
   // Every problem is solved here, with its equal rows merged. A class with no examples loses to any
   // other.
-  DecisionFunction solve(const Machine& machine, std::vector<Example> examples,
-                         const Source& source, const qp::Options& options, Team& team) const;
+  DecisionFunction solve(const Machine& machine, Array<Example> examples, const Source& source,
+                         const qp::Options& options, Team& team) const;
 
   // A source that shares nothing, for a problem with a kernel of its own.
   std::unique_ptr<Source> source_with(const Kernel& kernel, Team& team) const;
 
  private:
-  DecisionFunction solve_as_given(const Machine& machine, std::vector<Example> examples,
+  DecisionFunction solve_as_given(const Machine& machine, Array<Example> examples,
                                   const Source& source, const qp::Options& options,
                                   Team& team) const;
   [[nodiscard]] std::vector<Index> rows_by_class() const;
@@ -86,7 +86,7 @@ class Session {
   bool capped_;
   SourceNeeds needs_;
   SourceFactory factory_;
-  std::vector<Index> first_equal_;  // see equal_rows.h
+  Array<Index> first_equal_;  // see equal_rows.h
   std::unique_ptr<Source> source_;
   std::unique_ptr<RowStore<float>> rows32_;
   std::unique_ptr<RowStore<double>> rows64_;

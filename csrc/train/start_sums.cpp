@@ -28,8 +28,8 @@ class StartSums::ShortenedColumns final : public Columns<T> {
   void accumulate(std::span<const Index> samples, std::span<const double> weights, Range range,
                   double* sums, Team& team) override {
     if (2 * std::ssize(samples) > start_.size()) {
-      const Expansion change =
-          difference({{samples.begin(), samples.end()}, {weights.begin(), weights.end()}}, start_);
+      const Expansion change = difference(
+          {{samples.begin(), samples.end()}, {weights.begin(), weights.end()}}, start_, team);
       if (change.size() < std::ssize(samples)) {
         for (Index p = range.begin; p < range.end; ++p) sums[p] += known_[p];
         if (change.size() > 0)

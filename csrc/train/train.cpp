@@ -6,6 +6,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/passes.h"
 #include "qp/stopping.h"
 
 namespace widemargin {
@@ -14,30 +15,54 @@ namespace {
 constexpr Index kUnused = -1;
 
 // Lists the support vectors, and returns each row's place among them.
-std::vector<Index> list_support(const Session& session, std::span<const DecisionFunction> functions,
-                                Trained& trained) {
-  std::vector<Index> place(session.set().data.rows, kUnused);
+Array<Index> list_support(const Session& session, std::span<const DecisionFunction> functions,
+                          Trained& trained, Team& team) {
+  Array<Index> place = array_of(session.set().data.rows, team, [](Index) { return kUnused; });
   for (const DecisionFunction& function : functions) {
-    for (const Index sample : function.expansion.samples) place[sample] = 0;
+    const Array<Index>& samples = function.expansion.samples;
+    for_each_index(std::ssize(samples), team, [&](Index t) { place[samples[t]] = 0; });
   }
   const Members& members = session.members();
   const bool one_output = session.set().outputs.size() == 1;
+  Array<Index>& support = trained.support;
+  support.reserve(members.rows().size());
   for (const auto& rows : one_output ? members.by_class(0) : std::span(&members.rows(), 1)) {
-    const Index before = std::ssize(trained.support);
-    for (const Index row : rows) {
-      if (place[row] == kUnused) continue;
-      place[row] = std::ssize(trained.support);
-      trained.support.push_back(row);
-    }
-    trained.n_support.push_back(static_cast<std::int32_t>(std::ssize(trained.support) - before));
+    const Array<Index> used =
+        indices_where(std::ssize(rows), team, [&](Index k) { return place[rows[k]] != kUnused; });
+    const Index before = std::ssize(support);
+    support.resize(before + used.size());
+    for_each_index(std::ssize(used), team, [&](Index k) {
+      support[before + k] = rows[used[k]];
+      place[rows[used[k]]] = before + k;
+    });
+    trained.n_support.push_back(static_cast<std::int32_t>(used.size()));
   }
   return place;
+}
+
+// The terms are sorted by sample, so a pair's are sorted by place once those before `middle`, which
+// are of its first class, come first.
+void append_terms(const Expansion& expansion, std::span<const Index> place, Index middle,
+                  Trained& trained, Team& team) {
+  const auto place_of = [&](Index t) { return place[expansion.samples[t]]; };
+  for (const bool early : {true, false}) {
+    const Array<Index> terms = indices_where(
+        expansion.size(), team, [&](Index t) { return (place_of(t) < middle) == early; });
+    const Index before = std::ssize(trained.vectors);
+    trained.vectors.resize(before + terms.size());
+    trained.coefficients.resize(before + terms.size());
+    for_each_index(std::ssize(terms), team, [&](Index k) {
+      trained.vectors[before + k] = place_of(terms[k]);
+      trained.coefficients[before + k] = expansion.weights[terms[k]];
+    });
+  }
+  trained.row_start.push_back(std::ssize(trained.vectors));
 }
 
 Trained assemble(const Session& session, std::span<const Problem> problems,
                  std::vector<DecisionFunction> functions, Team& team) {
   Trained trained;
-  const std::vector<Index> place = list_support(session, functions, trained);
+  const Array<Index> place = list_support(session, functions, trained, team);
   std::vector<Index> class_end(trained.n_support.begin(), trained.n_support.end());
   std::partial_sum(class_end.begin(), class_end.end(), class_end.begin());
   Index entries = 0;
@@ -48,18 +73,9 @@ Trained assemble(const Session& session, std::span<const Problem> problems,
   for (Index k = 0; k < std::ssize(functions); ++k) {
     team.check_now_and_then(k);
     const DecisionFunction function = std::move(functions[k]);
-    const Expansion& expansion = function.expansion;
-    // The terms are sorted by sample, so two passes sort a pair's by class too.
     const Index first = std::min(problems[k].positive, problems[k].negative);
     const Index middle = class_end[class_end.size() > 1 ? first : 0];
-    for (const bool early : {true, false}) {
-      for (Index t = 0; t < expansion.size(); ++t) {
-        if ((place[expansion.samples[t]] < middle) != early) continue;
-        trained.vectors.push_back(place[expansion.samples[t]]);
-        trained.coefficients.push_back(expansion.weights[t]);
-      }
-    }
-    trained.row_start.push_back(std::ssize(trained.vectors));
+    append_terms(function.expansion, place, middle, trained, team);
     for (const auto& [column, weight] : function.weights) {
       trained.columns.push_back(column);
       trained.weights.push_back(weight);
@@ -93,7 +109,7 @@ Trained train(Session& session, const Request& request, Team& team) {
       functions[k].report = unstarted_report();
       return;
     }
-    std::vector<Example> examples = session.members().examples(problems[k], start, k, team);
+    Array<Example> examples = session.members().examples(problems[k], start, k, team);
     functions[k] = session.solve(request.machine, std::move(examples), source, options, team);
     if (functions[k].report.status == Status::unbounded) unbounded = true;
     team.note_problem_done();

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/array.h"
 #include "base/report.h"
 #include "base/team.h"
 #include "qp/problem.h"
@@ -14,12 +15,12 @@ namespace widemargin {
 struct Trained {
   // The rows that any function uses. If the classes of one output vote, they are sorted by class
   // and `n_support` counts each class's; otherwise it is one count.
-  std::vector<Index> support;
+  Array<Index> support;
   std::vector<std::int32_t> n_support;
   // The coefficients in canonical CSR, problems by support vectors.
   std::vector<Index> row_start;
-  std::vector<Index> vectors;
-  std::vector<double> coefficients;
+  Array<Index> vectors;
+  Array<double> coefficients;
   // The functions' explicit weights in CSR, problems by columns. A row is empty if there are none.
   std::vector<Index> weight_start{0};
   std::vector<Index> columns;

@@ -65,13 +65,14 @@ class DenseColumns final : public Columns<T> {
   // A batch of terms stays in L2 while the panels stream past; a part takes some 10 us to pack.
   static constexpr Index kBatchValues = Index{1} << 16;
   static constexpr Index kPartValues = Index{1} << 13;
+  static constexpr Index kValuesATerm = 24;  // that take as long to pack as the rest of a term
 
   // Calls task(terms, the index of their first sample, piece of `range`) to cover all of both, the
   // terms in order. They are packed a batch at a time, and a batch a part to a thread.
   template <class Task>
   void evaluate_tiles(std::span<const Index> samples, Range range, Team& team, const Task& task) {
     const Index part_size =
-        round_up(kPartValues / (embedding_.features() + 1) + 1, simd::kTermChunk);
+        round_up(kPartValues / (embedding_.features() + kValuesATerm) + 1, simd::kTermChunk);
     const Index batch_size =
         part_size * std::max<Index>(kBatchValues / (part_size * (embedding_.features() + 1)), 2);
     std::vector<PackedTerms<T>> packed(

@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 #include "base/math.h"
-#include "base/parallel.h"
+#include "base/passes.h"
 
 namespace widemargin {
 namespace {
@@ -54,7 +54,7 @@ Embedding::Embedding(const Matrix& data, std::span<const Index> samples, const K
       if (!at_centre_.empty()) at_centre_[row] = dot(scratch, centre_);
     }
   });
-  choose_formula(samples, needs.last_digits);
+  choose_formula(samples, needs.last_digits, team);
 }
 
 void Embedding::choose_features(std::span<const Index> samples, SourceNeeds needs, Team& team) {
@@ -115,13 +115,10 @@ void Embedding::choose_centre(std::span<const Index> samples, bool centred) {
   nonzero_features_ = static_cast<double>(nonzeros) / static_cast<double>(count);
 }
 
-void Embedding::choose_formula(std::span<const Index> samples, bool last_digits) {
-  double largest = 0;
-  double total = 0;
-  for (const Index row : samples) {
-    largest = std::max(largest, own_rows_.sizes[row]);
-    total += own_rows_.sizes[row];
-  }
+void Embedding::choose_formula(std::span<const Index> samples, bool last_digits, Team& team) {
+  const auto size_at = [&](Index t) { return own_rows_.sizes[samples[t]]; };
+  const double largest = largest_over(std::ssize(samples), team, size_at);
+  const double total = sum_over(std::ssize(samples), team, size_at);
   const double gamma = formula_.kernel.gamma;
   if (!last_digits && gamma * largest <= kLargestExpandedExponent &&
       gamma * total <= kMeanExpandedExponent * static_cast<double>(samples.size())) {

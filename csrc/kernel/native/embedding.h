@@ -95,7 +95,7 @@ class Embedding {
 
   void choose_features(std::span<const Index> samples, SourceNeeds needs, Team& team);
   void choose_centre(std::span<const Index> samples, bool centred);
-  void choose_formula(std::span<const Index> samples, bool last_digits);
+  void choose_formula(std::span<const Index> samples, bool last_digits, Team& team);
 
   KernelFormula formula_;
   SizedRows own_rows_;

@@ -6,7 +6,7 @@
 
 namespace widemargin {
 
-ClassRows::ClassRows(const Source& source, std::span<const std::vector<Index>> members,
+ClassRows::ClassRows(const Source& source, std::span<const Array<Index>> members,
                      Index budget_bytes, Team& team)
     : members_(members), classes_(members.size()) {
   double wanted_bytes = 0;

@@ -17,7 +17,7 @@ namespace widemargin {
 class ClassRows {
  public:
   // `members` lists each class's samples; it and the source must outlive this.
-  ClassRows(const Source& source, std::span<const std::vector<Index>> members, Index budget_bytes,
+  ClassRows(const Source& source, std::span<const Array<Index>> members, Index budget_bytes,
             Team& team);
 
   [[nodiscard]] Index class_of(Index sample) const { return by_sample_[sample].label; }
@@ -46,7 +46,7 @@ class ClassRows {
   const float* own_row(Index label, Index sample);
   void keep(Index label, Index sample, const float* row);
 
-  std::span<const std::vector<Index>> members_;
+  std::span<const Array<Index>> members_;
   std::vector<Member> by_sample_;  // by sample
   std::vector<Class> classes_;
   Index reused_rows_ = 0;
