@@ -97,3 +97,15 @@ def test_threads_find_the_same_repeats_among_many_rows():
     weighted = OneClassSVM(nu=0.1, gamma=one.gamma_).fit(distinct, sample_weight=counts)
     scores = [model.decision_function(distinct) for model in (many, weighted)]
     np.testing.assert_allclose(*scores, atol=0.01)
+
+
+@pytest.mark.parametrize("machine", [SVC, OneClassSVM])
+def test_more_groups_than_one_piece_of_a_pass_holds(machine):
+    rng = np.random.default_rng(0)
+    X, y = blobs(2, 5000)
+    origin, weights = rng.integers(len(y), size=25_000), rng.integers(4, size=25_000) / 2
+    one, many = (machine(tol=1e-6, n_jobs=n).fit(X[origin], y[origin], weights) for n in (1, 3))
+    oracle.assert_identical(one, many)
+    assert (np.abs(many.dual_coef_[0]) <= weights[many.support_]).all()
+    weighted = machine(tol=1e-6, gamma=many.gamma_).fit(X, y, np.bincount(origin, weights, len(y)))
+    np.testing.assert_allclose(many.decision_function(X), weighted.decision_function(X), atol=1e-4)

@@ -196,7 +196,7 @@ def test_a_tolerance_below_rounding_ends_soon_with_the_best_model():
     model = LinearSVC(multi_class="crammer_singer", tol=1e-30, class_weight={0: 1e3, 1: 1e-4})
     with pytest.warns(ConvergenceWarning, match="rounding in float64"):
         model.fit(20 * X, y)
-    assert model.n_iter_ < 200
+    assert model.n_iter_ < 100
     assert model.report_.relative_gap[0] < 1e-9
 
 

@@ -217,7 +217,7 @@ const Check reused("cached, pair and stored sources", [](Team& team) {
     check_conformance(CachedSource(*source, bytes, evictions), rows, gram, team);
     expect((evictions > 0) == (bytes < 1'000'000), "only a small cache evicts");
 
-    std::vector<std::vector<Index>> members(3);
+    std::vector<Array<Index>> members(3);
     for (const Index row : data.all_rows()) members[row % 3].push_back(row);
     ClassRows shared(*source, members, bytes, team);
     check_conformance(*make_pair_source(*source, shared, {2, 1}), rows, gram, team);
