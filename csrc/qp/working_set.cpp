@@ -58,6 +58,8 @@ constexpr Index kLeastFocusSets = 2;
 constexpr Index kMostFocusSets = 16;
 // With its free variables, a focus must be this many times smaller than the active set.
 constexpr Index kFocusRatio = 4;
+// In an active set of fewer working sets than this, a focus loses time as often as it saves it.
+constexpr Index kLeastActiveSets = 12;
 
 Index fraction_of(Index size, double part) {
   return static_cast<Index>(part * static_cast<double>(size));
@@ -151,7 +153,8 @@ Array<Index> WorkingSet::choose_focus(Index active, const GroupExtremes& extreme
   const Index set = fixed_size_ > 0 ? fixed_size_ : traits_.batches.working_set;
   const Index size =
       std::clamp(fraction_of(active, kFocusFraction), kLeastFocusSets * set, kMostFocusSets * set);
-  if (free > size || kFocusRatio * (size + free) > active) return {};
+  if (active < kLeastActiveSets * set || free > size || kFocusRatio * (size + free) > active)
+    return {};
   const std::vector<Index> violators = violators_.pick(active, {active}, extremes, size);
   selected_.resize(state_.size());
   for (const Index p : violators) selected_[p] = true;
