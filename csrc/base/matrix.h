@@ -22,6 +22,10 @@ struct Matrix {
   bool by_columns = false;
 
   [[nodiscard]] bool is_sparse() const { return row_start != nullptr; }
+  // Whether the starts of sparse rows rise from zero, as a caller's may not.
+  [[nodiscard]] bool has_ordered_rows() const {
+    return !is_sparse() || (row_start[0] == 0 && std::is_sorted(row_start, row_start + rows + 1));
+  }
   [[nodiscard]] Index stored() const {
     return is_sparse() ? row_start[rows] - row_start[0] : rows * columns;
   }

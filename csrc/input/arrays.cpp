@@ -41,8 +41,8 @@ bool are_finite(std::span<const T> values, Team& team) {
 }
 
 bool is_canonical(const Matrix& matrix) {
-  const std::span starts(matrix.row_start, matrix.rows + 1);
-  if (starts.front() != 0 || !std::ranges::is_sorted(starts)) return false;
+  if (!matrix.has_ordered_rows()) return false;
+  const Index* starts = matrix.row_start;
   for (Index row = 0; row < matrix.rows; ++row) {
     const std::span columns(matrix.column_of + starts[row], matrix.column_of + starts[row + 1]);
     if (columns.empty()) continue;

@@ -185,12 +185,6 @@ class Scorer {
   const simd::Scores& tiles_;
 };
 
-bool has_ordered_rows(const Matrix& queries) {
-  return !queries.is_sparse() ||
-         (queries.row_start[0] == 0 &&
-          std::is_sorted(queries.row_start, queries.row_start + queries.rows + 1));
-}
-
 bool copying_pays(const Matrix& queries, const Matrix& coefficients, Index outputs) {
   const Index worth = queries.stored() * (coefficients.is_sparse() ? kCopiesASearch : 1);
   return !queries.is_sparse() ||
@@ -202,7 +196,7 @@ bool copying_pays(const Matrix& queries, const Matrix& coefficients, Index outpu
 bool score(const Matrix& queries, const Matrix& coefficients, const double* intercepts,
            double* scores, Team& team) {
   if (queries.rows == 0) return true;
-  if (!has_ordered_rows(queries)) return false;
+  if (!queries.has_ordered_rows()) return false;
   const Scorer scorer(queries, coefficients.rows, intercepts, scores, team);
   if (!coefficients.is_sparse() && (coefficients.by_columns || coefficients.rows == 1)) {
     return scorer.run({coefficients, {0, coefficients.rows}}, coefficients.float64);
