@@ -55,25 +55,26 @@ Sum sum_over(Index count, Team& team, const Term& term) {
   return fold_over<Sum>(count, team, term, kAdd);
 }
 
+// Or zero, if that is larger.
 template <class Term>
 double largest_over(Index count, Team& team, const Term& term) {
   return fold_over<double>(count, team, term, kKeepLarger);
 }
 
-template <class Passes>
-Index count_where(Index count, Team& team, const Passes& passes) {
-  return sum_over<Index>(count, team, [&](Index k) { return passes(k) ? 1 : 0; });
+template <class Holds>
+Index count_where(Index count, Team& team, const Holds& holds) {
+  return sum_over<Index>(count, team, [&](Index k) { return holds(k) ? 1 : 0; });
 }
 
-// In rising order. Which pass is often hard to predict, so nothing here branches on it.
-template <class Passes>
-Array<Index> indices_where(Index count, Team& team, const Passes& passes) {
+// In rising order. The test is often hard to predict, so nothing here branches on it.
+template <class Holds>
+Array<Index> indices_where(Index count, Team& team, const Holds& holds) {
   return concatenate({0, count}, kPassGrain, team, [&](Range piece) {
     Array<Index> found(piece.size());
     Index length = 0;
     for (Index k = piece.begin; k < piece.end; ++k) {
       found[length] = k;
-      length += passes(k) ? 1 : 0;
+      length += holds(k) ? 1 : 0;
     }
     found.resize(length);
     return found;
@@ -106,12 +107,12 @@ std::vector<Array<Index>> indices_by(Index count, Index lists, Team& team, const
   return found;
 }
 
-// How many of 0 ... count - 1 pass, where those that do come first. With it, a piece finds its
+// For how many of 0 ... count - 1 it holds, where those come first. With it, a piece finds its
 // place in a second list.
-template <class Passes>
-Index count_leading(Index count, const Passes& passes) {
+template <class Holds>
+Index count_leading(Index count, const Holds& holds) {
   const auto all = std::views::iota(Index{0}, count);
-  return static_cast<Index>(std::ranges::partition_point(all, passes) - all.begin());
+  return static_cast<Index>(std::ranges::partition_point(all, holds) - all.begin());
 }
 
 }  // namespace widemargin

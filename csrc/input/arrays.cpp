@@ -57,8 +57,8 @@ template <class T, class Out>
 void copy_rows(const Strided<T>& matrix, std::span<const Index> rows, Out* out, Team& team) {
   const Index columns = matrix.columns;
   const Index step = matrix.column_step;
-  const bool is_one_task = std::ssize(rows) * columns <= kValuesATask;  // but for its many rows
-  const Index grain = is_one_task ? kPassGrain : ceil_div(kValuesATask, columns);
+  const bool is_small = std::ssize(rows) * columns <= kValuesATask;  // too small for huge pages
+  const Index grain = is_small ? kPassGrain : ceil_div(kValuesATask, columns);
   const auto row = [&](Index t) { return matrix.first + rows[t] * matrix.row_step; };
   if (step == 1) {
     return team.for_each_piece({0, std::ssize(rows)}, grain, [&](Range piece) {

@@ -42,7 +42,10 @@ class Hessian {
   }
 
   void precondition(const Vector& vector, Vector& out) const {
-    if (blocks_) return blocks_->solve(out = vector, inverse_scale_);
+    if (blocks_) {
+      out = vector;
+      return blocks_->solve(out, inverse_scale_);
+    }
     for (Index j = 0; j < std::ssize(vector); ++j) out[j] = vector[j] * inverse_scale_[j];
   }
 

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdint>
-#include <functional>
-#include <span>
 #include <utility>
 #include <vector>
 
 #include "qp/descent.h"
+#include "qp/shift.h"
 #include "qp/start.h"
 #include "qp/stopping.h"
 
@@ -28,7 +26,6 @@ constexpr double kLargestReach = 1e4;
 constexpr double kPilotTolerance = 0.05;
 // Free variables share one slope, which says nothing of their values.
 constexpr double kMostFreeFraction = 0.8;
-constexpr Index kBands = 64;
 
 double width(const Variable& v) { return v.high - v.low; }
 
@@ -89,87 +86,6 @@ double bound_for(const State& state, Index p, double multiplier) {
   return excess < -state.epsilon() ? state[p].high : excess > state.epsilon() ? state[p].low : 0;
 }
 
-// Of a move, along it. The position breaks ties, so that bands of costs are even.
-struct Cost {
-  double slope;
-  Index position;
-
-  bool operator<(const Cost& other) const {
-    return slope != other.slope ? slope < other.slope : position < other.position;
-  }
-};
-
-// Cuts the costs into kBands bands of about equal counts.
-class Bands {
- public:
-  template <class CostOf>
-  Bands(std::span<const Index> positions, const CostOf& cost_of) {
-    for (Index k = 0; k < std::ssize(edges_); ++k)
-      edges_[k] = cost_of(positions[k * std::ssize(positions) / std::ssize(edges_)]);
-    std::ranges::sort(edges_, std::less());
-  }
-
-  // A binary search, without the branches that would be mispredicted.
-  [[nodiscard]] std::uint8_t of(const Cost& cost) const {
-    Index band = 0;
-    for (Index step = kBands / 2; step > 0; step /= 2)
-      band += step * static_cast<Index>(edges_[band + step - 1] < cost);
-    return static_cast<std::uint8_t>(band);
-  }
-
- private:
-  std::array<Cost, kBands - 1> edges_;
-};
-
-// Adds `missing` to the group's sum, through the variables whose moves cost least. The cheap bands
-// move whole, so only the one in which the sum is reached is sorted.
-void shift_sum(State& state, int group, CompensatedSum missing, Team& team) {
-  const bool rising = missing.value() > 0;
-  const auto limit_of = [&](Index p) {
-    return rising ? ceiling_of(state[p], state.epsilon()) : floor_of(state[p], state.epsilon());
-  };
-  const auto can_move = [&](Index p) {
-    return state.group(p) == group && limit_of(p) != state[p].value;
-  };
-  const auto cost_of = [&](Index p) {
-    const double slope = rising ? state.raise_slope(p) : -state.lower_slope(p);
-    return Cost{std::isnan(slope) ? 0 : slope, p};
-  };
-  const Array<Index> entrants = indices_where(state.size(), team, can_move);
-  if (entrants.empty()) return;
-  const Bands bands(entrants, cost_of);
-  const auto band_of = array_of(state.size(), team, [&](Index p) -> std::uint8_t {
-    return can_move(p) ? bands.of(cost_of(p)) : kBands;
-  });
-
-  using Moves = std::array<CompensatedSum, kBands + 1>;  // by band
-  const auto add_moves = [&](Range piece) {
-    Moves moves;
-    for (Index p = piece.begin; p < piece.end; ++p)
-      moves[band_of[p]] += limit_of(p) - state[p].value;
-    return moves;
-  };
-  const Moves moves =
-      reduce({0, state.size()}, kPassGrain, team, add_moves, [](Moves& all, const Moves& next) {
-        for (Index band = 0; band < kBands; ++band) all[band] += next[band];
-      });
-  Index band = 0;
-  for (; band < kBands && std::abs(moves[band].value()) < std::abs(missing.value()); ++band)
-    missing += -moves[band];
-  state.set_all_values(
-      [&](Index p) { return choose(band_of[p] < band, limit_of(p), state[p].value); });
-
-  for (; band < kBands && missing.value() != 0; ++band) {
-    auto members = indices_where(state.size(), team, [&](Index p) { return band_of[p] == band; });
-    std::ranges::sort(members, std::less(), cost_of);
-    for (const Index p : members) {
-      double value = state[p].value;
-      absorb(value, limit_of(p), missing);
-      state.set_value(p, value);
-    }
-  }
-}
-
 }  // namespace
 
 bool wants_pilot(const Workspace& work, bool arbitrary_start) {
@@ -204,8 +120,10 @@ void follow_pilot(State& state, double multiplier, Team& team) {
   std::array<CompensatedSum, kMostGroups> sums;
   for (int group = 0; group < state.groups(); ++group) sums[group] = state.sum(group);
   state.set_all_values([&](Index p) { return from_zero ? bound_for(state, p, multiplier) : 0; });
-  for (int group = 0; group < state.groups(); ++group)
-    shift_sum(state, group, sums[group] += -state.sum(group), team);
+  for (int group = 0; group < state.groups(); ++group) {
+    sums[group] += -state.sum(group);
+    shift_sum(state, group, sums[group], team);
+  }
   state.clear_gradient();
 }
 

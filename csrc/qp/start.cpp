@@ -103,8 +103,11 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   if (missing.value() == 0) return;
   members = list_members(true);
   fill_most(variables, members, missing, team);
-  until_feasible(
-      [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, missing); });
+  // Beside a far wider box, the whole sum would pass for a rounding error.
+  const double reach = 2 * std::abs(wanted);
+  until_feasible([&](Variable& v) {
+    absorb(v.value, std::clamp(missing.value() > 0 ? v.high : v.low, -reach, reach), missing);
+  });
 }
 
 }  // namespace widemargin::qp

@@ -55,7 +55,6 @@ void match_items(std::span<const std::uint64_t> hashes, const IsSame& is_same, T
   });
 }
 
-// Of the rows' first entries.
 Array<std::uint64_t> hash_rows(const Matrix& data, std::span<const Index> rows, Index most_entries,
                                Team& team) {
   Array<std::uint64_t> hashes(rows.size());
@@ -170,11 +169,13 @@ Expansion MergedExamples::spread(const Expansion& expansion, const Machine& mach
   });
   auto left = array_of(std::ssize(merged_), team,
                        [&](Index group) { return CompensatedSum(size_of(group)); });
-  for (const Index t : indices_where(count, team, [&](Index k) { return is_free[group_of_[k]]; })) {
-    team.check_now_and_then(t);
+  const auto in_turn = indices_where(count, team, [&](Index t) { return is_free[group_of_[t]]; });
+  for (Index k = 0; const Index t : in_turn) {
+    team.check_now_and_then(k++);
     const double slack = kSnap * size_of(group_of_[t]);
     const double rest = left[group_of_[t]].value();
-    if (rest + slack < parts[t] || rest <= slack) parts[t] = rest > slack ? rest : 0;
+    if (rest + slack < parts[t]) parts[t] = rest;
+    if (rest <= slack) parts[t] = 0;
     left[group_of_[t]] -= parts[t];
   }
   return expansion_of(count, team, [&](Index t) {

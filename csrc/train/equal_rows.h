@@ -11,8 +11,9 @@
 
 namespace widemargin {
 
-// By row: the first of `rows` that equals it. Empty if too few are repeated for merging to pay,
-// which a sample mostly shows. Dense and sparse forms of one matrix give the same answer.
+// By row: the first of `rows` that equals it; unset for the other rows. Empty if too few are
+// repeated for merging to pay, which a sample mostly shows. Dense and sparse forms of one matrix
+// give the same answer.
 Array<Index> find_equal_rows(const Matrix& data, std::span<const Index> rows, Team& team);
 
 class MergedExamples {

@@ -166,7 +166,7 @@ class Adapter {
       check_time();
       const Index count = std::min(kPosedBetweenChecks, std::ssize(variables) - first);
       for_each_index(count, team_, [&](Index k) {
-        variables[first + k] = make(examples_[(first + k) >> shift], (k & shift) != 0);
+        variables[first + k] = make(examples_[(first + k) >> shift], ((first + k) & shift) != 0);
       });
     }
   }

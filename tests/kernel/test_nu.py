@@ -52,6 +52,15 @@ def test_one_class_with_tiny_weights_is_the_same_region():
     )
 
 
+@pytest.mark.parametrize("nu", [1e-14, 1e-100])
+def test_a_tiny_nu_still_has_its_sum(nu):
+    X, y = blobs()
+    model = OneClassSVM(nu=nu).fit(X)
+    assert model.dual_coef_.sum() / nu == pytest.approx(len(X))
+    assert model.predict([X[0], [99, 99, 99]]).tolist() == [1, -1]
+    assert np.abs(NuSVR(nu=nu).fit(X, y).dual_coef_).sum() / nu == pytest.approx(len(X))
+
+
 def alternating(seed):
     return np.random.default_rng(seed).uniform(size=(200, 2)), np.arange(200) % 2
 

@@ -35,12 +35,16 @@ cdef extern from "train/session.h" namespace "widemargin" nogil:
 
 
 cdef extern from "train/train.h" namespace "widemargin" nogil:
+    cdef cppclass Array[T]:
+        T* data()
+        size_t size()
+
     cdef cppclass Trained:
-        vector[Index] support
+        Array[Index] support
         vector[int32_t] n_support
         vector[Index] row_start
-        vector[Index] vectors
-        vector[double] coefficients
+        Array[Index] vectors
+        Array[double] coefficients
         vector[Index] weight_start
         vector[Index] columns
         vector[double] weights
