@@ -228,14 +228,17 @@ std::vector<Index> choose_basis(const Source& source, const Matrix& data, const 
   std::vector<Index> sizes;
   for (const Array<Index>& rows : classes) sizes.push_back(std::ssize(rows));
   const std::vector<Index> places = split_cap(sizes, cap);
-  std::vector<Index> basis;
-  for (Index label = 0; label < std::ssize(classes); ++label) {
-    if (places[label] == 0) continue;
-    const auto candidates =
-        candidates_of(data, classes[label], kCandidatesAPlace * places[label], team);
-    const auto chosen = choose_among(source, data, kernel, candidates, places[label], team);
-    basis.insert(basis.end(), chosen.begin(), chosen.end());
-  }
+  const Index count = std::ssize(classes);
+  std::vector<std::vector<Index>> chosen(count);
+  team.for_each_piece({0, count}, source.traits().calling_thread_only ? count : 1, [&](Range some) {
+    for (Index label = some.begin; label < some.end; ++label) {
+      if (places[label] == 0) continue;
+      const auto candidates =
+          candidates_of(data, classes[label], kCandidatesAPlace * places[label], team);
+      chosen[label] = choose_among(source, data, kernel, candidates, places[label], team);
+    }
+  });
+  std::vector<Index> basis = join(chosen, team);
   std::ranges::sort(basis);
   return basis;
 }

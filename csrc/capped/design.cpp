@@ -85,7 +85,7 @@ class SampledSystem final : public linear::NewtonSystem {
     Expansion next = sample_of(curved, rows <= affordable ? 0 : least_, team_);
     const Expansion change = difference(next, sample_, team_);
     const bool afresh = change.size() >= next.size();
-    if (afresh) gram_ = dense::Symmetric(span_.features() + 1, team_);
+    if (afresh) gram_.reset(span_.features() + 1, team_);
     const Expansion& added = afresh ? next : change;
     span_.add_gram(added.samples, constant(), added.weights, gram_, team_);
     sample_ = std::move(next);

@@ -30,7 +30,7 @@ Span::Span(const Source& source, std::span<const Index> rows, Team& team,
       basis_(independent_rows(source, rows, std::ssize(rows), team)) {
   kernel_ = kernel_matrix(source, basis_, team);
   if (!std::isnormal(kernel_[0][0])) kernel_[0][0] = 1;  // the one feature is zero at any scale
-  factor_ = dense::Cholesky(kernel_);
+  factor_ = dense::Cholesky(kernel_.copy(team));
   factor_.factorise(dense::BadPivot::raise, team);
   for (Index j = 0; j < features(); ++j) {
     const double error = kRoundoff<float> * kernel_[j][j];

@@ -14,6 +14,8 @@ namespace {
 constexpr Index kBlock = 2 * simd::kStripPadding;         // rows of U between updates of the rest
 constexpr Index kColumnsATask = 4 * simd::kStripPadding;  // of a block: they stay in L1
 constexpr Index kBand = 2 * kBlock;                       // rows of U in one step of a substitution
+// The rows of a band's triangle are too short for the hardware to foresee.
+constexpr Index kRowsAhead = 6;
 
 constexpr auto kInOrder = [] {
   std::array<Index, kBand> numbers{};
@@ -90,12 +92,17 @@ simd::ChosenRows<double> Cholesky::part(Range rows, Range columns) const {
           rows.size()};
 }
 
+void Cholesky::prefetch(Index row, Index end) const {
+  for (Index k = row; k < end; k += kCacheLine / sizeof(double)) __builtin_prefetch(rows_[row] + k);
+}
+
 // Each band's triangle is solved in turn, and the threads share what lies beside it.
 void Cholesky::forward_substitute(std::span<double> values, Team& team) const {
   std::array<double, kBand> weights;
   for (Index first = 0; first < size_; first += kBand) {
     const Index end = std::min(first + kBand, size_);
     for (Index j = first; j < end; ++j) {
+      if (j + kRowsAhead < end) prefetch(j + kRowsAhead, end);
       weights[j - first] = -(values[j] /= rows_[j][j]);
       add_scaled(values.subspan(j + 1, end - j - 1), -values[j],
                  std::span(rows_[j] + j + 1, end - j - 1));
@@ -118,6 +125,7 @@ void Cholesky::back_substitute(std::span<double> values, Team& team) const {
       });
     }
     for (Index j = end - 1; j >= first; --j) {
+      if (j - kRowsAhead >= first) prefetch(j - kRowsAhead, end);
       const double known = dot(std::span(rows_[j] + j + 1, end - j - 1), values.subspan(j + 1));
       values[j] = (values[j] - later[j - first] - known) / rows_[j][j];
     }

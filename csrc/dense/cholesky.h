@@ -47,6 +47,8 @@ class Cholesky {
 
  private:
   [[nodiscard]] simd::ChosenRows<double> part(Range rows, Range columns) const;
+  // From the diagonal up to the column `end`.
+  void prefetch(Index row, Index end) const;
 
   const simd::RowSums<double>* sums_ = nullptr;
   Index size_ = 0;

@@ -2,23 +2,34 @@
 
 #include <algorithm>
 
-#include "base/parallel.h"
+#include "base/passes.h"
 #include "simd/dispatch.h"
 #include "simd/rows.h"
 
 namespace widemargin::dense {
 
-Symmetric::Symmetric(Index size, Team& team)
-    : size_(size), stride_(round_up(size, simd::kStripPadding)), values_(stride_ * stride_) {
-  sweep({0, std::ssize(values_)}, 4, team, [&](Range piece) {
-    std::fill(values_.begin() + piece.begin, values_.begin() + piece.end, 0.0);
-  });
+void Symmetric::resize(Index size) {
+  size_ = size;
+  stride_ = round_up(size, simd::kStripPadding);
+  values_.clear();
+  values_.resize(stride_ * stride_);
 }
 
 void Symmetric::reset(Index size) {
-  size_ = size;
-  stride_ = round_up(size, simd::kStripPadding);
-  values_.assign(stride_ * stride_, 0.0);
+  resize(size);
+  std::ranges::fill(values_, 0.0);
+}
+
+void Symmetric::reset(Index size, Team& team) {
+  resize(size);
+  for_each_index(std::ssize(values_), team, [&](Index k) { values_[k] = 0; });
+}
+
+Symmetric Symmetric::copy(Team& team) const {
+  Symmetric twin;
+  twin.resize(size_);
+  for_each_index(std::ssize(values_), team, [&](Index k) { twin.values_[k] = values_[k]; });
+  return twin;
 }
 
 void Symmetric::add_square(const double* packed, Index depth, double sign, Index first,

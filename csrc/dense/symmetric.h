@@ -14,11 +14,13 @@ constexpr Index kLargestSerialSquare = 192;
 class Symmetric {
  public:
   explicit Symmetric(Index size = 0) { reset(size); }
-  // Of zeros, with the threads to touch its pages.
-  Symmetric(Index size, Team& team);
+  Symmetric(Index size, Team& team) { reset(size, team); }
 
   // Makes it a matrix of zeros, and keeps the memory.
   void reset(Index size);
+  // With a team, the threads share the first touch of its pages.
+  void reset(Index size, Team& team);
+  [[nodiscard]] Symmetric copy(Team& team) const;
 
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] Index stride() const { return stride_; }
@@ -32,6 +34,8 @@ class Symmetric {
   void add_square(const double* packed, Index depth, double sign, Index first, Team& team);
 
  private:
+  void resize(Index size);
+
   Index size_ = 0;
   Index stride_ = 0;
   Array<double> values_;

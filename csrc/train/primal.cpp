@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/passes.h"
 #include "linear/far_targets.h"
 #include "linear/scales.h"
 #include "linear/solve.h"
@@ -64,15 +65,14 @@ Primal::Primal(const Machine& machine, std::span<const Example> examples,
     : machine_(machine), examples_(examples), samples_(samples), team_(team), nu_(machine.nu) {
   std::vector<Index> rows(size());
   Vector targets(regresses() ? size() : 0);
-  double positive = 0;
-  for (Index i = 0; i < size(); ++i) {
-    team.check_now_and_then(i);
+  for_each_index(size(), team, [&](Index i) {
     rows[i] = examples[i].sample;
-    total_weight_ += examples[i].weight;
-    positive += side(i) > 0 ? examples[i].weight : 0;
     if (regresses()) targets[i] = examples[i].target;
-  }
+  });
+  total_weight_ = sum_over(size(), team, [&](Index i) { return examples[i].weight; });
   if (is(MachineKind::nu_svc)) {
+    const double positive =
+        sum_over(size(), team, [&](Index i) { return side(i) > 0 ? examples[i].weight : 0; });
     nu_ = std::min(nu_, 2 * std::min(positive, total_weight_ - positive) / total_weight_);
   }
   if (regresses()) target_centre_ = linear::middle_target(std::move(targets), machine.epsilon);
@@ -188,8 +188,7 @@ linear::Problem Primal::pose() const {
     team_.check();
   }
   const double cost = cost_for_each_weight();
-  for (Index i = 0; i < size(); ++i) {
-    team_.check_now_and_then(i);
+  for_each_index(size(), team_, [&](Index i) {
     const Example& example = examples_[i];
     problem.cost[i] = cost * example.weight;
     problem.squared_length[i] =
@@ -197,7 +196,7 @@ linear::Problem Primal::pose() const {
     problem.target[i] = target(i) - target_centre_;
     problem.low[i] = side(i) > 0 ? 0 : -1;
     problem.high[i] = side(i) < 0 ? 0 : 1;
-  }
+  });
   return problem;
 }
 
@@ -255,9 +254,9 @@ Hyperplane Primal::write(const linear::Iterate& iterate, double level) const {
                    .report = iterate.report};
   scale(plane.weights, factor);
   const double bound = is(MachineKind::one_class) ? 1 : factor * cost_for_each_weight();
-  for (Index i = 0; i < size(); ++i) {
+  for_each_index(size(), team_, [&](Index i) {
     plane.multipliers[i] = bound * examples_[i].weight * iterate.duals[i];
-  }
+  });
   return plane;
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/passes.h"
 #include "train/primal.h"
 
 namespace widemargin {
@@ -66,16 +67,14 @@ void Primal::measure(Hyperplane& plane) const {
 void Primal::measure_primal(Hyperplane& plane, const Vector& scores) const {
   const double C = bound_for_each_weight(plane.multipliers);
   const double intercept = plane.intercept - target_centre_;
-  double largest = 0;
-  for (const double b : plane.multipliers) largest = std::max(largest, std::abs(b));
-  CompensatedSum loss;
-  for (Index i = 0; i < size(); ++i) {
-    team_.check_now_and_then(i);
+  const double largest = largest_over(std::ssize(plane.multipliers), team_,
+                                      [&](Index i) { return std::abs(plane.multipliers[i]); });
+  auto loss = sum_over<CompensatedSum>(size(), team_, [&](Index i) {
     const double residual = target(i) - target_centre_ - scores[i] - intercept;
     const double error = regresses() ? std::abs(residual) - plane.epsilon : side(i) * residual;
     // An infinite bound counts as the largest multiplier: the least C with the same optimum.
-    loss += (std::isinf(C) ? largest : C * examples_[i].weight) * std::max(error, 0.0);
-  }
+    return (std::isinf(C) ? largest : C * examples_[i].weight) * std::max(error, 0.0);
+  });
   if (is(MachineKind::nu_svr)) loss += C * nu_ * total_weight_ * plane.epsilon;
   if (is(MachineKind::one_class)) loss += nu_ * total_weight_ * intercept;
   Report& report = plane.report;
