@@ -63,10 +63,9 @@ Problem sample_of(const State& state, Team& team) {
                       [&](Index k) { return width(state[members[k * stride]]); });
     };
     widening[group] = from_zero ? kWideningFromZero : total_width(1) / total_width(kStride);
-    const Index before = std::ssize(taken);
     for (Index k = 0; k < std::ssize(members); k += kStride) taken.push_back(members[k]);
-    std::ranges::inplace_merge(taken, taken.begin() + before);
   }
+  if (state.groups() > 1) std::ranges::sort(taken);
   problem.variables = array_of(std::ssize(taken), team, [&](Index k) {
     Variable v = state[taken[k]];
     v.value = 0;

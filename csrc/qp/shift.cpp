@@ -17,7 +17,7 @@ namespace {
 class SumShift {
  public:
   SumShift(State& state, CompensatedSum missing, Team& team)
-      : state_(state), missing_(missing), rising_(missing.value() > 0), team_(team) {}
+      : state_(state), sum_(missing.value()), missing_(missing), team_(team) {}
 
   void run(int group) {
     Array<Index> entrants = indices_where(state_.size(), team_, [&](Index p) {
@@ -27,7 +27,7 @@ class SumShift {
     std::ranges::sort(entrants, {}, [&](Index p) { return cost_of(p); });
     for (const Index p : entrants) {
       double value = state_[p].value;
-      absorb(value, limit_of(p), missing_);
+      absorb(value, limit_of(p), sum_, missing_);
       state_.set_value(p, value);
     }
   }
@@ -41,11 +41,11 @@ class SumShift {
 
   [[nodiscard]] double limit_of(Index p) const {
     const double epsilon = state_.epsilon();
-    return rising_ ? ceiling_of(state_[p], epsilon) : floor_of(state_[p], epsilon);
+    return sum_ > 0 ? ceiling_of(state_[p], epsilon) : floor_of(state_[p], epsilon);
   }
 
   [[nodiscard]] Cost cost_of(Index p) const {
-    const double slope = rising_ ? state_.raise_slope(p) : -state_.lower_slope(p);
+    const double slope = sum_ > 0 ? state_.raise_slope(p) : -state_.lower_slope(p);
     return {std::isnan(slope) ? 0 : slope, p};
   }
 
@@ -97,8 +97,8 @@ class SumShift {
   }
 
   State& state_;
+  double sum_;  // of all the moves
   CompensatedSum missing_;
-  bool rising_;
   Team& team_;
 };
 

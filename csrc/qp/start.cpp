@@ -14,6 +14,8 @@ namespace {
 
 // A value left a rounding error from a bound would count as free, and would pin the intercept.
 constexpr double kSnap = 1e-11;
+// A start whose sum is this many times too large is dropped, as its rounding would spoil the sum.
+constexpr double kMostExcess = 1e5;
 
 bool is_near(double value, double bound) {
   return std::abs(value - bound) < kSnap * std::abs(bound);  // false for an infinite bound
@@ -55,14 +57,16 @@ void fill_most(std::span<Variable> variables, std::span<const Index> members,
 
 }  // namespace
 
-void absorb(double& value, double limit, CompensatedSum& missing) {
+void absorb(double& value, double limit, double sum, CompensatedSum& missing) {
   const double room = limit - value;
   const double wanted = missing.value();
   if (room == 0 || (room > 0) != (wanted > 0)) return;
-  const double fraction = wanted / room;
-  if (fraction < kSnap) return;
-  value = fraction > 1 - kSnap ? limit : value + wanted;
-  if (fraction > 1 + kSnap) {
+  const double rounding =
+      kSnap * (sum != 0 ? std::min(std::abs(room), std::abs(sum)) : std::abs(room));
+  if (std::abs(wanted) < rounding) return;
+  const double spare = std::abs(room) - std::abs(wanted);
+  value = spare < rounding ? limit : value + wanted;
+  if (spare < -rounding) {
     missing -= room;
   } else {
     missing = CompensatedSum();
@@ -85,6 +89,10 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
     v.value = choose(is_near(v.value, v.high), v.high, v.value);
     return -v.value;
   });
+  if (wanted != 0 && std::abs(missing.value()) > kMostExcess * std::abs(wanted)) {
+    for_each_index(std::ssize(members), team, [&](Index k) { variables[members[k]].value = 0; });
+    missing = CompensatedSum();
+  }
   missing += wanted;
   // In random order, as data is often sorted, and a start from one corner of it is a poor one.
   const auto until_feasible = [&](const auto& change) {
@@ -99,15 +107,12 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   until_feasible([&](Variable& v) {
     if (take_all(v, missing.value())) missing = CompensatedSum();
   });
-  until_feasible([&](Variable& v) { absorb(v.value, 0, missing); });
+  until_feasible([&](Variable& v) { absorb(v.value, 0, wanted, missing); });
   if (missing.value() == 0) return;
   members = list_members(true);
   fill_most(variables, members, missing, team);
-  // Beside a far wider box, the whole sum would pass for a rounding error.
-  const double reach = 2 * std::abs(wanted);
-  until_feasible([&](Variable& v) {
-    absorb(v.value, std::clamp(missing.value() > 0 ? v.high : v.low, -reach, reach), missing);
-  });
+  until_feasible(
+      [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, wanted, missing); });
 }
 
 }  // namespace widemargin::qp

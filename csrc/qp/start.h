@@ -11,7 +11,9 @@ namespace widemargin::qp {
 // sum `wanted`, which must be within reach.
 void make_feasible(Problem& problem, int group, double wanted, Team& team);
 
-// Moves the value toward `limit` by as much of `missing` as fits.
-void absorb(double& value, double limit, CompensatedSum& missing);
+// Moves the value toward `limit` by as much of `missing` as fits. A rounding error moves nothing
+// off a bound or short of one; that is what is small beside both the room and, unless it is zero,
+// the `sum` that `missing` is left of.
+void absorb(double& value, double limit, double sum, CompensatedSum& missing);
 
 }  // namespace widemargin::qp

@@ -52,13 +52,25 @@ def test_one_class_with_tiny_weights_is_the_same_region():
     )
 
 
-@pytest.mark.parametrize("nu", [1e-14, 1e-100])
-def test_a_tiny_nu_still_has_its_sum(nu):
+@pytest.mark.parametrize("warm", [False, True])
+@pytest.mark.parametrize("nu", [1e-5, 1e-14, 1e-100])
+def test_a_tiny_nu_still_has_its_sum(nu, warm):
     X, y = blobs()
-    model = OneClassSVM(nu=nu).fit(X)
+    model, regressor = (
+        machine(warm_start=warm).fit(X, y).set_params(nu=nu).fit(X, y)
+        for machine in (OneClassSVM, NuSVR)
+    )
     assert model.dual_coef_.sum() / nu == pytest.approx(len(X))
     assert model.predict([X[0], [99, 99, 99]]).tolist() == [1, -1]
-    assert np.abs(NuSVR(nu=nu).fit(X, y).dual_coef_).sum() / nu == pytest.approx(len(X))
+    assert np.abs(regressor.dual_coef_).sum() / nu == pytest.approx(len(X))
+
+
+def test_a_box_that_dwarfs_the_sum_takes_its_part_of_the_start():
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(6000, 2)), rng.normal(size=6000), np.ones(6000)
+    y[0], weights[0] = 2, 1e14
+    coefficients = NuSVR(nu=4e-11, gamma=0.1).fit(X, y, weights).dual_coef_
+    assert (coefficients.sum(), np.abs(coefficients).sum()) == pytest.approx((0, 4000), abs=1e-3)
 
 
 def alternating(seed):
