@@ -178,9 +178,13 @@ Expansion MergedExamples::spread(const Expansion& expansion, const Machine& mach
     if (rest <= slack) parts[t] = 0;
     left[group_of_[t]] -= parts[t];
   }
-  return expansion_of(count, team, [&](Index t) {
+  Expansion spread = expansion_of(count, team, [&](Index t) {
     return Term{examples_[t].sample, std::copysign(parts[t], coefficients[group_of_[t]])};
   });
+  // The functions of all the pairs of classes are kept until the end.
+  spread.samples.shrink_to_fit();
+  spread.weights.shrink_to_fit();
+  return spread;
 }
 
 }  // namespace widemargin
