@@ -34,8 +34,8 @@ auto array_of(Index count, Team& team, const Make& make) {
 }
 
 // Two ways to merge, for reduce() and fold_over(). The second passes over a NaN.
-constexpr auto kAdd = [](auto& sum, const auto& next) { sum += next; };
-constexpr auto kKeepLarger = [](double& largest, double next) {
+inline constexpr auto kAdd = [](auto& sum, const auto& next) { sum += next; };
+inline constexpr auto kKeepLarger = [](double& largest, double next) {
   largest = std::max(largest, next);
 };
 

@@ -9,7 +9,7 @@
 
 namespace widemargin {
 
-// Its fractional part, times 2^64.
+// 2^64 over the golden ratio.
 constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
 
 class Random {
