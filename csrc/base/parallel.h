@@ -52,6 +52,12 @@ auto parts_of(Range range, Index grain, Team& team, const Part& part) {
   return parts;
 }
 
+// Two ways to merge. The second passes over a NaN.
+inline constexpr auto kAdd = [](auto& sum, const auto& next) { sum += next; };
+inline constexpr auto kKeepLarger = [](double& largest, double next) {
+  largest = std::max(largest, next);
+};
+
 // Folds the parts from left to right with merge(total, next), which updates `total`. An empty range
 // is one empty piece.
 template <class Part, class Merge>

@@ -33,12 +33,6 @@ auto array_of(Index count, Team& team, const Make& make) {
   return values;
 }
 
-// Two ways to merge, for reduce() and fold_over(). The second passes over a NaN.
-inline constexpr auto kAdd = [](auto& sum, const auto& next) { sum += next; };
-inline constexpr auto kKeepLarger = [](double& largest, double next) {
-  largest = std::max(largest, next);
-};
-
 // Merges every term(k) into a Total that starts at zero.
 template <class Total, class Term, class Merge>
 Total fold_over(Index count, Team& team, const Term& term, const Merge& merge) {

@@ -96,8 +96,7 @@ struct GramTerms {
       if (begin == 0) values += sum;
       return values;
     };
-    const auto merge = [](Symmetric& total, const Symmetric& next) { total += next; };
-    sum = reduce({0, tasks}, 1, design.team(), part, merge);
+    sum = reduce({0, tasks}, 1, design.team(), part, kAdd);
   }
 };
 

@@ -124,12 +124,12 @@ void State::swap(std::span<const Swap> swaps) {
 }
 
 void State::scale(double factor) {
-  for (Index p = 0; p < size(); ++p) {
-    Variable& variable = variables_[p];
+  add_gradient_errors([&](Index p) { return (factor - 1) * variables_[p].gradient_error; });
+  set_all_values([&](Index p) {
+    const Variable& variable = variables_[p];
     gradient_[p] = factor * (gradient_[p] + variable.target) - variable.target;
-    set_gradient_error(p, factor * variable.gradient_error);
-    set_value(p, factor * variable.value);
-  }
+    return factor * variable.value;
+  });
 }
 
 GroupExtremes State::extremes(Index end) const {

@@ -154,15 +154,11 @@ class State {
   // Adds more(p), which threads call at once, to each gradient_error.
   template <class More>
   void add_gradient_errors(const More& more) {
-    const auto add = [&](Range piece) {
-      double worst = 0;
-      for (Index p = piece.begin; p < piece.end; ++p) {
-        const double error = variables_[p].gradient_error += more(p);
-        worst = std::isnan(error) ? kInfinity : std::max(worst, error);
-      }
-      return worst;
+    const auto add = [&](Index p) {
+      const double error = variables_[p].gradient_error += more(p);
+      return std::isnan(error) ? kInfinity : error;
     };
-    kKeepLarger(worst_gradient_error_, reduce({0, size()}, kPassGrain, team_, add, kKeepLarger));
+    kKeepLarger(worst_gradient_error_, largest_over(size(), team_, add));
   }
   void exchange(Index p, Index q);
   void swap(std::span<const Swap> swaps);
