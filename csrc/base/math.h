@@ -59,8 +59,11 @@ class CompensatedSum {
     error_ += other.error_;
     return *this += other.sum_;
   }
-  CompensatedSum operator-() const { return CompensatedSum(-sum_) += -error_; }
   CompensatedSum& operator-=(double term) { return *this += -term; }
+  CompensatedSum& operator-=(const CompensatedSum& other) {
+    error_ -= other.error_;
+    return *this -= other.sum_;
+  }
 
   [[nodiscard]] double value() const { return sum_ + error_; }
 

@@ -12,6 +12,12 @@ namespace widemargin {
 // 2^64 over the golden ratio.
 constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
 
+// The multiples of the golden ratio, modulo 1. Any run of them is spread evenly over [0, 1), and
+// they follow no period that data may have.
+inline double evenly_spread(Index k) {
+  return 0x1p-53 * static_cast<double>(static_cast<std::uint64_t>(k) * kGoldenRatio >> 11);
+}
+
 class Random {
  public:
   explicit Random(std::uint64_t seed = 0) : state_(seed) {}

@@ -4,17 +4,17 @@
 #include <array>
 #include <cmath>
 #include <utility>
-#include <vector>
 
+#include "base/random.h"
+#include "base/selection.h"
 #include "qp/descent.h"
-#include "qp/shift.h"
 #include "qp/start.h"
 #include "qp/stopping.h"
 
 namespace widemargin::qp {
 namespace {
 
-// The pilot takes one variable in this many, with boxes that much wider.
+// The pilot takes at most about one variable in this many, with boxes that much wider.
 constexpr Index kStride = 8;
 // With no sum to hold, narrower boxes will do: they overfit less, and take fewer steps.
 constexpr double kWideningFromZero = 3;
@@ -45,6 +45,32 @@ bool may_leave_zero(const Workspace& work) {
   return state.groups() == 1 && count_where(state.size(), work.team, forbids) == 0;
 }
 
+// Adds about one in kStride of a group to `taken`, with boxes of `fraction` of its total width. A
+// variable's chance is in proportion to its box, as one wide box counts for many narrow ones.
+void sample_group(const State& state, int group, double fraction, Array<Variable>& taken,
+                  Team& team) {
+  const Array<Index> members =
+      indices_where(state.size(), team, [&](Index p) { return state.group(p) == group; });
+  const Index count = std::ssize(members);
+  const auto width_of = [&](Index k) { return width(state[members[k]]); };
+  const double total = sum_over(count, team, width_of);
+  const double certain = total / static_cast<double>(count) * kStride;  // a box this wide is taken
+  const Array<Index> chosen =
+      indices_where(count, team, [&](Index k) { return evenly_spread(k) * certain < width_of(k); });
+  const auto stands_for = [&](Index t) { return std::max(width_of(chosen[t]), certain); };
+  const double scale = fraction * total / sum_over(std::ssize(chosen), team, stands_for);
+  const Index before = std::ssize(taken);
+  taken.resize(before + chosen.size());
+  for_each_index(std::ssize(chosen), team, [&](Index t) {
+    Variable v = state[members[chosen[t]]];
+    const double own = width(v);
+    v.value = 0;
+    v.low = v.low / own * stands_for(t) * scale;
+    v.high = v.high / own * stands_for(t) * scale;
+    taken[before + t] = v;
+  });
+}
+
 Problem sample_of(const State& state, Team& team) {
   Problem problem;
   problem.groups = state.groups();
@@ -52,27 +78,10 @@ Problem sample_of(const State& state, Team& team) {
   problem.two_per_sample = state.has_two_per_sample();
   problem.tolerance = std::max(state.nominal_tolerance(), kPilotTolerance);
   problem.relative_to_margin = state.is_relative();
-  const bool from_zero = state.nonzeros() == 0;
-  std::vector<Index> taken;
-  std::array<double, kMostGroups> widening{};
-  for (int group = 0; group < state.groups(); ++group) {
-    const Array<Index> members =
-        indices_where(state.size(), team, [&](Index p) { return state.group(p) == group; });
-    const auto total_width = [&](Index stride) {
-      return sum_over(ceil_div(std::ssize(members), stride), team,
-                      [&](Index k) { return width(state[members[k * stride]]); });
-    };
-    widening[group] = from_zero ? kWideningFromZero : total_width(1) / total_width(kStride);
-    for (Index k = 0; k < std::ssize(members); k += kStride) taken.push_back(members[k]);
-  }
-  if (state.groups() > 1) std::ranges::sort(taken);
-  problem.variables = array_of(std::ssize(taken), team, [&](Index k) {
-    Variable v = state[taken[k]];
-    v.value = 0;
-    v.low *= widening[v.group];
-    v.high *= widening[v.group];
-    return v;
-  });
+  const double fraction = state.nonzeros() == 0 ? kWideningFromZero / kStride : 1;
+  for (int group = 0; group < state.groups(); ++group)
+    sample_group(state, group, fraction, problem.variables, team);
+  if (state.groups() > 1) std::ranges::sort(problem.variables, {}, &Variable::id);
   for (int group = 0; group < state.groups(); ++group) {
     make_feasible(problem, group, state.sum(group).value(), team);
   }
@@ -83,6 +92,26 @@ Problem sample_of(const State& state, Team& team) {
 double bound_for(const State& state, Index p, double multiplier) {
   const double excess = state.gradient()[p] - multiplier;
   return excess < -state.epsilon() ? state[p].high : excess > state.epsilon() ? state[p].low : 0;
+}
+
+// Adds `missing`, which must be within reach, to a group's sum, by the moves that the gradient says
+// cost least. All but one of the variables that move end at a bound or at zero.
+void shift_sum(State& state, int group, CompensatedSum missing, Team& team) {
+  const double sum = missing.value();
+  const auto limit_of = [&](Index p) {
+    return sum > 0 ? ceiling_of(state[p], state.epsilon()) : floor_of(state[p], state.epsilon());
+  };
+  const Selection moves = select_cheapest(
+      state.size(), [&](Index p) { return sum > 0 ? state.raise_slope(p) : -state.lower_slope(p); },
+      [&](Index p) { return choose(state.group(p) == group, limit_of(p) - state[p].value, 0); },
+      missing, team);
+  state.set_all_values(
+      [&](Index p) { return choose(moves.is_whole[p] != 0, limit_of(p), state[p].value); });
+  for (const Index p : moves.border) {
+    double value = state[p].value;
+    absorb(value, limit_of(p), sum, missing);
+    state.set_value(p, value);
+  }
 }
 
 }  // namespace
@@ -98,9 +127,11 @@ template <class T>
 Pilot solve_pilot(const Workspace& work) {
   if (is_past_grace(work.team)) return {};
   const bool from_zero = work.state.nonzeros() == 0;
-  Workspace pilot{State(sample_of(work.state, work.team), work.source, work.team), work.source,
-                  work.options, work.team};
-  pilot.wants_pilot = from_zero && pays_from_zero(pilot);
+  Problem sample = sample_of(work.state, work.team);
+  if (sample.variables.empty()) return {};  // the widths overflow or underflow
+  Workspace pilot{State(std::move(sample), work.source, work.team), work.source, work.options,
+                  work.team};
+  pilot.wants_pilot = from_zero ? pays_from_zero(pilot) : pilot.state.nonzeros() >= kLeastMoved;
   pilot.precision = kPrecisionOf<T>;
   if (descend<T>(pilot) != Status::optimal && from_zero) return {};
   Expansion expansion = pilot.state.expansion(pilot.state.size());
@@ -120,7 +151,7 @@ void follow_pilot(State& state, double multiplier, Team& team) {
   for (int group = 0; group < state.groups(); ++group) sums[group] = state.sum(group);
   state.set_all_values([&](Index p) { return from_zero ? bound_for(state, p, multiplier) : 0; });
   for (int group = 0; group < state.groups(); ++group) {
-    sums[group] += -state.sum(group);
+    sums[group] -= state.sum(group);
     shift_sum(state, group, sums[group], team);
   }
   state.clear_gradient();

@@ -18,7 +18,7 @@ struct Pilot {
 // `arbitrary_start` is the problem's.
 bool wants_pilot(const Workspace& work, bool arbitrary_start);
 
-// A rough solution of a sample of the problem.
+// A rough solution of a sample of the problem. A large sample has a pilot of its own.
 template <class T>
 Pilot solve_pilot(const Workspace& work);
 

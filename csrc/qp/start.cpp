@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
-#include <span>
 #include <utility>
 
 #include "base/passes.h"
 #include "base/random.h"
+#include "base/selection.h"
 
 namespace widemargin::qp {
 namespace {
@@ -31,28 +30,19 @@ bool take_all(Variable& v, double missing) {
   return true;
 }
 
-// Takes an even spread of the members to their bounds, on all threads, and so leaves about a
-// hundredth of what is missing. It does nothing where uneven boxes would overshoot.
-void fill_most(std::span<Variable> variables, std::span<const Index> members,
-               CompensatedSum& missing, Team& team) {
-  const Index count = std::ssize(members);
+// Takes an even spread of the group to its bounds, on all threads. Returns a few more variables,
+// which have room for what is still missing.
+Array<Index> fill_most(Array<Variable>& variables, int group, CompensatedSum& missing, Team& team) {
   const double Variable::* const bound = missing.value() > 0 ? &Variable::high : &Variable::low;
-  const auto room = [&](Index k) {
-    return variables[members[k]].*bound - variables[members[k]].value;
+  const auto room = [&](Index p) {
+    return choose(variables[p].group == group, variables[p].*bound - variables[p].value, 0);
   };
-  const double share = 0.99 * missing.value() / sum_over(count, team, room);
-  // The multiples of the golden ratio, modulo 1, follow no period of the data.
-  const Array<Index> chosen = indices_where(count, team, [&](Index k) {
-    return 0x1p-64 * static_cast<double>(static_cast<std::uint64_t>(k) * kGoldenRatio) < share;
+  Selection chosen = select_cheapest(
+      std::ssize(variables), [](Index p) { return evenly_spread(p); }, room, missing, team);
+  for_each_index(std::ssize(variables), team, [&](Index p) {
+    variables[p].value = choose(chosen.is_whole[p] != 0, variables[p].*bound, variables[p].value);
   });
-  const auto moved =
-      sum_over<CompensatedSum>(std::ssize(chosen), team, [&](Index t) { return room(chosen[t]); });
-  if (!(std::abs(moved.value()) < std::abs(missing.value()))) return;
-  for_each_index(std::ssize(chosen), team, [&](Index t) {
-    Variable& v = variables[members[chosen[t]]];
-    v.value = v.*bound;
-  });
-  missing += -moved;
+  return std::move(chosen.border);
 }
 
 }  // namespace
@@ -109,8 +99,8 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   });
   until_feasible([&](Variable& v) { absorb(v.value, 0, wanted, missing); });
   if (missing.value() == 0) return;
-  members = list_members(true);
-  fill_most(variables, members, missing, team);
+  // Of a sum of zero, only a rounding error can be left, which few boxes are small enough to take.
+  members = wanted != 0 ? fill_most(variables, group, missing, team) : list_members(true);
   until_feasible(
       [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, wanted, missing); });
 }

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/random.h"
+#include "base/selection.h"
 #include "capped/basis.h"
 #include "capped/span.h"
 #include "qp/checkpoint.h"
@@ -60,26 +61,19 @@ Array<Example> thinned(const Machine& machine, std::span<const Example> examples
 }
 
 // The best intercept for these scores: rows with a fraction nu of the weight lie outside at most.
-double one_class_intercept(double nu, std::span<const Example> examples, const Vector& scores) {
-  std::vector<Index> order(examples.size());
-  std::iota(order.begin(), order.end(), 0);
-  const auto weight_of = [&](auto first, auto last) {
-    return std::accumulate(first, last, 0.0,
-                           [&](double sum, Index i) { return sum + examples[i].weight; });
-  };
-  double left = nu * weight_of(order.begin(), order.end());
-  auto first = order.begin();
-  for (auto last = order.end(); last - first > 1;) {
-    const auto middle = first + (last - first) / 2;
-    std::ranges::nth_element(first, middle, last, {}, [&](Index i) { return scores[i]; });
-    if (const double below = weight_of(first, middle); below < left) {
-      left -= below;
-      first = middle;
-    } else {
-      last = middle;
-    }
+double one_class_intercept(double nu, std::span<const Example> examples, const Vector& scores,
+                           Team& team) {
+  const Index count = std::ssize(examples);
+  const auto weight_of = [&](Index i) { return examples[i].weight; };
+  CompensatedSum left(nu * sum_over(count, team, weight_of));
+  const Selection outside =
+      select_cheapest(count, [&](Index i) { return scores[i]; }, weight_of, left, team);
+  double score = 0;
+  for (const Index i : outside.border) {
+    score = scores[i];
+    if ((left -= weight_of(i)).value() <= 0) break;
   }
-  return -scores[*first];
+  return -score;
 }
 
 // The mean change from one target to the next, with a limit on what a stray target adds.
@@ -218,7 +212,7 @@ class CappedFit {
     const Vector scores = primal.scores(plane.weights);
     Report& report = plane.report;
     if (is_one_class()) {
-      plane.intercept = one_class_intercept(machine_.nu, examples, scores);
+      plane.intercept = one_class_intercept(machine_.nu, examples, scores, team_);
       plane.intercept += primal.guard(plane.intercept);
       // The dual objective is a bound only if the multipliers have their sum.
       double excess = 0;

@@ -145,6 +145,22 @@ def test_a_pilot_starts_a_large_cold_fit(machine, weighted, counters):
     assert counters["pilots"] == 0
 
 
+@pytest.mark.parametrize("kind", ["weights", "repeats", "period"])
+def test_a_pilot_stands_for_uneven_data(kind):
+    """A start from a sample that misses the heavy rows, or one of the clusters, is far off."""
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(8000, 3)), None
+    if kind == "weights":
+        weights = rng.lognormal(sigma=2, size=len(X))
+    elif kind == "repeats":
+        X = X.repeat(np.minimum(rng.zipf(1.7, len(X)), 300), axis=0)
+    else:
+        X[::8] += 3
+    model = OneClassSVM().fit(X, sample_weight=weights)
+    assert model.report_.status.tolist() == ["optimal"]
+    assert model.n_iter_ < 400
+
+
 @pytest.mark.parametrize("machine", [SVC, SVR])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_a_pilot_saves_rounds_from_zero_unless_a_limit_is_set(machine, weighted, counters):

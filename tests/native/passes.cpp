@@ -7,10 +7,13 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/random.h"
+#include "base/selection.h"
 #include "check.h"
 #include "kernel/expansion.h"
 #include "qp/start.h"
@@ -62,6 +65,39 @@ const Check differences("a difference of expansions has each sample's change", [
       std::erase_if(changes, [](const auto& change) { return change.second == 0; });
       expect(std::ranges::equal(found.samples, std::views::keys(changes)), "samples");
       expect(std::ranges::equal(found.weights, std::views::values(changes)), "weights");
+    }
+  }
+});
+
+const Check selections("a selection takes the cheapest items, as a sort does", [](Team& team) {
+  Random random;
+  for (const Index count : kCounts) {
+    for (const Index costs : {Index{1}, Index{7}, Index{1} << 30}) {  // from all tied to none
+      for (const double share : {1e-9, 0.37, 1.0}) {
+        const std::vector<Index> cost = draws(count, costs, random);
+        const std::vector<Index> size = draws(count, 4, random);
+        std::vector<Index> order;
+        for (Index k = 0; k < count; ++k) {
+          if (size[k] > 0) order.push_back(k);
+        }
+        std::ranges::sort(order, {}, [&](Index k) { return std::pair{cost[k], k}; });
+        double wanted = share * static_cast<double>(std::reduce(size.begin(), size.end()));
+        CompensatedSum missing(-wanted);
+        const Selection found = select_cheapest(
+            count, [&](Index k) { return static_cast<double>(cost[k]); },
+            [&](Index k) { return -static_cast<double>(size[k]); }, missing, team);
+        const Index whole = std::ranges::count(found.is_whole, 1);
+        const auto cheapest = std::span(order).first(whole);
+        expect(std::ranges::all_of(cheapest, [&](Index k) { return found.is_whole[k] == 1; }),
+               "the whole items are the cheapest");
+        for (const Index k : cheapest) wanted -= static_cast<double>(size[k]);
+        expect(missing.value() == -wanted && (wanted > 0 || order.empty()), "some is missing");
+        expect(
+            std::ranges::equal(found.border, std::span(order).subspan(whole, found.border.size())),
+            "the border follows them");
+        for (const Index k : found.border) wanted -= static_cast<double>(size[k]);
+        expect(wanted <= 0, "the border makes up the rest");
+      }
     }
   }
 });
