@@ -25,7 +25,8 @@ class CostBands {
   static constexpr Index kCount = 64;
   using Key = std::pair<double, Index>;  // a cost; and its item, so that ties do not fill one band
 
-  // From one item of each stretch, drawn at random as the data may have a period.
+  // From one item of each stretch, drawn at random as the data may have a period. There must be at
+  // least kCount items.
   template <class KeyOf>
   CostBands(std::span<const Index> items, const KeyOf& key_of) {
     Random random;
@@ -50,8 +51,8 @@ class CostBands {
   std::array<Key, kCount - 1> edges_;
 };
 
-// Of the items 0 ... count - 1, those take part whose size_of() is not zero; it has the sign of
-// `missing`. The sizes of the whole ones are taken off `missing`. A cost of NaN counts as zero.
+// Each of the items 0 ... count - 1 has a size of the sign of `missing`, or zero to leave it out.
+// The sizes of the whole ones are taken off `missing`. A cost of NaN counts as zero.
 template <class CostOf, class SizeOf>
 Selection select_cheapest(Index count, const CostOf& cost_of, const SizeOf& size_of,
                           CompensatedSum& missing, Team& team) {

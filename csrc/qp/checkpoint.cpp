@@ -14,6 +14,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/random.h"
 #include "simd/tiles.h"
 
 namespace widemargin::qp {
@@ -34,7 +35,6 @@ class Hash {
   explicit Hash(std::uint64_t seed) : state_(seed) {}
 
   void add(double number) {
-    constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15U;
     state_ = (state_ ^ std::bit_cast<std::uint64_t>(number)) * kGoldenRatio;
     state_ = (state_ ^ (state_ >> 32)) * kGoldenRatio;
   }

@@ -14,9 +14,9 @@
 namespace widemargin::qp {
 namespace {
 
-// The pilot takes at most about one variable in this many, with boxes that much wider.
+// The pilot takes about one variable in this many.
 constexpr Index kStride = 8;
-// With no sum to hold, narrower boxes will do: they overfit less, and take fewer steps.
+// With no sum to hold, boxes need not widen as much: narrower ones overfit less, in fewer steps.
 constexpr double kWideningFromZero = 3;
 constexpr Index kLeastMoved = 500;         // variables off zero in the arbitrary start
 constexpr Index kLeastFromZero = 100'000;  // variables
@@ -29,20 +29,34 @@ constexpr double kMostFreeFraction = 0.8;
 
 double width(const Variable& v) { return v.high - v.low; }
 
-bool pays_from_zero(const Workspace& work) {
+bool pilot_pays(const Workspace& work, bool arbitrary_start) {
+  if (arbitrary_start) return work.state.nonzeros() >= kLeastMoved;
   return work.state.size() >= kLeastFromZero && work.source.traits().is_remote;
 }
 
-// A pilot's start is far worse than zero until some rounds have mended it, and a limit may end the
-// solve before they have.
 bool may_leave_zero(const Workspace& work) {
   const State& state = work.state;
-  if (work.options.max_steps >= 0 || std::isfinite(work.team.max_seconds())) return false;
   const auto forbids = [&](Index p) {
     const double reach = width(state[p]) * squared(state.worst_rounding().norm);
     return state[p].value != 0 || !(reach <= kLargestReach * state.target_scale());
   };
   return state.groups() == 1 && count_where(state.size(), work.team, forbids) == 0;
+}
+
+// The width w at which chances of min(width / w, 1) add up to one in kStride. Each pass takes the
+// excess of the widest boxes out of the last estimate.
+template <class WidthOf>
+double certain_width(Index count, const WidthOf& width_of, Team& team) {
+  constexpr int kMostPasses = 8;
+  double certain = kInfinity;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    const double sum =
+        sum_over(count, team, [&](Index k) { return std::min(width_of(k), certain); });
+    const double next = sum / static_cast<double>(count) * kStride;
+    if (!(next < certain / 2)) break;
+    certain = next;
+  }
+  return certain;
 }
 
 // Adds about one in kStride of a group to `taken`, with boxes of `fraction` of its total width. A
@@ -53,12 +67,13 @@ void sample_group(const State& state, int group, double fraction, Array<Variable
       indices_where(state.size(), team, [&](Index p) { return state.group(p) == group; });
   const Index count = std::ssize(members);
   const auto width_of = [&](Index k) { return width(state[members[k]]); };
-  const double total = sum_over(count, team, width_of);
-  const double certain = total / static_cast<double>(count) * kStride;  // a box this wide is taken
+  const double certain = certain_width(count, width_of, team);
   const Array<Index> chosen =
       indices_where(count, team, [&](Index k) { return evenly_spread(k) * certain < width_of(k); });
+  // A box over its chance stands for those that were passed over; then the total is made exact.
   const auto stands_for = [&](Index t) { return std::max(width_of(chosen[t]), certain); };
-  const double scale = fraction * total / sum_over(std::ssize(chosen), team, stands_for);
+  const double scale =
+      fraction * sum_over(count, team, width_of) / sum_over(std::ssize(chosen), team, stands_for);
   const Index before = std::ssize(taken);
   taken.resize(before + chosen.size());
   for_each_index(std::ssize(chosen), team, [&](Index t) {
@@ -117,10 +132,12 @@ void shift_sum(State& state, int group, CompensatedSum missing, Team& team) {
 }  // namespace
 
 bool wants_pilot(const Workspace& work, bool arbitrary_start) {
-  const State& state = work.state;
-  const bool forced = work.options.overrides.pilot;
-  if (arbitrary_start) return forced || state.nonzeros() >= kLeastMoved;
-  return (forced || pays_from_zero(work)) && may_leave_zero(work);
+  if (!work.options.overrides.pilot && !pilot_pays(work, arbitrary_start)) return false;
+  // A pilot's start is far worse than w = 0 until some rounds have mended it, and a limit may end
+  // the solve before they have. Two variables a sample start at that w too, as they cancel.
+  const bool is_limited = work.options.max_steps >= 0 || std::isfinite(work.team.max_seconds());
+  if (is_limited && (!arbitrary_start || work.state.has_two_per_sample())) return false;
+  return arbitrary_start || may_leave_zero(work);
 }
 
 template <class T>
@@ -131,7 +148,7 @@ Pilot solve_pilot(const Workspace& work) {
   if (sample.variables.empty()) return {};  // the widths overflow or underflow
   Workspace pilot{State(std::move(sample), work.source, work.team), work.source, work.options,
                   work.team};
-  pilot.wants_pilot = from_zero ? pays_from_zero(pilot) : pilot.state.nonzeros() >= kLeastMoved;
+  pilot.wants_pilot = pilot_pays(pilot, !from_zero);
   pilot.precision = kPrecisionOf<T>;
   if (descend<T>(pilot) != Status::optimal && from_zero) return {};
   Expansion expansion = pilot.state.expansion(pilot.state.size());

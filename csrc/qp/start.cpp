@@ -32,13 +32,15 @@ bool take_all(Variable& v, double missing) {
 
 // Takes an even spread of the group to its bounds, on all threads. Returns a few more variables,
 // which have room for what is still missing.
-Array<Index> fill_most(Array<Variable>& variables, int group, CompensatedSum& missing, Team& team) {
+Array<Index> fill_most(Problem& problem, int group, CompensatedSum& missing, Team& team) {
+  Array<Variable>& variables = problem.variables;
+  // A sample's two variables are taken together, so that they cancel and the start is w = 0.
+  const auto turn = [&](Index p) { return evenly_spread(problem.two_per_sample ? p / 2 : p); };
   const double Variable::* const bound = missing.value() > 0 ? &Variable::high : &Variable::low;
   const auto room = [&](Index p) {
     return choose(variables[p].group == group, variables[p].*bound - variables[p].value, 0);
   };
-  Selection chosen = select_cheapest(
-      std::ssize(variables), [](Index p) { return evenly_spread(p); }, room, missing, team);
+  Selection chosen = select_cheapest(std::ssize(variables), turn, room, missing, team);
   for_each_index(std::ssize(variables), team, [&](Index p) {
     variables[p].value = choose(chosen.is_whole[p] != 0, variables[p].*bound, variables[p].value);
   });
@@ -99,8 +101,9 @@ void make_feasible(Problem& problem, int group, double wanted, Team& team) {
   });
   until_feasible([&](Variable& v) { absorb(v.value, 0, wanted, missing); });
   if (missing.value() == 0) return;
-  // Of a sum of zero, only a rounding error can be left, which few boxes are small enough to take.
-  members = wanted != 0 ? fill_most(variables, group, missing, team) : list_members(true);
+  // A sum of zero can only lack a rounding error by now. All are tried, as absorb() gives that only
+  // to a box that is small beside it.
+  members = wanted != 0 ? fill_most(problem, group, missing, team) : list_members(true);
   until_feasible(
       [&](Variable& v) { absorb(v.value, missing.value() > 0 ? v.high : v.low, wanted, missing); });
 }

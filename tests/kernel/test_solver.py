@@ -145,13 +145,25 @@ def test_a_pilot_starts_a_large_cold_fit(machine, weighted, counters):
     assert counters["pilots"] == 0
 
 
-@pytest.mark.parametrize("kind", ["weights", "repeats", "period"])
+@pytest.mark.parametrize("rows", [400, 3000])
+def test_nu_regression_starts_from_a_constant(rows):
+    X, _ = noise(rows, features=5)
+    flat = NuSVR().fit(X, np.ones(rows))
+    assert (flat.n_iter_, len(flat.support_)) == (0, 0)
+    y = X[:, 0] + np.sin(X[:, 1])
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        assert NuSVR(C=1e4, max_iter=20).fit(X, y).score(X, y) > 0
+
+
+@pytest.mark.parametrize("kind", ["weights", "one weight", "repeats", "period"])
 def test_a_pilot_stands_for_uneven_data(kind):
     """A start from a sample that misses the heavy rows, or one of the clusters, is far off."""
     rng = np.random.default_rng(0)
     X, weights = rng.normal(size=(8000, 3)), None
     if kind == "weights":
         weights = rng.lognormal(sigma=2, size=len(X))
+    elif kind == "one weight":
+        weights = np.r_[np.ones(len(X) - 1), len(X)]
     elif kind == "repeats":
         X = X.repeat(np.minimum(rng.zipf(1.7, len(X)), 300), axis=0)
     else:
