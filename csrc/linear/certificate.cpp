@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "linear/repair.h"
+#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
@@ -21,13 +22,15 @@ struct PenaltyTerms {
   double primal;
   double dual;
   double mismatch;
+  double matched_dual = dual - mismatch;
 };
 
 PenaltyTerms l2_terms(const Problem& problem, const Vector& model, const Vector& dual_weights) {
   Vector difference = dual_weights;
   add_scaled(difference, -1, model);
-  return {problem.inner(model, model) / 2, problem.inner(dual_weights, dual_weights) / 2,
-          problem.inner(difference, difference) / 2};
+  const double primal = problem.inner(model, model) / 2;
+  return {primal, problem.inner(dual_weights, dual_weights) / 2,
+          problem.inner(difference, difference) / 2, problem.inner(model, dual_weights) - primal};
 }
 
 // The dual problem needs every dual weight within [-1, 1], so the duals are divided by the largest.
@@ -52,7 +55,7 @@ PenaltyTerms l1_terms(const Problem& problem, const LossSums& sums, const Vector
 Bounds bounds_of(const Problem& problem, const LossSums& sums, const PenaltyTerms& penalty) {
   Bounds bounds{problem.hard ? kInfinity : penalty.primal + sums.loss,
                 sums.dual_term - penalty.dual, 2 * kRoundoff<double> * sums.dual_term_size,
-                penalty.mismatch};
+                penalty.mismatch, sums.dual_term - penalty.matched_dual};
   // A model that separates the classes can be stretched until it has no loss. With a large C, that
   // costs less than errors the size of rounding do.
   if (problem.classifies && sums.worst < 1) {
@@ -76,6 +79,23 @@ bool needs_repair(const Bounds& bounds, double tol) {
   constexpr double kLeastGap = 1e-10;
   return !bounds.within(tol) &&
          bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
+}
+
+// A bound on the rows' lengths, were no column far larger than the smallest. Beside a timestamp,
+// any margin that the other columns give is negligible, and yet it separates the classes.
+double even_radius(const StoredDesign& design) {
+  constexpr double kMostUneven = 100;
+  Vector sizes(design.width());
+  for (Index i = 0; i < design.size(); ++i) {
+    design.team().check_now_and_then(i);
+    design.for_each_entry(i,
+                          [&](Index j, double x) { sizes[j] = std::max(sizes[j], std::abs(x)); });
+  }
+  std::erase(sizes, 0);
+  if (sizes.empty()) return 0;
+  const double largest = kMostUneven * std::ranges::min(sizes);
+  for (double& size : sizes) size = std::min(size, largest);
+  return std::sqrt(dot(sizes, sizes));
 }
 
 // Completes a proof that has its residuals and duals.
@@ -145,8 +165,10 @@ Certificate certify(const Problem& problem, const Loss& loss, const Vector& mode
 
 bool is_inseparable(const Problem& problem, double norm_bound) {
   if (!problem.hard || !(norm_bound > 0)) return false;
-  const double radius = std::sqrt(std::ranges::max(problem.squared_length));
-  return std::isinf(norm_bound) || kLeastMargin * norm_bound * radius > 1;
+  const auto is_beyond = [&](double radius) { return kLeastMargin * norm_bound * radius > 1; };
+  if (std::isinf(norm_bound)) return true;
+  return is_beyond(std::sqrt(std::ranges::max(problem.squared_length))) &&
+         is_beyond(even_radius(*problem.design.stored()));
 }
 
 void conclude(const Problem& problem, const Certificate& proof, double tol, Status otherwise,

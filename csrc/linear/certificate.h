@@ -12,7 +12,8 @@ struct Bounds {
   double dual_objective = 0;
   double rounding = 0;  // no smaller gap can be told from zero
   double mismatch = 0;  // the part of the gap that is due to the model not being the dual weights
-  double stretch = 1;   // the factor on the model that gives the primal objective
+  double matched_dual = 0;  // dual_objective + mismatch, whose terms may be huge and cancel
+  double stretch = 1;       // the factor on the model that gives the primal objective
 
   [[nodiscard]] double gap() const;
   // Relative to the dual objective, so that the model is within `tol` of the optimum too.

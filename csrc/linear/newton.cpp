@@ -23,6 +23,9 @@ constexpr double kFinishingAccuracy = 1e-4;
 constexpr double kFirstSmoothing = 2;
 constexpr double kLeastFirstFraction = 0.01;
 constexpr int kFinishingSteps = 2;
+// The points keep the rounding of the widest smoothing that they have held. If that dwarfs the
+// errors, they are computed afresh once it has narrowed by this factor.
+constexpr double kFreshNarrowing = 1e-6;
 // Steps in a row that may improve neither objective.
 constexpr int kMostIdleSteps = 12;
 // Steps whose equations defeat conjugate gradients are very slow. This many must halve the gap.
@@ -30,6 +33,18 @@ constexpr int kMostUnsolvedSteps = 6;
 
 // The factor on the smoothing after a round of this many steps: bold after an easy one.
 double narrowing(Index steps) { return steps <= 2 ? 0.1 : (steps <= 6 ? 0.25 : 0.5); }
+
+// Of a model of zeros.
+double typical_error(const Problem& problem) {
+  if (problem.classifies) return 1;
+  double error = 0;
+  double weight = 0;
+  for (Index i = 0; i < problem.rows(); ++i) {
+    error += problem.cost[i] * std::abs(problem.target[i]);
+    weight += problem.cost[i];
+  }
+  return error / weight;
+}
 
 class MultiplierMethod {
  public:
@@ -56,16 +71,18 @@ class MultiplierMethod {
     if (proof.bounds.within(options_.tol) && !tight) return finish(proof, Status::optimal);
     if (const auto status = reason_to_stop()) return finish(proof, *status);
     smoothing_ = first_smoothing(proof.bounds);
-    restart(proof);
+    restart(std::move(proof.residuals));
     for (;;) {
       if (const auto status = reason_to_stop()) return give_up(*status);
       step();
       const bool close = bounds_.within(options_.tol) && finishing-- <= 0;
-      if (close || looks_inseparable()) {
+      const bool looks_final = close || looks_inseparable();
+      // What steps cannot remove of the mismatch, a certificate may repair.
+      if (looks_final || (idle_steps_ == 1 && is_only_mismatch())) {
         proof = certify(problem_, loss_, model_, duals_, options_.tol);
         if (proof.bounds.within(options_.tol)) return finish(proof, Status::optimal);
         if (is_inseparable(problem_, proof.norm_bound)) return finish(proof, Status::unbounded);
-        restart(proof);
+        if (looks_final) restart(std::move(proof.residuals));
       }
       keep_best();
       if (round_is_over()) next_round();
@@ -81,15 +98,7 @@ class MultiplierMethod {
   [[nodiscard]] double first_smoothing(const Bounds& start) const {
     double smoothing = penalty_.safe_smoothing();
     if (problem_.hard) return smoothing > 0 ? smoothing : 1;
-    if (problem_.damping == 0) {
-      double error = 0;
-      double weight = 0;
-      for (Index i = 0; i < problem_.rows(); ++i) {
-        error += problem_.cost[i] * std::abs(problem_.target[i]);
-        weight += problem_.cost[i];
-      }
-      smoothing = std::max(smoothing, kFirstSmoothing * (problem_.classifies ? 1 : error / weight));
-    }
+    if (problem_.damping == 0) smoothing = std::max(smoothing, kFirstSmoothing * typical_error_);
     const double closeness =
         std::clamp(std::sqrt(start.gap() / start.primal_objective), kLeastFirstFraction, 1.0);
     return useful(smoothing * std::min(closeness, options_.first_smoothing));
@@ -100,8 +109,9 @@ class MultiplierMethod {
   }
 
   // Drops the rounding that the running residuals and dual weights have gathered.
-  void restart(Certificate& proof) {
-    point_ = std::move(proof.residuals);
+  void restart(Vector residuals) {
+    point_ = std::move(residuals);
+    fresh_smoothing_ = smoothing_;
     add_scaled(point_, smoothing_, centre_);
     sums_ = loss_.advance(state(), rate_, 0);
     dual_weights_ = problem_.dual_weights(duals_);
@@ -118,8 +128,10 @@ class MultiplierMethod {
   // where a certificate would repair them.
   void estimate() {
     bounds_ = bound(problem_, sums_, model_, dual_weights_);
-    for (const Index j : problem_.free_unknowns())
+    for (const Index j : problem_.free_unknowns()) {
       bounds_.dual_objective -= dual_weights_[j] * model_[j];
+      bounds_.matched_dual -= dual_weights_[j] * model_[j];
+    }
   }
 
   void step() {
@@ -149,11 +161,16 @@ class MultiplierMethod {
     problem_.design.team().note_violation(std::min(bounds_.gap() / bounds_.primal_objective, 1.0));
   }
 
+  // Whether the rest of the gap is well within tol.
+  [[nodiscard]] bool is_only_mismatch() const {
+    const double left = std::max(std::abs(bounds_.primal_objective - bounds_.matched_dual),
+                                 bounds_.rounding - bounds_.mismatch);
+    return left <= options_.tol / 2 * (bounds_.primal_objective - left);
+  }
+
   // Steps remove the mismatch from the gap; only a new round can remove the rest.
   [[nodiscard]] bool round_is_over() const {
-    const double left = bounds_.gap() - bounds_.mismatch;
-    if (smoothing_ == 0 || left <= options_.tol / 2 * (bounds_.primal_objective - left))
-      return false;
+    if (smoothing_ == 0 || is_only_mismatch()) return false;
     return outlook_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
   }
 
@@ -166,7 +183,11 @@ class MultiplierMethod {
     }
     smoothing_ = next;
     round_steps_ = 0;
-    move(0);
+    // Beside a huge column, many rounds may pass before the smoothing lets the others count.
+    if (smoothing_ > typical_error_) idle_steps_ = 0;
+    const bool is_stale = fresh_smoothing_ > kFirstSmoothing * typical_error_ &&
+                          smoothing_ + problem_.damping < kFreshNarrowing * fresh_smoothing_;
+    is_stale ? restart(problem_.residuals(model_)) : move(0);
   }
 
   [[nodiscard]] bool looks_inseparable() const {
@@ -223,6 +244,7 @@ class MultiplierMethod {
   Deadline& deadline_;
   Iterate& best_;
   Bounds best_bounds_;
+  double typical_error_ = typical_error(problem_);
 
   Vector model_;
   Vector dual_weights_;
@@ -233,6 +255,7 @@ class MultiplierMethod {
   Vector curvature_;
   Vector rate_;  // of the scores, along the last direction
   double smoothing_ = 0;
+  double fresh_smoothing_ = 0;  // at the last restart
   LossSums sums_{};
   Bounds bounds_;
   double decrease_ = 0;  // by the last step, roughly

@@ -10,12 +10,12 @@
 namespace widemargin::linear {
 
 inline bool can_repair(const Problem& problem) {
-  return problem.design.stored() != nullptr && problem.outputs == 1 && !problem.l1;
+  return problem.design.stored() != nullptr && !problem.l1;
 }
 
 // Keeps the duals feasible, and a free intercept balanced.
-// False, with nothing changed, unless a few columns hold most of the distance from the dual weights
-// to the model.
+// False, and the duals are then of no use, unless a few columns hold most of the distance from the
+// dual weights to the model, and the duals have room to mend those.
 bool repair_large_columns(const Problem& problem, const Vector& model, const Vector& dual_weights,
                           Vector& duals);
 
