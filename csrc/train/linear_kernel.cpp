@@ -67,6 +67,7 @@ class LinearKernelFit {
 
   DecisionFunction solve() {
     if (!may_use_linear_solvers()) return solve_dual(-1);
+    if (has_hard_margin(machine_)) return solve_hard();
     qp::Checkpoints* const checkpoints = options_.checkpoints;
     if (checkpoints == nullptr) return solve_by_both();
     // Early multipliers say little about w, so a fit that will be resumed keeps the whole plane.
@@ -84,6 +85,17 @@ class LinearKernelFit {
     for (const Example& e : examples_)
       numbers.insert(numbers.end(), {static_cast<double>(e.sample), e.target, e.weight});
     return numbers;
+  }
+
+  // Beside a column on a very large scale, the kernel solver cannot tell a margin from none.
+  DecisionFunction solve_hard() {
+    DecisionFunction dual = solve_dual(-1);
+    if (is_final(dual.report.status)) return dual;
+    Hyperplane plane = solve_primal(options_.checkpoints != nullptr);
+    const Status status = plane.report.status;
+    if (status == Status::unbounded) return dual;
+    if (is_optimal(plane)) return function_of(plane, Status::optimal);
+    return function_of(plane, is_final(status) && is_limit(status) ? status : Status::imprecise);
   }
 
   DecisionFunction solve_by_both() {
@@ -129,7 +141,8 @@ class LinearKernelFit {
     const bool overridden =
         overrides.working_set > 0 || overrides.cache || overrides.float32 || overrides.pilot;
     return !overridden && (options_.max_steps < 0 || options_.max_steps >= kLeastPrimalSteps) &&
-           radius_ <= kLargestNorm && has_moderate_costs(machine_, examples_);
+           radius_ <= kLargestNorm &&
+           (has_hard_margin(machine_) || has_moderate_costs(machine_, examples_));
   }
 
   [[nodiscard]] bool linear_solvers_pay() const {

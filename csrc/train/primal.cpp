@@ -181,6 +181,7 @@ linear::Problem Primal::pose() const {
   linear::Problem problem{.design = *design_,
                           .epsilon = is(MachineKind::epsilon_svr) ? machine_.epsilon : 0,
                           .classifies = is(MachineKind::c_svc),
+                          .hard = has_hard_margin(machine_),
                           .free_intercept = !is(MachineKind::one_class)};
   for (Vector* by_row :
        {&problem.cost, &problem.squared_length, &problem.target, &problem.low, &problem.high}) {
@@ -190,12 +191,12 @@ linear::Problem Primal::pose() const {
   const double cost = cost_for_each_weight();
   for_each_index(size(), team_, [&](Index i) {
     const Example& example = examples_[i];
-    problem.cost[i] = cost * example.weight;
+    problem.cost[i] = problem.hard ? 1 : cost * example.weight;
     problem.squared_length[i] =
         samples_.squared_length(example.sample) + squared(design_->constant());
     problem.target[i] = target(i) - target_centre_;
-    problem.low[i] = side(i) > 0 ? 0 : -1;
-    problem.high[i] = side(i) < 0 ? 0 : 1;
+    problem.low[i] = side(i) > 0 ? 0 : -problem.largest_dual();
+    problem.high[i] = side(i) < 0 ? 0 : problem.largest_dual();
   });
   return problem;
 }
@@ -255,7 +256,7 @@ Hyperplane Primal::write(const linear::Iterate& iterate, double level) const {
   scale(plane.weights, factor);
   const double bound = is(MachineKind::one_class) ? 1 : factor * cost_for_each_weight();
   for_each_index(size(), team_, [&](Index i) {
-    plane.multipliers[i] = bound * examples_[i].weight * iterate.duals[i];
+    plane.multipliers[i] = (std::isinf(bound) ? 1 : bound * examples_[i].weight) * iterate.duals[i];
   });
   return plane;
 }

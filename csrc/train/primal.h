@@ -38,6 +38,10 @@ inline bool is_limit(Status status) {
   return status == Status::max_iter || status == Status::max_time;
 }
 
+inline bool has_hard_margin(const Machine& machine) {
+  return machine.kind == MachineKind::c_svc && machine.C == kInfinity;
+}
+
 // Whether the linear solvers can work with this C and these weights.
 bool has_moderate_costs(const Machine& machine, std::span<const Example> examples);
 
