@@ -178,9 +178,9 @@ def test_wide_data(estimator, capsys):
 
 @each_loss
 def test_sums_through_a_feature_map(estimator, monkeypatch):
-    def through_the_map(data, settings, losses, _, session):
+    def through_the_map(data, settings, losses, _, driver):
         zeros = LinearModel(np.zeros((1, 6)), np.zeros(1))
-        return solve_by_sums(data, settings, losses, zeros, session, with_squares)
+        return solve_by_sums(data, settings, losses, zeros, driver, with_squares)
 
     def with_squares(X):
         return np.hstack([X, X * X])

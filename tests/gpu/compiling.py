@@ -18,7 +18,7 @@ from widemargin._common.context import Context
 from widemargin._common.devices import Card
 from widemargin._common.sparse import Csr
 from widemargin._gpu import programs, scorer
-from widemargin._gpu.rows import Rows
+from widemargin._gpu.rows import DeviceRows
 from widemargin._gpu.tile import Plan, Tile
 from widemargin._kernel.kernels import Kernel
 
@@ -71,7 +71,7 @@ def compile_for(capability, kernels=KERNELS, widths=(16, 32, 64, 128)):
         for kernel, width in product(kernels, widths):
             X = np.random.default_rng(0).random((3, width))
             plan = Plan(*_core.plan_tile(kernel, X, context))
-            tile = Tile(plan, Rows.of(X, plan.centre, plan.dot, card), card)
+            tile = Tile(plan, DeviceRows.of(X, plan.centre, plan.dot, card), card)
             tile.evaluate(rows, torch.ones(3, dtype=torch.float64), rows)
             if kernel.name != "linear":  # which never wants float32
                 tile.evaluate(rows, torch.ones(3), rows, float32=True)

@@ -29,7 +29,7 @@ MOST_NARROW_VALUES = 1 << 23
 BAR = {"unit": "B", "unit_scale": True, "delay": 0.5, "leave": False}
 
 
-class Rows(NamedTuple):
+class FileRows(NamedTuple):
     y: Floats
     entries: Csr
     lines: Ints  # where each row stands in the file
@@ -85,20 +85,20 @@ def _codec(path: str) -> str | None:
 
 def read_blocks(
     file: TextIO, path: str, context: Context, verbose: bool, whole: bool = False
-) -> Iterator[Rows]:
+) -> Iterator[FileRows]:
     """The `whole` file is one block."""
     reader, is_plain = DataReader(), os.path.isfile(path) and not _codec(path)
     size = os.path.getsize(path) if is_plain else None
     with progress_bar(verbose, path, total=size, **BAR) as bar:
         while text := file.read(BLOCK_CHARACTERS) + file.readline():
             if reader.add(text, context) > 0 and not whole:
-                yield Rows(*reader.take(Csr))
+                yield FileRows(*reader.take(Csr))
             if bar is not None:
                 bar.update(len(text))
     if reader.count == 0:
         raise ValueError("the file has no rows")
     if whole:
-        yield Rows(*reader.take(Csr))
+        yield FileRows(*reader.take(Csr))
 
 
 def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
@@ -109,7 +109,7 @@ def as_matrix(entries: Csr, least_width: int = 1) -> Matrix:
     return entries.to_scipy()
 
 
-def kernel_values(rows: Rows) -> tuple[Floats, Floats]:
+def kernel_values(rows: FileRows) -> tuple[Floats, Floats]:
     """Index 0, and the values of a precomputed kernel, which every row must list in full."""
     entries, count = rows.entries, max(rows.entries.shape[1] - 1, 0)
     listed = np.bincount(entries.rows[entries.indices > 0], minlength=len(rows.y))

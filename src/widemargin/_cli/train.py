@@ -39,21 +39,21 @@ def run(options: Namespace) -> None:
         data.check_output(output := options.model_file or f"{os.path.basename(path)}.model", path)
     context = start_context(options)
     with data.about(path):
-        job = Job(options, context)
+        training = Training(options, context)
         if options.folds:
             tally = Tally()
-            tally.add(job.held_out_predictions(options.folds), job.y)
-            for line in tally.regression() if job.kind in REGRESSORS else [tally.accuracy()]:
+            tally.add(training.held_out_predictions(options.folds), training.y)
+            for line in tally.regression() if training.kind in REGRESSORS else [tally.accuracy()]:
                 print("Cross Validation", line)
             return
-        fitted = job.fit(job.task, options.verbose)
-        notes = job.notes(fitted)
-    write_model(job.kind, fitted, output, job.serials, zero_based=True, **notes)
+        fitted = training.fit(training.task, options.verbose)
+        notes = training.notes(fitted)
+    write_model(training.kind, fitted, output, training.serials, zero_based=True, **notes)
     if not options.quiet:
         print(f"Total nSV = {len(fitted.model.as_expansion().support)}")
 
 
-class Job:
+class Training:
     """The rows of the training file, and the machine that the flags ask for."""
 
     def __init__(self, options: Namespace, context: Context) -> None:
@@ -132,7 +132,7 @@ class Job:
         return min(nu, largest_feasible_nu(task)[0]) if self.kind == MachineKind.nu_svc else nu
 
 
-def _matrix(rows: data.Rows, kernel: str) -> tuple[Matrix, Ints | None]:
+def _matrix(rows: data.FileRows, kernel: str) -> tuple[Matrix, Ints | None]:
     """X, and any serial numbers. A precomputed kernel's file may hold any of its rows."""
     if kernel != "precomputed":
         return data.as_matrix(rows.entries), None
@@ -145,7 +145,7 @@ def _matrix(rows: data.Rows, kernel: str) -> tuple[Matrix, Ints | None]:
     return gram, numbers
 
 
-def _task(rows: data.Rows, kind: MachineKind, weights: Any) -> tuple[Task, Classes | None]:
+def _task(rows: data.FileRows, kind: MachineKind, weights: Any) -> tuple[Task, Classes | None]:
     """`weights` holds the label and the factor of each -w."""
     if weights and kind != MachineKind.c_svc:
         warnings.warn("-w is for C-SVC (-s 0) alone, and is ignored", stacklevel=1)

@@ -1,8 +1,8 @@
-"""Counting, taking and batching the rows of any X."""
+"""Counting, taking, batching and ranking the rows of any X."""
 
 import numpy as np
 
-from widemargin._common.types import Data, Ints
+from widemargin._common.types import Data, Floats, Ints
 
 # Keeps a batch's temporaries near 16 MB.
 BATCH_VALUES = 1 << 21
@@ -28,3 +28,10 @@ def take_rows(X: Data, rows: Ints | slice) -> Data:
 def row_batches(rows: int, values_a_row: int) -> list[slice]:
     step = max(BATCH_VALUES // max(values_a_row, 1), 1)
     return [slice(first, min(first + step, rows)) for first in range(0, max(rows, 1), step)]
+
+
+def ranks_by_class(labels: Ints, keys: Ints | Floats) -> Ints:
+    """Each row's place among those of its class, by rising keys."""
+    order, ranks = np.lexsort([keys, labels]), np.empty(len(labels), np.intp)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    return ranks

@@ -63,7 +63,7 @@ class Form(NamedTuple):
     units: Tensor | None = None  # if the values are split: the power of two that restores each row
 
 
-class Rows:
+class DeviceRows:
     """For a dot product the rows are centred. Distances in float64 are better without."""
 
     def __init__(self, values: Tensor, centre: Tensor | None) -> None:
@@ -71,7 +71,7 @@ class Rows:
         self.exact, self._centre = Form(values), centre
 
     @classmethod
-    def of(cls, X: Matrix, centre: Floats, dot: bool, card: Card) -> "Rows":
+    def of(cls, X: Matrix, centre: Floats, dot: bool, card: Card) -> "DeviceRows":
         count, features = X.shape
         values = torch.zeros(count, padded_width(features), dtype=torch.float64, device=card.place)
         for slab in _slabs(values):

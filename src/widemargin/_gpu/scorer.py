@@ -14,7 +14,7 @@ from widemargin._common.devices import Card
 from widemargin._common.sparse import Csr
 from widemargin._common.types import Floats, Matrix
 from widemargin._gpu import programs
-from widemargin._gpu.rows import SLAB_VALUES, Rows, download, upload, working_on
+from widemargin._gpu.rows import SLAB_VALUES, DeviceRows, download, upload, working_on
 from widemargin._gpu.shapes import costs_of
 from widemargin._gpu.sources import check_tile
 from widemargin._gpu.tile import LAUNCHING, Plan, Side, Tile
@@ -40,7 +40,7 @@ class DeviceScorer:
         check_tile(kernel, plan, card)
         self._intercepts, self._vectors = intercepts, vectors.shape[0]
         with working_on(card):
-            self._tile = Tile(plan, Rows.of(vectors, plan.centre, plan.dot, card), card)
+            self._tile = Tile(plan, DeviceRows.of(vectors, plan.centre, plan.dot, card), card)
             self._weights = upload(coefficients.data, card)
             self._terms = upload(coefficients.indices.astype(np.int32), card)
             self._starts = upload(coefficients.indptr.astype(np.int64), card)
@@ -69,7 +69,7 @@ class DeviceScorer:
     def _sums(self, X: Matrix) -> Tensor:
         tile, count, functions = self._tile, X.shape[0], len(self._intercepts)
         plan, card = tile.plan, tile.card
-        side = Side(Rows.of(X, plan.centre, plan.dot, card), plan)
+        side = Side(DeviceRows.of(X, plan.centre, plan.dot, card), plan)
         positions = torch.arange(count, dtype=torch.int32, device=card.place)
         if functions == 1:
             return tile.evaluate(self._terms, self._weights, positions, side=side)[:, None]

@@ -10,7 +10,7 @@ from widemargin._common.context import Context
 from widemargin._common.devices import INTERPRETER, Card
 from widemargin._common.types import Floats, Ints, Matrix
 from widemargin._core import DeviceSources, Metric
-from widemargin._gpu.rows import Rows, download, send, upload, working_on
+from widemargin._gpu.rows import DeviceRows, download, send, upload, working_on
 from widemargin._gpu.shapes import LARGEST_CHUNK, Costs, costs_of, padded_width
 from widemargin._gpu.tile import Plan, Tile
 
@@ -24,7 +24,7 @@ class DeviceData:
 
     def __init__(self, X: Matrix, card: Card, checked_kernel: Any = None) -> None:
         self._X, self._card, self._checked_kernel = X, card, checked_kernel
-        self._rows: dict[bool, Rows] = {}
+        self._rows: dict[bool, DeviceRows] = {}
 
     def open_tile(self, fields: tuple[Any, ...]) -> Tile:
         plan = Plan(*fields)
@@ -32,7 +32,7 @@ class DeviceData:
             check_tile(self._checked_kernel, plan, self._card)
         with working_on(self._card):
             if plan.dot not in self._rows:
-                self._rows[plan.dot] = Rows.of(self._X, plan.centre, plan.dot, self._card)
+                self._rows[plan.dot] = DeviceRows.of(self._X, plan.centre, plan.dot, self._card)
             return Tile(plan, self._rows[plan.dot], self._card)
 
     def upload_list(self, samples: Ints) -> Tensor:

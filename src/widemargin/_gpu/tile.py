@@ -11,7 +11,7 @@ from widemargin._common.devices import Card
 from widemargin._common.types import Floats
 from widemargin._core import Link, Metric
 from widemargin._gpu import programs
-from widemargin._gpu.rows import Rows
+from widemargin._gpu.rows import DeviceRows
 from widemargin._gpu.shapes import shape_of
 
 # Enough programs to keep a multiprocessor busy to the end.
@@ -41,7 +41,7 @@ class Plan(NamedTuple):
 class Side:
     """Rows, with their biases under a plan."""
 
-    def __init__(self, rows: Rows, plan: Plan) -> None:
+    def __init__(self, rows: DeviceRows, plan: Plan) -> None:
         (constant, slope), values = plan.bias, rows.exact.values
         biases = (
             constant + slope * rows.squares if slope else values.new_full([len(values)], constant)
@@ -54,7 +54,7 @@ class Side:
 
 
 class Tile:
-    def __init__(self, plan: Plan, terms: Rows, card: Card) -> None:
+    def __init__(self, plan: Plan, terms: DeviceRows, card: Card) -> None:
         self.plan, self.terms, self.card = plan, Side(terms, plan), card
         scale = terms.exact.values.new_full([1], plan.scale)
         self._scales = scale, scale.float()
@@ -75,7 +75,7 @@ class Tile:
         if self.plan.link == Link.identity:  # the terms collapse to one
             values = own.rows.exact.values
             w = values.new_zeros(len(values)).index_add_(0, terms, weights.double())[None] @ values
-            own, terms = Side(Rows(w, None), self.plan), terms.new_zeros(1)
+            own, terms = Side(DeviceRows(w, None), self.plan), terms.new_zeros(1)
             weights = weights.new_ones(1)
         sums = self._launch(own, terms, weights, side or self.terms, positions, float32)
         return sums[0] if len(sums) == 1 else sums.sum(0)

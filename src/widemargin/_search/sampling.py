@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from widemargin._common.rows import ranks_by_class
 from widemargin._common.types import Floats, Ints
 from widemargin._search.auto_grid import AutoGrid
 from widemargin._search.candidates import Params
@@ -66,13 +67,9 @@ def _mean_work(evaluation: Evaluation, given: Params) -> float:
 def _priorities(inputs: SearchInputs) -> Floats:
     """Rows enter a sample from the lowest up: at random, with the classes in proportion."""
     labels, rows = inputs.labels, len(inputs.labels)
-    order = np.lexsort((np.random.default_rng(0).random(rows), labels))
-    counts = np.bincount(labels)
-    ranks = np.empty(rows)
-    ranks[order] = np.arange(rows) - np.repeat(counts.cumsum() - counts, counts)
-    priorities = np.where(
-        ranks < LEAST_OF_A_CLASS, ranks - LEAST_OF_A_CLASS, ranks / counts[labels]
-    )
+    ranks = ranks_by_class(labels, np.random.default_rng(0).random(rows))
+    shares = ranks / np.bincount(labels)[labels]
+    priorities = np.where(ranks < LEAST_OF_A_CLASS, ranks - LEAST_OF_A_CLASS, shares)
     for name, weights in inputs.rows.params.items():
         if name.endswith("sample_weight") and np.shape(weights) == (rows,):
             priorities[np.asarray(weights) == 0] = np.inf

@@ -24,7 +24,7 @@ from widemargin._linear.local import LinearSolver
 from widemargin._linear.settings import Contrast, LinearOptions, LinearSettings, Objective
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._partitions import task_context
-from widemargin.distributed._rounds import Session, loss_table
+from widemargin.distributed._rounds import Driver, loss_table
 from widemargin.distributed._rows import RowSet, stack, union
 from widemargin.distributed._sums import solve_by_sums
 
@@ -34,11 +34,11 @@ START = LinearOptions(tol=0.01, max_steps=200)
 MOST_PASSES = 1000
 
 
-def solve_capped(data: Dataset, settings: KernelSettings, session: Session) -> Solution:
-    basis = _choose_basis(data, settings.kernel, settings.machine.max_support, session.context)
+def solve_capped(data: Dataset, settings: KernelSettings, driver: Driver) -> Solution:
+    basis = _choose_basis(data, settings.kernel, settings.machine.max_support, driver.context)
     problems = pairs.one_vs_one(len(data.class_rows) if data.classes else 0)
     solved = [
-        _solve(data, settings, session, basis, pair) for pair in zip(*problems[1:], strict=True)
+        _solve(data, settings, driver, basis, pair) for pair in zip(*problems[1:], strict=True)
     ]
     coefficients, intercepts, reports = map(np.concatenate, zip(*solved, strict=True))
     reports["kkt_violation"], reports["capped"] = np.nan, True
@@ -73,10 +73,10 @@ def _choose_basis(data: Dataset, kernel: Kernel, cap: int, context: Context) -> 
 
 
 def _solve(
-    data: Dataset, settings: KernelSettings, session: Session, basis: RowSet, pair: tuple[int, int]
+    data: Dataset, settings: KernelSettings, driver: Driver, basis: RowSet, pair: tuple[int, int]
 ) -> tuple[Floats, Floats, Reports]:
     """One problem's coefficients over the basis, its intercept and its report."""
-    (machine, kernel, options, _), context = settings, session.context
+    (machine, kernel, options, _), context = settings, driver.context
     rows, coefficients, contrasts = np.arange(len(basis)), np.zeros((1, len(basis))), []
     if data.class_factors is not None:
         if not (present := np.isin(pair, basis.labels)).all():  # it loses to any other
@@ -110,7 +110,7 @@ def _solve(
     passes = MOST_PASSES if options.max_steps < 0 else options.max_steps
     linear = LinearSettings(objective, LinearOptions(machine.tol, passes))
     losses = loss_table(machine.C, machine.epsilon, False, contrasts)
-    model, report = solve_by_sums(data, linear, losses, start, session, feature_map)
+    model, report = solve_by_sums(data, linear, losses, start, driver, feature_map)
     coefficients[:, rows] = model.coef @ inverse
     return coefficients, model.intercept, report
 

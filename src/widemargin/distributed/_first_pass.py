@@ -11,12 +11,13 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from widemargin import _core
+from widemargin._common.rows import ranks_by_class
 from widemargin._common.task import Classes
 from widemargin._common.types import Floats, Ints, Labels
 from widemargin._estimators.targets import check_labels, class_weights
-from widemargin.distributed._partitions import Block, Partitions, task_context
-from widemargin.distributed._reading import Reader, check_block, fingerprint
-from widemargin.distributed._rows import RowSet, Size, ranks_by_class, stack
+from widemargin.distributed._partitions import Partition, Partitions, task_context
+from widemargin.distributed._reading import Reader, check_partition, fingerprint
+from widemargin.distributed._rows import RowSet, Size, stack
 
 T = TypeVar("T")
 
@@ -91,17 +92,17 @@ def first_pass(partitions: Partitions, template: Any, batch: Size) -> Dataset:
     return Dataset(partitions, reader, classes, totals, *statistics, sample)
 
 
-def _summarise(template: Any, offer: Size, block: Block) -> DataSummary | None:
-    if (rows := check_block(template, block)) is None:
+def _summarise(template: Any, offer: Size, partition: Partition) -> DataSummary | None:
+    if (rows := check_partition(template, partition)) is None:
         return None
     labels, indices, classifies = np.zeros(1), np.zeros(len(rows), int), is_classifier(template)
     if classifies:
         labels, indices = check_labels(copy(template), rows.targets)
     kept = rows if rows.weights.all() else rows.take(rows.weights > 0)
-    kept = replace(kept, numbers=kept.numbers + block.number * PARTITION_STRIDE)
+    kept = replace(kept, numbers=kept.numbers + partition.number * PARTITION_STRIDE)
     scaled = getattr(template, "gamma", None) == "scale" and template.kernel != "linear"
     return DataSummary(
-        [(block.number, len(rows), fingerprint(rows))],
+        [(partition.number, len(rows), fingerprint(rows))],
         [_moments(kept)] if scaled and len(kept) else [],
         0.0 if classifies else np.abs(kept.targets).max(initial=0),
         labels,

@@ -16,7 +16,7 @@ from widemargin.distributed._first_pass import first_pass
 from widemargin.distributed._kernel import DaskKernelTrainer
 from widemargin.distributed._linear import DaskLinearTrainer
 from widemargin.distributed._partitions import Partitions, check_device, has_index
-from widemargin.distributed._rounds import Session
+from widemargin.distributed._rounds import Driver
 from widemargin.distributed._rows import Size
 
 Estimator = TypeVar("Estimator", bound=BaseMachine)
@@ -93,14 +93,14 @@ def fit(
                 bar.update()
 
         def make_trainer(draft: Any, settings: Any, context: Context) -> Any:
-            template, session = clone(estimator), Session(context, budget, show)
+            template, driver = clone(estimator), Driver(context, budget, show)
             for each in draft, template:
                 each.n_features_in_ = X.shape[1]
                 if has_index(X) and all(isinstance(name, str) for name in X.columns):
                     each.feature_names_in_ = np.array(X.columns, object)
-            data = first_pass(partitions, template, session.batch(Size(0, 0)))
+            data = first_pass(partitions, template, driver.batch(Size(0, 0)))
             kind = DaskKernelTrainer if isinstance(draft, SVC | SVR) else DaskLinearTrainer
-            return kind(settings, data, session)
+            return kind(settings, data, driver)
 
         return fit_with(estimator, make_trainer, verbose=False)
 

@@ -17,14 +17,14 @@ from widemargin._kernel.settings import KernelSettings
 from widemargin._kernel.trainer import KernelTrainer, Solution, as_start
 from widemargin.distributed._capped import solve_capped
 from widemargin.distributed._first_pass import Dataset
-from widemargin.distributed._rounds import GapSums, Session, loss_table, optimise
+from widemargin.distributed._rounds import Driver, GapSums, loss_table, optimise
 from widemargin.distributed._rows import RowSet, stack, union
 
 
 class DaskKernelTrainer(KernelTrainer):
-    def __init__(self, settings: KernelSettings, data: Dataset, session: Session) -> None:
+    def __init__(self, settings: KernelSettings, data: Dataset, driver: Driver) -> None:
         super().__init__(settings, data.shape, data.classes, 1, data.largest_target)
-        self.data, self.session = data, session
+        self.data, self.driver = data, driver
 
     def variance(self, context: Context) -> float | None:
         return self.data.variance
@@ -32,14 +32,14 @@ class DaskKernelTrainer(KernelTrainer):
     def solve(self, kernel: Kernel, start: Csr | None, context: Context) -> Solution:
         data, settings = self.data, self.settings._replace(kernel=kernel)
         if 0 < settings.machine.max_support < data.class_rows.sum():
-            model, reports = solve_capped(data, settings, self.session)
+            model, reports = solve_capped(data, settings, self.driver)
         else:
             if start is not None:  # a pass fetches its support vectors
                 numbers = np.unique(start.indices)
                 support = data.reduce(lambda rows: rows.take(np.isin(rows.numbers, numbers)), stack)
                 data = data._replace(sample=union(data.sample, support))
             solver = KernelCandidateSolver(self, kernel, start)
-            reports, model = optimise(data, solver, self.session), solver.model
+            reports, model = optimise(data, solver, self.driver), solver.model
         width = np.int32 if self.shape[0] < 2**31 else np.int64
         return Solution(replace(model, support=model.support.astype(width)), reports)
 

@@ -18,8 +18,8 @@ from widemargin._linear.settings import Contrast, LinearSettings
 from widemargin._linear.trainer import LinearTrainer
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._rounds import (
+    Driver,
     GapSums,
-    Session,
     SupportTooLargeError,
     loss_table,
     optimise,
@@ -34,9 +34,9 @@ MOST_SAMPLES = 4
 
 
 class DaskLinearTrainer(LinearTrainer):
-    def __init__(self, settings: LinearSettings, data: Dataset, session: Session) -> None:
+    def __init__(self, settings: LinearSettings, data: Dataset, driver: Driver) -> None:
         super().__init__(settings, data.shape, data.classes, 1, data.largest_target)
-        self.data, self.session = data, session
+        self.data, self.driver = data, driver
 
     def absent_classes(self) -> Ints:
         factors = 1 if self.data.class_factors is None else self.data.class_factors
@@ -53,21 +53,21 @@ class DaskLinearTrainer(LinearTrainer):
         soft, narrow = np.isfinite(objective.C), self.shape[1] <= WIDEST_HESSIAN
         if not (soft and narrow and self._has_many_support_vectors(solver)):
             try:
-                reports = optimise(self.data, solver, self.session)
+                reports = optimise(self.data, solver, self.driver)
                 return LinearSolution(solver.model, reports)
             except SupportTooLargeError:
                 # Without a Hessian, the losses that have a corner would take thousands of passes.
                 if not (soft and (narrow or objective.squared)):
                     raise
         start = solver.model if start is None else start
-        return solve_by_sums(self.data, self.settings, solver.losses, start, self.session)
+        return solve_by_sums(self.data, self.settings, solver.losses, start, self.driver)
 
     def _has_many_support_vectors(self, solver: "LinearCandidateSolver") -> bool:
         """Estimated from the sample, weighted up to the whole."""
         rows, sample = self.data.class_rows.sum(), self.data.sample
         if rows <= MOST_SAMPLES * len(sample):
             return False
-        support, _ = solver.solve(self.data.weighted_up(sample), self.session.context)
+        support, _ = solver.solve(self.data.weighted_up(sample), self.driver.context)
         return bool(len(support) / len(sample) * rows > MOST_SAMPLES * len(sample))
 
 

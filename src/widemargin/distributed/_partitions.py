@@ -21,7 +21,7 @@ T = TypeVar("T")
 FAN_IN = 8
 
 
-class Block(NamedTuple):
+class Partition(NamedTuple):
     """One partition, as the user's collections give it."""
 
     number: int
@@ -94,7 +94,7 @@ class Partitions:
     def __len__(self) -> int:
         return len(self._X)
 
-    def reduce(self, visit: Callable[[Block], T | None], merge: Callable[[list[T]], T]) -> T:
+    def reduce(self, visit: Callable[[Partition], T | None], merge: Callable[[list[T]], T]) -> T:
         """Read the data once. Workers merge the results that are not None, in a fixed order."""
         shared = delayed(partial(visit), traverse=False)  # it may hold a model, so it is sent once
         blocks = enumerate(zip(self._X, self._y, self._weights, strict=True))
@@ -161,9 +161,9 @@ def _concatenate(pieces: list[Any]) -> Any:
     return pd.concat(pieces)
 
 
-def _visit(visit: Callable[[Block], T], number: int, X: Data, *others: Any) -> T:
+def _visit(visit: Callable[[Partition], T], number: int, X: Data, *others: Any) -> T:
     try:
-        return visit(Block(number, as_csr(X), *others))
+        return visit(Partition(number, as_csr(X), *others))
     except ValueError as error:
         raise ValueError(f"In partition {number}: {error}") from None
 

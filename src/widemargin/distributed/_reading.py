@@ -16,7 +16,7 @@ from widemargin._common.sparse import stored_values
 from widemargin._common.types import Ints, Labels
 from widemargin._estimators.targets import check_targets, check_weights
 from widemargin._estimators.validation import check_kernel_input
-from widemargin.distributed._partitions import Block, has_index
+from widemargin.distributed._partitions import Partition, has_index
 from widemargin.distributed._rows import RowSet
 
 # Enough to notice a partition that is drawn or shuffled anew, at no cost beside reading it.
@@ -27,20 +27,28 @@ CHANGED = (
 )
 
 
-def check_block(template: Any, block: Block) -> RowSet | None:
+def check_partition(template: Any, partition: Partition) -> RowSet | None:
     """All its rows, numbered from 0. `template` is an unfitted estimator that knows X's columns."""
-    rows = row_count(block.X)
-    _check_alignment(rows, {"X": block.X, "y": block.y, "sample_weight": block.sample_weight})
+    rows = row_count(partition.X)
+    _check_alignment(
+        rows, {"X": partition.X, "y": partition.y, "sample_weight": partition.sample_weight}
+    )
     if rows == 0:
         return None
     # Labels are slow to check, so only the first pass does that.
     classifies = is_classifier(template)
-    targets = column_or_1d(block.y) if classifies else check_targets(copy(template), block.y)
-    X = check_kernel_input(template, getattr(template, "kernel", "linear"), block.X, reset=False)
+    targets = (
+        column_or_1d(partition.y) if classifies else check_targets(copy(template), partition.y)
+    )
+    X = check_kernel_input(
+        template, getattr(template, "kernel", "linear"), partition.X, reset=False
+    )
     X = sp.csr_array(X) if sp.issparse(X) else np.ascontiguousarray(X)
     # Unlike the whole data, a partition may have no weight at all.
-    weighted = block.sample_weight is None or np.asarray(block.sample_weight, np.float64).any()
-    weights = check_weights(block.sample_weight, X) if weighted else np.zeros(rows)
+    weighted = (
+        partition.sample_weight is None or np.asarray(partition.sample_weight, np.float64).any()
+    )
+    weights = check_weights(partition.sample_weight, X) if weighted else np.zeros(rows)
     return RowSet(np.arange(rows), X, targets, weights)
 
 
@@ -80,12 +88,12 @@ class Reader(NamedTuple):
     classes: Labels | None
     pair: tuple[int, int] | None = None  # if only the rows of two classes are wanted
 
-    def read(self, block: Block) -> RowSet | None:
+    def read(self, partition: Partition) -> RowSet | None:
         """The rows with their numbers in the whole data, and class indices for labels."""
-        rows = check_block(self.template, block)
-        if fingerprint(rows) != self.fingerprints[block.number]:
+        rows = check_partition(self.template, partition)
+        if fingerprint(rows) != self.fingerprints[partition.number]:
             raise ValueError(CHANGED)
-        return (rows and self.encode(rows, rows.numbers + self.starts[block.number])) or None
+        return (rows and self.encode(rows, rows.numbers + self.starts[partition.number])) or None
 
     def encode(self, rows: RowSet, numbers: Ints) -> RowSet:
         if self.classes is None:

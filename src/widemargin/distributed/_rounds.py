@@ -36,8 +36,8 @@ class SupportTooLargeError(MemoryError):
     """The support vectors have outgrown ``support_budget``."""
 
 
-class Session(NamedTuple):
-    """The limits of one fit, and where its progress goes."""
+class Driver(NamedTuple):
+    """The process that leads a fit: its limits, and where its progress goes."""
 
     context: Context
     support_budget: int
@@ -84,22 +84,22 @@ def loss_table(C: float, epsilon: float, squared: bool, contrasts: Sequence[Any]
     return np.array([(C, epsilon, squared, *own) for own in contrasts or [(REST, REST, 1, 1)]])
 
 
-def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Reports:
+def optimise(data: Dataset, solver: CandidateSolver, driver: Driver) -> Reports:
     """Start from the sample. Leave the solver at the optimum over all rows, or report why not."""
     candidates, best_dual, idle = data.sample, -np.inf, 0
     while True:
-        support, reports = solver.solve(candidates, session.context)
+        support, reports = solver.solve(candidates, driver.context)
         if (reports["status"] == Status.unbounded).any():  # and more rows cannot cure that
             break
-        batch = session.batch(_checked_size(candidates, support, len(reports), session))
-        if session.context.seconds_left() == 0:
+        batch = driver.batch(_checked_size(candidates, support, len(reports), driver))
+        if driver.context.seconds_left() == 0:
             for name, value in (solver.unmeasured | {"status": Status.max_time}).items():
                 reports[name] = value
             break
-        excess, inside = _check(solver.model, solver.losses, candidates, session.context)
+        excess, inside = _check(solver.model, solver.losses, candidates, driver.context)
         outside, violators, found, _ = _scan(data, solver, candidates.numbers, batch)
         measures = solver.extend(reports, inside, outside)
-        session.show(
+        driver.show(
             f"{violators:,} violators, {len(support):,} support vectors, "
             f"{solver.measure} {measures.max():.2g}, tol {solver.tol:g}"
         )
@@ -110,7 +110,7 @@ def optimise(data: Dataset, solver: CandidateSolver, session: Session) -> Report
         endings = {  # the status of a problem that is solved only on its candidates
             Status.max_iter: (reports["status"] == Status.max_iter).any(),
             Status.imprecise: violators == 0 or not unmet.any(),
-            Status.max_time: session.context.seconds_left() == 0,
+            Status.max_time: driver.context.seconds_left() == 0,
             Status.stalled: idle == PATIENCE,
         }
         if any(endings.values()):
@@ -163,13 +163,13 @@ def _check(model: Any, losses: Floats, rows: RowSet, context: Context) -> tuple[
     return excesses, totals[0]
 
 
-def _checked_size(candidates: RowSet, support: Ints, problems: int, session: Session) -> Size:
+def _checked_size(candidates: RowSet, support: Ints, problems: int, driver: Driver) -> Size:
     coefficients = 8 * int(np.sqrt(2 * problems)) * len(support)  # about one for each other class
     size = int(candidates.row_bytes()[support].sum()) + coefficients
-    if size > session.support_budget:
+    if size > driver.support_budget:
         raise SupportTooLargeError(
             f"The support set has grown to {len(support):,} rows and {format_bytes(size)}, beyond "
-            f"support_budget ({format_bytes(session.support_budget)}). Raise support_budget if "
+            f"support_budget ({format_bytes(driver.support_budget)}). Raise support_budget if "
             "this machine has the memory. Other parameters may need fewer support vectors; "
             "LinearSVC and LinearSVR with a squared loss and a finite C need none."
         )

@@ -71,10 +71,3 @@ def stack(parts: Sequence[RowSet]) -> RowSet:
 def union(*parts: RowSet) -> RowSet:
     rows = stack(parts)
     return rows.take(np.unique(rows.numbers, return_index=True)[1])
-
-
-def ranks_by_class(labels: Ints, keys: Any) -> Ints:
-    """Each row's place among those of its class, by rising keys."""
-    order, ranks = np.lexsort([keys, labels]), np.empty(len(labels), np.intp)
-    ranks[order] = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
-    return ranks

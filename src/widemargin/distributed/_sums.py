@@ -18,7 +18,7 @@ from widemargin._linear.model import LinearModel, decide
 from widemargin._linear.settings import LinearSettings, Objective
 from widemargin.distributed._first_pass import Dataset
 from widemargin.distributed._partitions import task_context
-from widemargin.distributed._rounds import Session
+from widemargin.distributed._rounds import Driver
 from widemargin.distributed._rows import RowSet
 
 # Up to this width a matrix of second derivatives costs about as much as reading the rows.
@@ -60,7 +60,7 @@ def solve_by_sums(
     settings: LinearSettings,
     losses: Floats,
     start: LinearModel,
-    session: Session,
+    driver: Driver,
     feature_map: Callable[[Matrix], Matrix] | None = None,
 ) -> LinearSolution:
     """The model is linear in ``feature_map(X)``, which workers apply to batches of rows."""
@@ -77,7 +77,7 @@ def solve_by_sums(
     smoothing, reach = FIRST_SMOOTHING, np.inf
     if data.classes is None:
         reach = reach_of(targets := sample.targets - features.level, objective)
-        scores = decide(sample.X, start.coef, start.intercept, session.context)[:, 0]
+        scores = decide(sample.X, start.coef, start.intercept, driver.context)[:, 0]
         smoothing *= np.abs(sample.targets - scores).clip(max=reach).mean()
         smoothing = max(smoothing, LEAST_FIRST_SMOOTHING * targets.clip(-reach, reach).std()) or 1
 
@@ -87,17 +87,17 @@ def solve_by_sums(
     reports = np.zeros(len(losses), _core.REPORT)
     # As many problems share each pass as the budget holds Hessians, or histories, for.
     size = 8 * (width + 1) * (width + 1 if hessian else HISTORY_VECTORS)
-    together = max(session.support_budget // size, 1)
+    together = max(driver.support_budget // size, 1)
     for first in range(0, len(losses), together):
         group = slice(first, first + together)
         solvers = [
             _core.SummedNewton(loss, point, options.tol, smoothing, reach, hessian, free)
             for loss, point in zip(losses[group], points[group], strict=True)
         ]
-        _run_passes(data, features, solvers, settings, session)
+        _run_passes(data, features, solvers, settings, driver)
         points[group] = [solver.best_point() for solver in solvers]
         reports[group] = np.concatenate([solver.reports() for solver in solvers])
-    if session.context.seconds_left() == 0:
+    if driver.context.seconds_left() == 0:
         reports["status"][reports["status"] == _core.Status.max_iter] = _core.Status.max_time
     reports["kernel_scale"] = row_norms(sample.X, squared=True).max()
     coef = np.ascontiguousarray(points[:, :-1])
@@ -110,9 +110,9 @@ def _run_passes(
     features: Features,
     solvers: Sequence[_core.SummedNewton],
     settings: LinearSettings,
-    session: Session,
+    driver: Driver,
 ) -> None:
-    active, context = solvers, session.context
+    active, context = solvers, driver.context
     for _ in range(settings.options.max_steps + 1):  # the first pass only measures the start
         if not active or context.seconds_left() == 0:
             break
@@ -120,7 +120,7 @@ def _run_passes(
         active = [each for at, each in enumerate(active) if each.advance(sums[at], context)]
         gap = max(relative_gaps(solver.reports())[0] for solver in solvers)
         with_loss = int(sums[:, 0].max())
-        session.show(f"{with_loss:,} rows with a loss, gap {gap:.2g}, tol {settings.options.tol:g}")
+        driver.show(f"{with_loss:,} rows with a loss, gap {gap:.2g}, tol {settings.options.tol:g}")
 
 
 def _sum_rows(features: Features, probes: list[Any], rows: RowSet) -> Floats:
