@@ -16,30 +16,50 @@ class CholeskySystem final : public NewtonSystem {
   explicit CholeskySystem(const Problem& problem)
       : problem_(problem),
         gram_(problem.design.width()),
-        matrix_(problem.unknowns()),
+        matrix_(std::max<Index>(problem.outputs - 1, 1) * gram_.size()),
         held_(problem.rows()),
         peak_(gram_.size()) {}
 
   Direction solve(const Quadratic& quadratic, Vector downhill, double) override {
     const double ramp_width = quadratic.ramp_width;
-    if (problem_.outputs == 1) {
-      update_gram(quadratic.curvature, ramp_width);
-      for (Index j = 0; j < gram_.size(); ++j) {
-        for (Index k = j; k < gram_.size(); ++k) matrix_[j][k] = gram_[j][k] * (1 / ramp_width);
-      }
-    } else {
-      couple_outputs(quadratic.curvature, ramp_width);
+    if (problem_.outputs > 1) return solve_outputs(quadratic, std::move(downhill));
+    update_gram(quadratic.curvature, ramp_width);
+    for (Index j = 0; j < gram_.size(); ++j) {
+      for (Index k = j; k < gram_.size(); ++k) matrix_[j][k] = gram_[j][k] * (1 / ramp_width);
     }
+    solve_with_ridge(downhill, ramp_width);
+    return {std::move(downhill)};
+  }
+
+ private:
+  void solve_with_ridge(std::span<double> values, double ramp_width) {
     for (Index j = 0; j < matrix_.size(); ++j) {
       matrix_[j][j] +=
           problem_.is_free(j) ? intercept_ridge(problem_, matrix_[j][j], ramp_width) : 1;
     }
     matrix_.factorise(dense::BadPivot::raise, problem_.design.team());
-    matrix_.solve(downhill, problem_.design.team());
+    matrix_.solve(values, problem_.design.team());
+  }
+
+  // The loss ignores a shift that all outputs share. Beside a large column its curvature of 1 would
+  // be lost in rounding, so it is solved apart, and the unknowns are the differences from the last
+  // output. On those the penalty's matrix is I - 11' / outputs.
+  Direction solve_outputs(const Quadratic& quadratic, Vector downhill) {
+    couple_outputs(quadratic.curvature, quadratic.ramp_width);
+    for (Index j = 0; j < matrix_.size(); ++j) {
+      for (Index k = j; k < matrix_.size() && !problem_.is_free(j); k += gram_.size())
+        matrix_[j][k] -= 1 / static_cast<double>(problem_.outputs);
+    }
+    problem_.take_out_mean(downhill);
+    solve_with_ridge(std::span(downhill).first(matrix_.size()), quadratic.ramp_width);
+    std::ranges::fill(problem_.part_of(downhill, problem_.outputs - 1), 0.0);
+    // The best shared part is zero. The gradient's is mostly rounding, so the model's is undone.
+    Vector back = quadratic.model;
+    scale(back, -1);
+    problem_.set_mean(downhill, problem_.take_out_mean(back));
     return {std::move(downhill)};
   }
 
- private:
   // Few rows come or go in a late step, so only those are added or taken out.
   void update_gram(const Vector& curvature, double ramp_width) {
     Index changed = 0;
@@ -77,7 +97,7 @@ class CholeskySystem final : public NewtonSystem {
       if (curvature[at] != 0) counts[at % stride] += 1;
     }
     matrix_.reset(matrix_.size());
-    for (Index a = 0; a < problem_.outputs; ++a) {
+    for (Index a = 0; a + 1 < problem_.outputs; ++a) {
       std::vector<Index> rows;
       for (Index i = 0; i < problem_.rows(); ++i) {
         if (curvature[a * stride + i] != 0) rows.push_back(i);
@@ -98,6 +118,7 @@ class CholeskySystem final : public NewtonSystem {
     for (Index j = 0; j < gram_.size(); ++j) {
       for (Index k = j; k < gram_.size(); ++k) {
         matrix_[a + j][a + k] += gram_[j][k];
+        if (b == matrix_.size()) continue;  // the last output
         matrix_[b + j][b + k] += gram_[j][k];
         matrix_[a + j][b + k] = matrix_[a + k][b + j] = -gram_[j][k];
       }

@@ -38,24 +38,12 @@ void OutputBlocks::set(Index output, const Design& curved, const Vector& weights
 }
 
 void OutputBlocks::solve(Vector& values, const Vector& inverse_scale) const {
-  Vector shared = take_out_mean(values);
+  Vector shared = problem_.take_out_mean(values);
   for (Index j = 0; j < std::ssize(shared); ++j) shared[j] *= inverse_scale[j];
   Team& team = problem_.design.team();
-  team.for_each(problem_.outputs, [&](Index m) { factors_[m].solve(part_of(values, m), team); });
-  take_out_mean(values);
-  for (Index m = 0; m < problem_.outputs; ++m) add_scaled(part_of(values, m), 1, shared);
-}
-
-std::span<double> OutputBlocks::part_of(Vector& model, Index output) const {
-  return std::span(model).subspan(output * problem_.design.width(), problem_.design.width());
-}
-
-Vector OutputBlocks::take_out_mean(Vector& model) const {
-  Vector mean(problem_.design.width());
-  const double share = 1 / static_cast<double>(problem_.outputs);
-  for (Index m = 0; m < problem_.outputs; ++m) add_scaled(mean, share, part_of(model, m));
-  for (Index m = 0; m < problem_.outputs; ++m) add_scaled(part_of(model, m), -1, mean);
-  return mean;
+  team.for_each(problem_.outputs,
+                [&](Index m) { factors_[m].solve(problem_.part_of(values, m), team); });
+  problem_.set_mean(values, shared);
 }
 
 }  // namespace widemargin::linear

@@ -2,7 +2,6 @@
 // correlated columns it does far better than the diagonal.
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "dense/cholesky.h"
@@ -29,10 +28,6 @@ class OutputBlocks {
   void solve(Vector& values, const Vector& inverse_scale) const;
 
  private:
-  [[nodiscard]] std::span<double> part_of(Vector& model, Index output) const;
-  // Returns the mean over the outputs.
-  Vector take_out_mean(Vector& model) const;
-
   const Problem& problem_;
   std::vector<dense::Cholesky> factors_;
 };

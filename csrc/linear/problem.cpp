@@ -10,6 +10,23 @@ std::vector<Index> Problem::free_unknowns() const {
   return found;
 }
 
+std::span<double> Problem::part_of(Vector& model, Index output) const {
+  return std::span(model).subspan(output * design.width(), design.width());
+}
+
+Vector Problem::take_out_mean(Vector& model) const {
+  Vector mean(design.width());
+  const double share = 1 / static_cast<double>(outputs);
+  for (Index m = 0; m < outputs; ++m) add_scaled(mean, share, part_of(model, m));
+  for (Index m = 0; m < outputs; ++m) add_scaled(part_of(model, m), -1, mean);
+  return mean;
+}
+
+void Problem::set_mean(Vector& model, const Vector& mean) const {
+  take_out_mean(model);
+  for (Index m = 0; m < outputs; ++m) add_scaled(part_of(model, m), 1, mean);
+}
+
 // Fresh memory is slow to touch, so the team is checked along the way.
 Vector Problem::zeros() const {
   constexpr Index kValuesACheck = Index{1} << 20;

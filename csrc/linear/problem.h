@@ -56,6 +56,11 @@ struct Problem {
   [[nodiscard]] Vector zeros() const;
   [[nodiscard]] Vector copy_of(const Vector& by_row) const;
 
+  [[nodiscard]] std::span<double> part_of(Vector& model, Index output) const;
+  // The mean of a model over its outputs. The first returns it, and leaves a mean of zero.
+  Vector take_out_mean(Vector& model) const;
+  void set_mean(Vector& model, const Vector& mean) const;
+
   // The inner product of the penalty: that of two models without their free intercepts.
   [[nodiscard]] double inner(std::span<const double> a, std::span<const double> b) const;
   // scores = A model, and sum += A' weights, for each output.

@@ -60,9 +60,9 @@ class Repair {
     problem_.multiply(direction, scores);
     for (Index i = 0; i < problem_.rows(); ++i) {
       double mean = 0;
-      const double total = shared_room(i);
+      const double share = mean_share(i);
       for (Index m = 0; m < problem_.outputs; ++m)
-        mean += room_[at(m, i)] * scores[at(m, i)] / total;
+        mean += share * room_[at(m, i)] * scores[at(m, i)];
       for (Index m = 0; m < problem_.outputs; ++m) {
         if (!(room_[at(m, i)] > 0)) continue;
         const double fraction = scores[at(m, i)] - mean;  // of the room
@@ -88,11 +88,11 @@ class Repair {
     return {0, problem_.largest_dual()};
   }
 
-  // What a row's mean is taken over. One output has none to take away.
-  [[nodiscard]] double shared_room(Index i) const {
+  // The weight of a unit of room in a row's mean. One output has no mean to take away.
+  [[nodiscard]] double mean_share(Index i) const {
     double total = 0;
     for (Index m = 0; m < problem_.outputs; ++m) total += room_[at(m, i)];
-    return problem_.outputs > 1 ? total : kInfinity;
+    return problem_.outputs > 1 && total > 0 ? 1 / total : 0;
   }
 
   [[nodiscard]] dense::Symmetric gram() const {
@@ -110,10 +110,10 @@ class Repair {
       if (loose.empty()) continue;
       row.assign(count() + 1, 0);
       problem_.design.stored()->for_each_entry(i, [&](Index j, double x) { row[place[j]] = x; });
-      const double total = shared_room(i);
+      const double share = mean_share(i);
       for (const Index a : loose) {
         for (const Index b : loose) {
-          const double weight = room_[at(a, i)] * ((a == b ? 1 : 0) - room_[at(b, i)] / total);
+          const double weight = room_[at(a, i)] * ((a == b ? 1 : 0) - share * room_[at(b, i)]);
           for (Index k = 0; k < count(); ++k) {
             add_scaled(std::span(sum[a * count() + k] + b * count(), count()), weight * row[k],
                        std::span(row).first(count()));
