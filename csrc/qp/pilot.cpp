@@ -134,7 +134,7 @@ void shift_sum(State& state, int group, CompensatedSum missing, Team& team) {
 bool wants_pilot(const Workspace& work, bool arbitrary_start) {
   if (!work.options.overrides.pilot && !pilot_pays(work, arbitrary_start)) return false;
   // A pilot's start is far worse than w = 0 until some rounds have mended it, and a limit may end
-  // the solve before they have. Two variables a sample start at that w too, as they cancel.
+  // the solve before they have. NuSVR starts at w = 0 too, as a sample's two variables cancel.
   const bool is_limited = work.options.max_steps >= 0 || std::isfinite(work.team.max_seconds());
   if (is_limited && (!arbitrary_start || work.state.has_two_per_sample())) return false;
   return arbitrary_start || may_leave_zero(work);
