@@ -5,13 +5,10 @@
 #include <utility>
 
 #include "linear/repair.h"
-#include "linear/stored_design.h"
 
 namespace widemargin::linear {
 namespace {
 
-// The margin, relative to the data's radius, below which there is said to be none.
-constexpr double kLeastMargin = 1e-6;
 // Keeps a stretched model's margins at 1 or more when they are rounded in another order.
 constexpr double kClearance = 1 + 512 * kRoundoff<double>;
 // Each repair mends the columns of one scale, or the rounding of the last.
@@ -81,23 +78,6 @@ bool needs_repair(const Bounds& bounds, double tol) {
          bounds.mismatch > std::max(kNearlyAll * bounds.gap(), kLeastGap * bounds.primal_objective);
 }
 
-// A bound on the rows' lengths, were no column far larger than the smallest. Beside a timestamp,
-// any margin that the other columns give is negligible, and yet it separates the classes.
-double even_radius(const StoredDesign& design) {
-  constexpr double kMostUneven = 100;
-  Vector sizes(design.width());
-  for (Index i = 0; i < design.size(); ++i) {
-    design.team().check_now_and_then(i);
-    design.for_each_entry(i,
-                          [&](Index j, double x) { sizes[j] = std::max(sizes[j], std::abs(x)); });
-  }
-  std::erase(sizes, 0);
-  if (sizes.empty()) return 0;
-  const double largest = kMostUneven * std::ranges::min(sizes);
-  for (double& size : sizes) size = std::min(size, largest);
-  return std::sqrt(dot(sizes, sizes));
-}
-
 // Completes a proof that has its residuals and duals.
 void measure(const Problem& problem, const Loss& loss, const Vector& model, Certificate& proof) {
   if (problem.free_intercept) loss.balance(proof.duals);
@@ -161,14 +141,6 @@ Certificate certify(const Problem& problem, const Loss& loss, const Vector& mode
   if (!(proof.bounds.dual_objective > 0))
     proof.bounds.dual_objective = 0;  // as duals of zero prove
   return proof;
-}
-
-bool is_inseparable(const Problem& problem, double norm_bound) {
-  if (!problem.hard || !(norm_bound > 0)) return false;
-  const auto is_beyond = [&](double radius) { return kLeastMargin * norm_bound * radius > 1; };
-  if (std::isinf(norm_bound)) return true;
-  return is_beyond(std::sqrt(std::ranges::max(problem.squared_length))) &&
-         is_beyond(even_radius(*problem.design.stored()));
 }
 
 void conclude(const Problem& problem, const Certificate& proof, double tol, Status otherwise,

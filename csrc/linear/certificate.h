@@ -45,9 +45,6 @@ Certificate certify(const Problem& problem, const Loss& loss, const Vector& mode
 Bounds best_case(const Problem& problem, const Loss& loss, std::span<const double> model,
                  Vector& residuals, Vector& duals);
 
-// Whether a hard margin is proved negligible beside the lengths of the rows.
-bool is_inseparable(const Problem& problem, double norm_bound);
-
 // Writes the outcome into the iterate. It is optimal if the proof holds, and else `otherwise`.
 void conclude(const Problem& problem, const Certificate& proof, double tol, Status otherwise,
               Iterate& iterate);

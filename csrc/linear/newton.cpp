@@ -6,6 +6,7 @@
 
 #include "linear/certificate.h"
 #include "linear/line_search.h"
+#include "linear/separability.h"
 
 namespace widemargin::linear {
 namespace {
@@ -26,6 +27,7 @@ constexpr int kFinishingSteps = 2;
 // The points keep the rounding of the widest smoothing that they have held. If that dwarfs the
 // errors, they are computed afresh once it has narrowed by this factor.
 constexpr double kFreshNarrowing = 1e-6;
+constexpr Index kLongRound = 16;  // steps
 // Steps in a row that may improve neither objective.
 constexpr int kMostIdleSteps = 12;
 // Steps whose equations defeat conjugate gradients are very slow. This many must halve the gap.
@@ -34,7 +36,7 @@ constexpr int kMostUnsolvedSteps = 6;
 // The factor on the smoothing after a round of this many steps: bold after an easy one.
 double narrowing(Index steps) { return steps <= 2 ? 0.1 : (steps <= 6 ? 0.25 : 0.5); }
 
-// Of a model of zeros.
+// The mean error of a model of zeros, weighted by cost.
 double typical_error(const Problem& problem) {
   if (problem.classifies) return 1;
   double error = 0;
@@ -76,12 +78,13 @@ class MultiplierMethod {
       if (const auto status = reason_to_stop()) return give_up(*status);
       step();
       const bool close = bounds_.within(options_.tol) && finishing-- <= 0;
-      const bool looks_final = close || looks_inseparable();
-      // What steps cannot remove of the mismatch, a certificate may repair.
-      if (looks_final || (idle_steps_ == 1 && is_only_mismatch())) {
+      const bool looks_final = close || looks_inseparable(dual_weights_);
+      // What steps remove only slowly of the mismatch, a certificate may repair.
+      const bool is_slow = idle_steps_ == 1 || round_steps_ % kLongRound == 0;
+      if (looks_final || (is_slow && is_only_mismatch())) {
         proof = certify(problem_, loss_, model_, duals_, options_.tol);
         if (proof.bounds.within(options_.tol)) return finish(proof, Status::optimal);
-        if (is_inseparable(problem_, proof.norm_bound)) return finish(proof, Status::unbounded);
+        if (separability_.is_ruled_out(proof.norm_bound)) return finish(proof, Status::unbounded);
         if (looks_final) restart(std::move(proof.residuals));
       }
       keep_best();
@@ -171,6 +174,8 @@ class MultiplierMethod {
   // Steps remove the mismatch from the gap; only a new round can remove the rest.
   [[nodiscard]] bool round_is_over() const {
     if (smoothing_ == 0 || is_only_mismatch()) return false;
+    // Likewise if only the mismatch keeps the duals from proving that there is no margin.
+    if (looks_inseparable(model_)) return false;
     return outlook_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
   }
 
@@ -187,13 +192,14 @@ class MultiplierMethod {
     if (smoothing_ > typical_error_) idle_steps_ = 0;
     const bool is_stale = fresh_smoothing_ > kFirstSmoothing * typical_error_ &&
                           smoothing_ + problem_.damping < kFreshNarrowing * fresh_smoothing_;
-    is_stale ? restart(problem_.residuals(model_)) : move(0);
+    if (is_stale) return restart(problem_.residuals(model_));
+    move(0);
   }
 
-  [[nodiscard]] bool looks_inseparable() const {
-    return problem_.hard &&
-           is_inseparable(
-               problem_, sums_.dual_term / std::sqrt(problem_.inner(dual_weights_, dual_weights_)));
+  // Were these the dual weights.
+  [[nodiscard]] bool looks_inseparable(const Vector& weights) const {
+    return problem_.hard && separability_.is_ruled_out(sums_.dual_term /
+                                                       std::sqrt(problem_.inner(weights, weights)));
   }
 
   // Neither objective is monotonic, so the best model and the best duals are kept apart.
@@ -245,6 +251,7 @@ class MultiplierMethod {
   Iterate& best_;
   Bounds best_bounds_;
   double typical_error_ = typical_error(problem_);
+  Separability separability_{problem_};
 
   Vector model_;
   Vector dual_weights_;

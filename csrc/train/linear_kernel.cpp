@@ -44,7 +44,7 @@ constexpr Index kNarrowColumns = 500;
 constexpr Index kTrialSteps = 2000;
 constexpr double kTrialStepsARow = 10;
 constexpr double kTrialStepsAnEntry = 0.3;
-// With a max_iter below this, the kernel solver works alone.
+// With a max_iter below this, the kernel solver works alone on a soft margin.
 constexpr Index kLeastPrimalSteps = 1000;
 
 class LinearKernelFit {
@@ -63,17 +63,18 @@ class LinearKernelFit {
       radius_ = std::max(radius_, norm);
       stiffness_ += machine.C * example.weight * squared(norm) / rows();
     }
+    if (has_hard_margin(machine)) stiffness_ = kInfinity;
   }
 
   DecisionFunction solve() {
     if (!may_use_linear_solvers()) return solve_dual(-1);
-    if (has_hard_margin(machine_)) return solve_hard();
+    const auto run = [&] { return has_hard_margin(machine_) ? solve_hard() : solve_by_both(); };
     qp::Checkpoints* const checkpoints = options_.checkpoints;
-    if (checkpoints == nullptr) return solve_by_both();
+    if (checkpoints == nullptr) return run();
     // Early multipliers say little about w, so a fit that will be resumed keeps the whole plane.
     const std::uint64_t key = checkpoints->key_of(description());
     plane_ = unpack_plane(checkpoints->find(key), data_.columns, std::ssize(examples_));
-    DecisionFunction function = solve_by_both();
+    DecisionFunction function = run();
     if (!plane_.weights.empty())
       checkpoints->record(key, pack_plane(plane_), function.report.status);
     return function;
@@ -89,13 +90,20 @@ class LinearKernelFit {
 
   // Beside a column on a very large scale, the kernel solver cannot tell a margin from none.
   DecisionFunction solve_hard() {
+    const bool resumes = !plane_.weights.empty();
     DecisionFunction dual = solve_dual(-1);
-    if (is_final(dual.report.status)) return dual;
-    Hyperplane plane = solve_primal(options_.checkpoints != nullptr);
-    const Status status = plane.report.status;
-    if (status == Status::unbounded) return dual;
+    Status& status = dual.report.status;
+    const bool is_fitted = status != Status::unbounded;
+    if (is_fitted ? is_final(status) && !resumes : primal().rules_out(dual.report.norm_bound))
+      return dual;
+    Hyperplane plane = plane_ = solve_primal(resumes);
+    const Report found = plane.report;  // its objective is infinite unless the plane separates
+    if (found.status == Status::unbounded)
+      return is_fitted ? dual : function_of(plane, Status::unbounded);
     if (is_optimal(plane)) return function_of(plane, Status::optimal);
-    return function_of(plane, is_final(status) && is_limit(status) ? status : Status::imprecise);
+    status = found.status == Status::optimal ? Status::imprecise : found.status;
+    if (is_fitted && dual.report.primal_objective < found.primal_objective) return dual;
+    return function_of(plane, status);
   }
 
   DecisionFunction solve_by_both() {
@@ -140,9 +148,9 @@ class LinearKernelFit {
     const qp::Overrides& overrides = options_.overrides;
     const bool overridden =
         overrides.working_set > 0 || overrides.cache || overrides.float32 || overrides.pilot;
-    return !overridden && (options_.max_steps < 0 || options_.max_steps >= kLeastPrimalSteps) &&
-           radius_ <= kLargestNorm &&
-           (has_hard_margin(machine_) || has_moderate_costs(machine_, examples_));
+    if (overridden || !(radius_ <= kLargestNorm)) return false;
+    const bool has_steps = options_.max_steps < 0 || options_.max_steps >= kLeastPrimalSteps;
+    return has_hard_margin(machine_) || (has_steps && has_moderate_costs(machine_, examples_));
   }
 
   [[nodiscard]] bool linear_solvers_pay() const {

@@ -59,6 +59,9 @@ class Primal {
   [[nodiscard]] Hyperplane solve(const Hyperplane& start, linear::Options options,
                                  const Goal& is_enough) const;
 
+  // Whether a hard margin counts as none, if no w shorter than this gives it.
+  [[nodiscard]] bool rules_out(double norm_bound) const;
+
   // The sum of multiplier * x.
   [[nodiscard]] Vector weights_of(const Vector& multipliers) const;
   // weights . x of each example.
