@@ -23,6 +23,9 @@ namespace {
 // need coefficients above 1e4 times its effect. One that is so far below zero is not rounding.
 constexpr double kLeastDistance = 1e-8;
 constexpr double kIndefinite = -0.01;
+constexpr Index kCandidatesAPlace = 2;
+// It takes this many rows to show that a large column hides the others.
+constexpr Index kLeastTried = 4;
 constexpr Index kBlock = 48;  // pivots between updates of the whole matrix
 
 // A position drawn in proportion to its distance, or -1 if none is far enough.
@@ -88,15 +91,17 @@ Index standardised_rank(const Matrix& data, std::span<const Index> rows, Index m
 // Beside a far larger column, or far from the origin, all rows look parallel.
 std::vector<Index> choose_among(const Source& source, const Matrix& data, const Kernel& kernel,
                                 std::span<const Index> candidates, Index most, Team& team) {
-  std::vector<Index> chosen = independent_rows(source, candidates, most, team);
+  const Index tried = std::max(most, kLeastTried);
+  std::vector<Index> chosen = independent_rows(source, candidates, tried, team);
   const Index rank = std::ssize(chosen) + 1;  // taking out the offsets may add one
-  if (kernel.kind == KernelKind::linear && rank < most &&
-      rank < standardised_rank(data, candidates, most, team)) {
+  if (kernel.kind == KernelKind::linear && rank < tried &&
+      rank < standardised_rank(data, candidates, tried, team)) {
     throw std::invalid_argument(
         "With the linear kernel, max_support cannot tell the rows apart: the features are far "
         "from zero, or on very different scales. Standardise them, or raise max_support to the "
         "number of features times that of the classes.");
   }
+  chosen.resize(std::min(std::ssize(chosen), most));
   return chosen;
 }
 
@@ -123,6 +128,10 @@ std::uint64_t candidate_key(Index row) {
     key ^= key >> 32;
   }
   return key;
+}
+
+Index candidates_for(Index places) {
+  return places > 0 ? kCandidatesAPlace * std::max(places, kLeastTried) : 0;
 }
 
 std::vector<Index> candidates_of(const Matrix& data, std::span<const Index> rows, Index count,
@@ -234,7 +243,7 @@ std::vector<Index> choose_basis(const Source& source, const Matrix& data, const 
     for (Index label = some.begin; label < some.end; ++label) {
       if (places[label] == 0) continue;
       const auto candidates =
-          candidates_of(data, classes[label], kCandidatesAPlace * places[label], team);
+          candidates_of(data, classes[label], candidates_for(places[label]), team);
       chosen[label] = choose_among(source, data, kernel, candidates, places[label], team);
     }
   });

@@ -20,7 +20,8 @@ std::vector<Index> split_cap(std::span<const Index> sizes, Index cap);
 // The order in which rows become candidates: the least keys first. It depends on a row's number
 // alone, so rows that lie on several machines give the same candidates.
 std::uint64_t candidate_key(Index row);
-constexpr Index kCandidatesAPlace = 2;
+// How many candidates compete for so many places.
+Index candidates_for(Index places);
 
 // The `count` rows with the least keys, in that order. Of equal rows only the first counts, as they
 // would crowd out the others. `numbers` are those of the rows of `data`, if not their places.

@@ -71,7 +71,8 @@ double one_class_intercept(double nu, std::span<const Example> examples, const V
   double score = 0;
   for (const Index i : outside.border) {
     score = scores[i];
-    if ((left -= weight_of(i)).value() <= 0) break;
+    left -= weight_of(i);
+    if (left.value() <= 0) break;
   }
   return -score;
 }
@@ -107,7 +108,7 @@ double score_scale(const Machine& machine, std::span<const Example> examples,
 // those of the exact fit to a sample that has enough of them.
 Array<Index> outermost_rows(const Machine& machine, const TrainingSet& set,
                             std::span<const Index> rows, const Source& source, Team& team) {
-  const auto wanted = static_cast<double>(capped::kCandidatesAPlace * machine.max_support);
+  const auto wanted = static_cast<double>(capped::candidates_for(machine.max_support));
   const double share = wanted / (machine.nu * static_cast<double>(rows.size()));
   Array<Example> sample;
   for (const Index row : rows) {

@@ -128,6 +128,15 @@ def test_the_linear_kernel_far_from_the_origin_is_refused(offset):
         SVC(kernel="linear", max_support=60).fit(X + offset, y)
 
 
+@pytest.mark.parametrize("cap", [2, 3, 4, 8])
+def test_the_linear_kernel_beside_a_timestamp_is_refused_however_small_the_cap(cap):
+    X, y = blobs(2, 200, 6)
+    assert len(SVC(kernel="linear", max_support=cap).fit(X, y).support_) == min(cap, 6)
+    X[:, 0] = 1.7e9 + 1e7 * X[:, 0]
+    with pytest.raises(ValueError, match="max_support cannot tell the rows apart"):
+        SVC(kernel="linear", max_support=cap).fit(X, y)
+
+
 def test_the_linear_kernel_on_rows_of_low_rank_is_not_refused():
     X, y = blobs(2, 200)
     X = np.hstack([X + 3, np.ones((400, 1))]) @ noise(4, 40)[0]
@@ -220,10 +229,20 @@ def test_limits_hold_and_slices_finish(machine):
     capped_reference.assert_optimal(model, X, y)
 
 
+@pytest.mark.parametrize("machine", [SVC, OneClassSVM])  # the second has a negative objective
+def test_the_bar_ends_on_the_relative_gap(machine, capsys):
+    report = machine(max_support=30, verbose=True).fit(*blobs(2, 200)).report_
+    gap = report.duality_gap[0] / abs(report.primal_objective[0])
+    assert f"gap {gap:.2g}, tol" in capsys.readouterr().err.split("\r")[-1]
+
+
 def test_a_fit_that_runs_out_of_time_names_the_cap():
     X = noise(5000)[0]
     with pytest.warns(ConvergenceWarning, match="2,500 support vectors already; max_support"):
         OneClassSVM(max_time=1e-9).fit(X)
+    with pytest.warns(ConvergenceWarning, match="max_time") as caught:
+        OneClassSVM(max_time=1e-9, kernel="sigmoid").fit(X)
+    assert "max_support" not in str(caught[0].message)  # which it would refuse
 
 
 @pytest.mark.parametrize(

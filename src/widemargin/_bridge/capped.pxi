@@ -1,7 +1,7 @@
 # The steps of choosing a capped model's basis, for rows that are not all in memory.
 
 cdef extern from "capped/basis.h" namespace "widemargin::capped" nogil:
-    const Index kCandidatesAPlace
+    Index candidates_for(Index places)
     vector[Index] candidates_of(const Matrix&, IndexSpan, Index, Team&, const Index*) except +
     vector[Index] core_split_cap "widemargin::capped::split_cap"(IndexSpan, Index) except +
     vector[Index] core_independent_rows "widemargin::capped::independent_rows"(
@@ -17,7 +17,7 @@ def candidate_rows(data, numbers, rows, Index places, context):
     cdef vector[Index] kept
     with call, nogil:
         kept = candidates_of(
-            view, listed, kCandidatesAPlace * places, dereference(call.team), known
+            view, listed, candidates_for(places), dereference(call.team), known
         )
     return copy_out(kept.data(), kept.size(), INDEX)
 

@@ -65,7 +65,7 @@ def stopped_short(reports: Reports) -> Bools:
 
 def relative_gaps(reports: Reports) -> Floats:
     """The duality gaps over the primal objectives; 1 where a hard margin is not yet met."""
-    gaps, primal = reports["duality_gap"], reports["primal_objective"]
+    gaps, primal = reports["duality_gap"], np.abs(reports["primal_objective"])
     ratios: Floats = np.where(np.isnan(gaps), np.nan, gaps > 0)
     np.divide(gaps, primal, out=ratios, where=(primal > 0) & np.isfinite(primal))
     return ratios

@@ -15,19 +15,27 @@ from widemargin._kernel.settings import KernelSettings
 LEAST_DISTANCE = 1e-12
 
 
+def obstacle(settings: KernelSettings) -> str | None:
+    """Why no cap can work with these settings, if none can."""
+    kernel = settings.kernel
+    if np.isinf(settings.machine.C):
+        return (
+            "max_support cannot be used with a hard margin, C=inf: so few support vectors may "
+            "not fit every row. Use a finite C."
+        )
+    if kernel.spec.is_given or kernel.spec.is_semidefinite(kernel):
+        return None
+    which = "poly kernel with a negative coef0" if kernel.name == "poly" else "sigmoid kernel"
+    return f"max_support needs a positive semidefinite kernel, unlike the {which}."
+
+
 def checked_settings(
     settings: KernelSettings, shape: tuple[int, ...], classes: int
 ) -> KernelSettings:
     """A cap that leaves each class room for any w is dropped: the exact optimum lies within it."""
     machine, kernel = settings.machine, settings.kernel
-    if np.isinf(machine.C):
-        raise ValueError(
-            "max_support cannot be used with a hard margin, C=inf: so few support vectors may "
-            "not fit every row. Use a finite C."
-        )
-    if not (kernel.spec.is_given or kernel.spec.is_semidefinite(kernel)):
-        which = "poly kernel with a negative coef0" if kernel.name == "poly" else "sigmoid kernel"
-        raise ValueError(f"max_support needs a positive semidefinite kernel, unlike the {which}.")
+    if reason := obstacle(settings):
+        raise ValueError(reason)
     if machine.max_support < classes:
         raise ValueError(
             f"max_support={machine.max_support} is too small for {classes} classes: each "

@@ -70,7 +70,8 @@ class KernelTrainer(Trainer[KernelSettings, KernelFit]):
         return KernelFit(*solution, self.shape, self.settings.machine.C, self.classes)
 
     def time_hint(self, fitted: KernelFit) -> str:
-        if self._cap or (count := len(fitted.model.support)) < MANY_SUPPORT_VECTORS:
+        count = len(fitted.model.support)
+        if self._cap or count < MANY_SUPPORT_VECTORS or capped.obstacle(self.settings):
             return ""
         is_nu = self.settings.machine.kind in (MachineKind.nu_svc, MachineKind.nu_svr)
         cap = "the max_support of SVC and SVR" if is_nu else "max_support"
