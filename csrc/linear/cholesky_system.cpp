@@ -47,13 +47,14 @@ class CholeskySystem final : public NewtonSystem {
   Direction solve_outputs(const Quadratic& quadratic, Vector downhill) {
     couple_outputs(quadratic.curvature, quadratic.ramp_width);
     for (Index j = 0; j < matrix_.size(); ++j) {
-      for (Index k = j; k < matrix_.size() && !problem_.is_free(j); k += gram_.size())
+      if (problem_.is_free(j)) continue;
+      for (Index k = j; k < matrix_.size(); k += gram_.size())
         matrix_[j][k] -= 1 / static_cast<double>(problem_.outputs);
     }
     problem_.take_out_mean(downhill);
     solve_with_ridge(std::span(downhill).first(matrix_.size()), quadratic.ramp_width);
     std::ranges::fill(problem_.part_of(downhill, problem_.outputs - 1), 0.0);
-    // The best shared part is zero. The gradient's is mostly rounding, so the model's is undone.
+    // The step takes the model's mean to zero. The gradient would too, but for its rounding.
     Vector back = quadratic.model;
     scale(back, -1);
     problem_.set_mean(downhill, problem_.take_out_mean(back));

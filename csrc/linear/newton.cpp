@@ -174,7 +174,7 @@ class MultiplierMethod {
   // Steps remove the mismatch from the gap; only a new round can remove the rest.
   [[nodiscard]] bool round_is_over() const {
     if (smoothing_ == 0 || is_only_mismatch()) return false;
-    // Likewise if only the mismatch keeps the duals from proving that there is no margin.
+    // Steps bring the dual weights to the model, and may thereby prove that there is no margin.
     if (looks_inseparable(model_)) return false;
     return outlook_ <= kSettled * smoothing_ * sums_.shift / 2 || idle_steps_ > 2;
   }
@@ -196,7 +196,7 @@ class MultiplierMethod {
     move(0);
   }
 
-  // Were these the dual weights.
+  // By the bound on the norm that these dual weights give.
   [[nodiscard]] bool looks_inseparable(const Vector& weights) const {
     return problem_.hard && separability_.is_ruled_out(sums_.dual_term /
                                                        std::sqrt(problem_.inner(weights, weights)));

@@ -57,7 +57,7 @@ struct Problem {
   [[nodiscard]] Vector copy_of(const Vector& by_row) const;
 
   [[nodiscard]] std::span<double> part_of(Vector& model, Index output) const;
-  // The mean of a model over its outputs. The first returns it, and leaves a mean of zero.
+  // Subtracts the mean over the outputs, and returns it.
   Vector take_out_mean(Vector& model) const;
   void set_mean(Vector& model, const Vector& mean) const;
 

@@ -32,7 +32,7 @@ double extent_of_small_columns(const StoredDesign& design) {
 
 Separability::Separability(const Problem& problem) : hard_(problem.hard) {
   if (!hard_) return;
-  extent_ = std::sqrt(std::ranges::max(problem.squared_length));
+  extent_ = radius_ = std::sqrt(std::ranges::max(problem.squared_length));
   if (const StoredDesign* design = problem.design.stored())
     extent_ = std::min(extent_, extent_of_small_columns(*design));
 }
@@ -40,5 +40,7 @@ Separability::Separability(const Problem& problem) : hard_(problem.hard) {
 bool Separability::is_ruled_out(double norm_bound) const {
   return hard_ && (norm_bound == kInfinity || kLeastMargin * norm_bound * extent_ > 1);
 }
+
+bool Separability::has_large_columns() const { return radius_ > kFarLarger * extent_; }
 
 }  // namespace widemargin::linear

@@ -12,9 +12,12 @@ class Separability {
 
   // Given that no model shorter than this gives every row a margin of 1.
   [[nodiscard]] bool is_ruled_out(double norm_bound) const;
+  // Whether the rows are far longer than the extent that the margin is judged by.
+  [[nodiscard]] bool has_large_columns() const;
 
  private:
   bool hard_;
+  double radius_ = 0;  // the length of the longest row
   double extent_ = 0;
 };
 

@@ -63,7 +63,7 @@ class LinearKernelFit {
       radius_ = std::max(radius_, norm);
       stiffness_ += machine.C * example.weight * squared(norm) / rows();
     }
-    if (has_hard_margin(machine)) stiffness_ = kInfinity;
+    if (has_hard_margin(machine)) stiffness_ = kInfinity;  // not the NaN of a row of zeros
   }
 
   DecisionFunction solve() {
@@ -88,22 +88,30 @@ class LinearKernelFit {
     return numbers;
   }
 
-  // Beside a column on a very large scale, the kernel solver cannot tell a margin from none.
+  // Beside a column on a very large scale, the kernel solver cannot tell a margin from none, and
+  // slices of time may never bring it to an end.
+  [[nodiscard]] bool settles_hard_margin(const Report& dual) {
+    if (dual.status == Status::unbounded)
+      return primal().separability().is_ruled_out(dual.norm_bound);
+    if (dual.status == Status::max_time && options_.checkpoints != nullptr)
+      return plane_.weights.empty() && !primal().separability().has_large_columns();
+    return is_final(dual.status);
+  }
+
   DecisionFunction solve_hard() {
-    const bool resumes = !plane_.weights.empty();
     DecisionFunction dual = solve_dual(-1);
-    Status& status = dual.report.status;
-    const bool is_fitted = status != Status::unbounded;
-    if (is_fitted ? is_final(status) && !resumes : primal().rules_out(dual.report.norm_bound))
-      return dual;
-    Hyperplane plane = plane_ = solve_primal(resumes);
+    if (settles_hard_margin(dual.report)) return dual;
+    const bool has_dual = dual.report.status != Status::unbounded;
+    Hyperplane plane = plane_ = solve_primal(!plane_.weights.empty());
     const Report found = plane.report;  // its objective is infinite unless the plane separates
     if (found.status == Status::unbounded)
-      return is_fitted ? dual : function_of(plane, Status::unbounded);
+      return has_dual ? dual : function_of(plane, Status::unbounded);
     if (is_optimal(plane)) return function_of(plane, Status::optimal);
-    status = found.status == Status::optimal ? Status::imprecise : found.status;
-    if (is_fitted && dual.report.primal_objective < found.primal_objective) return dual;
-    return function_of(plane, status);
+    const Status status = found.status == Status::optimal ? Status::imprecise : found.status;
+    if (!has_dual || found.primal_objective <= dual.report.primal_objective)
+      return function_of(plane, status);
+    dual.report.status = status;
+    return dual;
   }
 
   DecisionFunction solve_by_both() {
@@ -221,9 +229,9 @@ class LinearKernelFit {
       const bool narrow = data_.columns < std::min<Index>(linear::kLargestGram,
                                                           kNarrowColumns + std::ssize(examples_));
       options.method = narrow ? linear::Method::cholesky : linear::Method::conjugate_gradients;
-      // Nor can it go on from half way, so a resumed fit begins again and runs to the end.
+      // Nor can it go on from half way, so it begins afresh, and a resumed fit runs to the end.
       options.must_finish = resumes;
-      if (resumes) start = {};
+      start = {};
     } else if (data_.columns >= linear::kLargestGram) {
       options.tol = linear::kTightTolerance;  // any less takes steps by conjugate gradients
     }

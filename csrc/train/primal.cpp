@@ -7,7 +7,6 @@
 #include "base/passes.h"
 #include "linear/far_targets.h"
 #include "linear/scales.h"
-#include "linear/separability.h"
 #include "linear/solve.h"
 #include "train/level_search.h"
 
@@ -260,10 +259,6 @@ Hyperplane Primal::write(const linear::Iterate& iterate, double level) const {
     plane.multipliers[i] = (std::isinf(bound) ? 1 : bound * examples_[i].weight) * iterate.duals[i];
   });
   return plane;
-}
-
-bool Primal::rules_out(double norm_bound) const {
-  return linear::Separability(pose()).is_ruled_out(norm_bound);
 }
 
 Vector Primal::weights_of(const Vector& multipliers) const {

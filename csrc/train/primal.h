@@ -15,6 +15,7 @@
 
 #include "linear/problem.h"
 #include "linear/samples.h"
+#include "linear/separability.h"
 #include "train/machine.h"
 
 namespace widemargin {
@@ -59,8 +60,7 @@ class Primal {
   [[nodiscard]] Hyperplane solve(const Hyperplane& start, linear::Options options,
                                  const Goal& is_enough) const;
 
-  // Whether a hard margin counts as none, if no w shorter than this gives it.
-  [[nodiscard]] bool rules_out(double norm_bound) const;
+  [[nodiscard]] linear::Separability separability() const { return linear::Separability(pose()); }
 
   // The sum of multiplier * x.
   [[nodiscard]] Vector weights_of(const Vector& multipliers) const;

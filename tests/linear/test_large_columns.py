@@ -97,7 +97,18 @@ def test_no_limit_on_steps_makes_separable_classes_inseparable():
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_slices_of_time_reach_a_hard_margin():
-    X, y = make_blobs(600, 5, centers=2, cluster_std=0.5, random_state=0)
+    X, y = make_blobs(1000, 20, centers=2, random_state=0)
     X, model = with_times(X, 1), SVC(C=np.inf, kernel="linear", warm_start=True, max_time=1e-9)
-    assert any(model.fit(X, y).report_.status == ["optimal"] for _ in range(50))
+    assert [model.fit(X, y).report_.status[0] for _ in range(2)] == ["max_time", "optimal"]
     assert model.functional_margin(X, y).min() >= 1 - model.tol
+
+
+@pytest.mark.parametrize("C", [1000, np.inf])
+def test_a_warm_start_ends_where_a_cold_one_does(C):
+    for seed in range(100):
+        X, y = make_blobs(
+            300, 3, centers=[[0, 0, 0], [3, 3, 3]], cluster_std=0.5, random_state=seed
+        )
+        X, model = with_times(X, 1000), SVC(C=C, kernel="linear", warm_start=True)
+        cold = clone(model).fit(X, y)
+        assert_same_optimum(model.fit(X[:200], y[:200]).fit(X, y), cold)
