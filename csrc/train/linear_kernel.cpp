@@ -105,7 +105,7 @@ class LinearKernelFit {
     Hyperplane plane = plane_ = solve_primal(!plane_.weights.empty());
     const Report found = plane.report;  // its objective is infinite unless the plane separates
     if (found.status == Status::unbounded)
-      return has_dual ? dual : function_of(plane, Status::unbounded);
+      return has_dual && !is_limit(dual.report.status) ? dual : function_of(plane, found.status);
     if (is_optimal(plane)) return function_of(plane, Status::optimal);
     const Status status = found.status == Status::optimal ? Status::imprecise : found.status;
     if (!has_dual || found.primal_objective <= dual.report.primal_objective)

@@ -103,6 +103,15 @@ def test_slices_of_time_reach_a_hard_margin():
     assert model.functional_margin(X, y).min() >= 1 - model.tol
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_slices_of_time_reach_a_refusal():
+    X, y = make_blobs(1500, 5, centers=2, cluster_std=8, random_state=0)
+    X, model = with_times(X, 1), SVC(C=np.inf, kernel="linear", warm_start=True, max_time=1e-9)
+    model.fit(X, y)
+    with pytest.raises(NotSeparableError):
+        model.fit(X, y)
+
+
 @pytest.mark.parametrize("C", [1000, np.inf])
 def test_a_warm_start_ends_where_a_cold_one_does(C):
     for seed in range(100):
