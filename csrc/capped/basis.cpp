@@ -25,7 +25,7 @@ constexpr double kLeastDistance = 1e-8;
 constexpr double kIndefinite = -0.01;
 constexpr Index kCandidatesAPlace = 2;
 // It takes this many rows to show that a large column hides the others.
-constexpr Index kLeastTried = 4;
+constexpr Index kLeastTried = 3;
 constexpr Index kBlock = 48;  // pivots between updates of the whole matrix
 
 // A position drawn in proportion to its distance, or -1 if none is far enough.
@@ -226,10 +226,12 @@ std::vector<Index> independent_rows(const Source& source, std::span<const Index>
 }
 
 std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, Index most,
-                                    Team& team) {
+                                    bool chooses, Team& team) {
   std::vector<Index> rows(data.rows);
   std::iota(rows.begin(), rows.end(), 0);
-  return choose_among(*make_source(data, rows, kernel, {}, team), data, kernel, rows, most, team);
+  const auto source = make_source(data, rows, kernel, {}, team);
+  return chooses ? choose_among(*source, data, kernel, rows, most, team)
+                 : independent_rows(*source, rows, most, team);
 }
 
 std::vector<Index> choose_basis(const Source& source, const Matrix& data, const Kernel& kernel,

@@ -34,10 +34,10 @@ std::vector<Index> candidates_of(const Matrix& data, std::span<const Index> rows
 std::vector<Index> independent_rows(const Source& source, std::span<const Index> candidates,
                                     Index most, Team& team);
 
-// The same among all the rows of `data`. This and choose_basis also throw if the linear kernel's
-// values hide how the rows differ.
+// The same among all the rows of `data`. When it `chooses` a class's part of a basis, it also
+// throws if the linear kernel's values hide how the rows differ, as choose_basis does.
 std::vector<Index> independent_rows(const Matrix& data, const Kernel& kernel, Index most,
-                                    Team& team);
+                                    bool chooses, Team& team);
 
 // The basis, in ascending order, from the rows of each class.
 std::vector<Index> choose_basis(const Source& source, const Matrix& data, const Kernel& kernel,

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 
 from tests.support import capped_reference, oracle
 from tests.support.samples import blobs, targets_for
@@ -34,6 +35,16 @@ def test_repeated_rows_give_the_same_basis():
         return X * (X[:, :1] > 3)
 
     assert len(assert_as_in_memory(SVR, 2, repeated)[0].support_) == 24
+
+
+def test_uneven_columns_are_refused_only_as_in_memory():
+    X, y = blobs(2, 200, 8)
+    model = SVC(kernel="linear", max_support=6)
+    uneven, swamped = X * [1, 1, *[1e-6] * 6], X * [1, *[1e-6] * 7]
+    fitted = distributed.fit(clone(model), da.from_array(uneven, (100, -1)), da.from_array(y, 100))
+    np.testing.assert_array_equal(fitted.support_, clone(model).fit(uneven, y).support_)
+    with pytest.raises(ValueError, match="cannot tell the rows apart"):
+        distributed.fit(model, da.from_array(swamped, (100, -1)), da.from_array(y, 100))
 
 
 def test_class_weights_count():

@@ -5,7 +5,7 @@ cdef extern from "capped/basis.h" namespace "widemargin::capped" nogil:
     vector[Index] candidates_of(const Matrix&, IndexSpan, Index, Team&, const Index*) except +
     vector[Index] core_split_cap "widemargin::capped::split_cap"(IndexSpan, Index) except +
     vector[Index] core_independent_rows "widemargin::capped::independent_rows"(
-        const Matrix&, const Kernel&, Index, Team&
+        const Matrix&, const Kernel&, Index, bint, Team&
     ) except +
 
 
@@ -29,11 +29,11 @@ def split_cap(sizes, Index cap):
     return copy_out(places.data(), places.size(), INDEX)
 
 
-def independent_rows(kernel, data, Index most, context):
+def independent_rows(kernel, data, Index most, context, bint chooses):
     cdef Call call = Call(context)
     cdef Kernel formula = as_kernel(kernel)
     cdef Matrix view = call.matrix(data)
     cdef vector[Index] rows
     with call, nogil:
-        rows = core_independent_rows(view, formula, most, dereference(call.team))
+        rows = core_independent_rows(view, formula, most, chooses, dereference(call.team))
     return copy_out(rows.data(), rows.size(), INDEX)

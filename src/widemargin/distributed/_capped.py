@@ -64,11 +64,8 @@ def _choose_basis(data: Dataset, kernel: Kernel, cap: int, context: Context) -> 
     offered, chosen = data.reduce(candidates, lambda parts: candidates(stack(parts))), []
     for label in places.nonzero()[0]:
         own = offered.take(offered.labels == label)
-        chosen.append(
-            own.take(
-                _core.independent_rows(kernel, core_data(own.X, kernel), places[label], context)
-            )
-        )
+        X, count = core_data(own.X, kernel), places[label]
+        chosen.append(own.take(_core.independent_rows(kernel, X, count, context, chooses=True)))
     return union(*chosen)
 
 
@@ -89,9 +86,8 @@ def _solve(
         sample = sample.take(np.isin(sample.labels, pair))
         data = data._replace(reader=data.reader._replace(pair=pair), sample=sample)
 
-    rows = rows[
-        _core.independent_rows(kernel, core_data(basis.X[rows], kernel), len(rows), context)
-    ]
+    both = core_data(basis.X[rows], kernel)
+    rows = rows[_core.independent_rows(kernel, both, len(rows), context, chooses=False)]
     # The features are L^-1 k_Z(x), where K_ZZ = L L'.
     Z, identity = basis.take(rows), np.eye(len(rows))
     K = _expansions(kernel, Z, identity).predictor.decide(Z.X, context)
