@@ -17,7 +17,7 @@ from optimality import spread
 from widemargin import SVC, SVR, _core
 from widemargin._common.context import Context, thread_count
 from widemargin._common.devices import find_card
-from widemargin._gpu.rows import Rows
+from widemargin._gpu.rows import DeviceRows
 from widemargin._gpu.tile import Plan, Tile
 from widemargin._kernel.kernels import Kernel
 
@@ -62,7 +62,7 @@ def tile_rates(features, card):
     """Kernel values a second in a gradient update: ours, and those of three PyTorch operations."""
     X, gamma = noisy(TILE_POSITIONS, features)[0], 1 / features
     plan = Plan(*_core.plan_tile(Kernel("rbf", gamma), X, Context.start(None)))
-    tile = Tile(plan, Rows.of(X, plan.centre, plan.dot, card), card)
+    tile = Tile(plan, DeviceRows.of(X, plan.centre, plan.dot, card), card)
     positions = torch.arange(len(X), dtype=torch.int32, device=card.place)
     terms = torch.randperm(len(X), device=card.place)[:TILE_TERMS].int().sort().values
     weights = torch.randn(TILE_TERMS, device=card.place)

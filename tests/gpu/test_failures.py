@@ -102,7 +102,7 @@ def test_a_real_fork():
     assert output.count("forked after CUDA had started") == 2
 
 
-@pytest.mark.parametrize(("owner", "name"), [(rows.Rows, "of"), (tile.Tile, "evaluate")])
+@pytest.mark.parametrize(("owner", "name"), [(rows.DeviceRows, "of"), (tile.Tile, "evaluate")])
 def test_too_little_memory(owner, name, monkeypatch, card):
     def exhaust(*_, **__):
         if card.memory > 0:
@@ -117,7 +117,7 @@ def test_too_little_memory(owner, name, monkeypatch, card):
 def test_a_full_card_ends_a_search_and_does_not_pick_its_winner(monkeypatch):
     SVC(device="cuda").fit(*blobs())
     full = mock.Mock(side_effect=torch.OutOfMemoryError("CUDA out of memory"))
-    monkeypatch.setattr(rows.Rows, "of", full)
+    monkeypatch.setattr(rows.DeviceRows, "of", full)
     with pytest.raises(MemoryError, match="too little memory free"):
         PathSearchCV(SVC(), {"device": ["cpu", "cuda"]}, cv=2).fit(*blobs())
 
