@@ -18,6 +18,9 @@ enum class Status : std::uint8_t {
   skipped,    // not attempted, as another problem of the fit is unbounded
 };
 
+// The margin, relative to the data's extent, below which every solver says that there is none.
+constexpr double kLeastMargin = 1e-6;
+
 struct Report {
   Status status = Status::skipped;
   Index steps = 0;

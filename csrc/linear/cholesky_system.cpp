@@ -16,7 +16,7 @@ class CholeskySystem final : public NewtonSystem {
   explicit CholeskySystem(const Problem& problem)
       : problem_(problem),
         gram_(problem.design.width()),
-        matrix_(std::max<Index>(problem.outputs - 1, 1) * gram_.size()),
+        matrix_(problem.independent_outputs() * gram_.size()),
         held_(problem.rows()),
         peak_(gram_.size()) {}
 
@@ -98,7 +98,7 @@ class CholeskySystem final : public NewtonSystem {
       if (curvature[at] != 0) counts[at % stride] += 1;
     }
     matrix_.reset(matrix_.size());
-    for (Index a = 0; a + 1 < problem_.outputs; ++a) {
+    for (Index a = 0; a < problem_.independent_outputs(); ++a) {
       std::vector<Index> rows;
       for (Index i = 0; i < problem_.rows(); ++i) {
         if (curvature[a * stride + i] != 0) rows.push_back(i);

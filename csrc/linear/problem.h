@@ -46,6 +46,8 @@ struct Problem {
   [[nodiscard]] Index rows() const { return design.size(); }
   [[nodiscard]] Index stride() const { return round_up(rows(), simd::kPadding); }
   [[nodiscard]] Index unknowns() const { return outputs * design.width(); }
+  // The loss sees several outputs only through their differences from the last.
+  [[nodiscard]] Index independent_outputs() const { return outputs > 1 ? outputs - 1 : 1; }
   [[nodiscard]] bool is_free(Index unknown) const {
     return free_intercept && (unknown + 1) % design.width() == 0;
   }

@@ -46,7 +46,7 @@ class Repair {
     }
   }
 
-  [[nodiscard]] Index size() const { return std::max<Index>(problem_.outputs - 1, 1) * count(); }
+  [[nodiscard]] Index size() const { return problem_.independent_outputs() * count(); }
 
   bool apply(const Vector& misses, Vector& duals) const {
     dense::Cholesky factor(gram());
@@ -104,7 +104,7 @@ class Repair {
     for (Index i = 0; i < problem_.rows(); ++i) {
       problem_.design.team().check_now_and_then(i);
       loose.clear();
-      for (Index m = 0; m < size() / count(); ++m) {
+      for (Index m = 0; m < problem_.independent_outputs(); ++m) {
         if (room_[at(m, i)] > 0) loose.push_back(m);
       }
       if (loose.empty()) continue;

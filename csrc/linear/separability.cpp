@@ -8,10 +8,9 @@
 namespace widemargin::linear {
 namespace {
 
-// The least margin, relative to the data's extent.
-constexpr double kLeastMargin = 1e-6;
-// That extent leaves out a column of this many times the smallest one's size. Beside a timestamp,
-// any margin that the other columns give is negligible, and yet it separates the classes.
+// The data's extent leaves out a column of this many times the smallest one's size. Beside a
+// timestamp, any margin that the other columns give is negligible, and yet it separates the
+// classes.
 constexpr double kFarLarger = 100;
 
 double extent_of_small_columns(const StoredDesign& design) {

@@ -17,8 +17,6 @@ constexpr double kStartNoise = 256;
 constexpr int kMostIdleRounds = 4;
 // Each descent corrects the rounding of the one before, so a few are enough if any number is.
 constexpr int kMostDescents = 8;
-// The margin, relative to the data's radius, below which there is said to be none.
-constexpr double kLeastMargin = 1e-6;
 // In nu classification the user does not choose C, and too low a nu amounts to a huge one. A margin
 // that the violation still exceeds this many times, after both these numbers of steps, would take
 // some twenty times as long again to resolve. Ordinary fits end within three steps a variable.
